@@ -1,0 +1,214 @@
+//! The records in which a thread of Onward's runtime says what it waits for.
+//!
+//! This is all that the runtime and the doctor share. A thread that has finished spinning fills a
+//! [`Record`] on its own stack and passes the address as the fifth argument of `futex`, which the
+//! kernel ignores in a wait. `/proc/PID/task/TID/syscall` shows that argument, so the doctor finds
+//! the record without a symbol, a registry or stopping anyone, also after a `fork` and when the
+//! runtime is linked statically. A thread that is not asleep has no record.
+//!
+//! A recorded wait has no deadline, even when the `futex` call has a timeout: the timeout leads to
+//! another round of the same wait, or to an abort. The futex word may also change under a thread
+//! that rightly stays asleep, because waits for different events share a word.
+//!
+//! # Compatibility
+//!
+//! Fields are only appended, and [`Record::version`] rises when one is. Numbers of [`Kind`] are
+//! never reused. A reader treats a kind that it does not know as a wait that anyone may end.
+
+#![no_std]
+
+use bytemuck::{Pod, Zeroable};
+
+/// The first eight bytes of every record.
+pub const MAGIC: u64 = u64::from_le_bytes(*b"OnwdWait");
+
+/// The version of [`Record`] that this crate describes.
+pub const VERSION: u32 = 1;
+
+/// Set to any value by `onward run`, to say that a doctor watches the process. The runtime then
+/// gives the doctor [`WATCHED_GRACE_SECONDS`] to report a certain deadlock before it aborts.
+pub const WATCHED_VARIABLE: &str = "ONWARD_WATCHED";
+
+/// Several times the two seconds that a report may take, for the sake of loaded machines.
+pub const WATCHED_GRACE_SECONDS: u64 = 10;
+
+/// The bit of a lock word that says a thread may be asleep on it. The other bits name the owner,
+/// and are zero while the lock is free.
+pub const LOCK_CONTENDED: u32 = 1 << 31;
+
+/// The bits of an owner that hold a thread id. Linux's `PID_MAX_LIMIT` is 2^22.
+pub const OWNER_THREAD_ID: u32 = (1 << 22) - 1;
+
+/// What a sleeping thread waits for. Addresses are in the sleeper's address space, and thread ids
+/// in its pid namespace.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+pub struct Record {
+    /// [`MAGIC`].
+    pub magic: u64,
+    /// The writer's [`VERSION`].
+    pub version: u32,
+    /// A [`Kind`], as its number.
+    pub kind: u32,
+    /// The word that the thread sleeps on: the first argument of the same `futex` call.
+    pub futex: u64,
+    /// The lock word, for the kinds that are locks. It is the first field of the user's variable.
+    pub object: u64,
+    /// Identifies the team that the wait belongs to; zero if there is none.
+    pub team: u64,
+    /// The address of [`Record::team_size`] `u32` thread ids, by thread number. An id is zero
+    /// while its thread is starting, and names no thread of the process if it was lost in a fork.
+    pub members: u64,
+    /// How many threads the team has.
+    pub team_size: u32,
+    /// The sleeper's number in the team.
+    pub thread_num: u32,
+    /// The function that the compiler made of the team's parallel region; zero if unknown.
+    pub region_code: u64,
+    /// The address of a `u32` that counts ways in which any thread at all could end the wait, such
+    /// as detach events that are not yet fulfilled; zero if there can be none.
+    pub open_events: u64,
+    /// The address of [`Record::label_len`] bytes of UTF-8 that name what is waited for.
+    pub label: u64,
+    /// The length of [`Record::label`]; zero if there is none.
+    pub label_len: u32,
+    /// The owner under which the process's initial thread takes locks, if it is the survivor of a
+    /// `fork`; otherwise zero. It keeps the name that it had in the parent.
+    pub fork_survivor: u32,
+    /// Numbers that say more about the wait. Each [`Kind`] gives their meaning.
+    pub detail: [u64; 2],
+}
+
+impl Record {
+    /// Reads the record of a thread that sleeps on `futex`, if `bytes` begin with one.
+    pub fn parse(bytes: &[u8], futex: u64) -> Option<Self> {
+        let record: Self = bytemuck::pod_read_unaligned(bytes.get(..size_of::<Self>())?);
+        (record.magic == MAGIC && record.futex == futex).then_some(record)
+    }
+
+    /// The kind of wait, unless it is newer than this crate.
+    pub fn kind(&self) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|&kind| kind as u32 == self.kind)
+    }
+
+    /// The id of the thread that holds a lock whose word is `lock_word`, in the process `pid`.
+    pub fn owner(&self, lock_word: u32, pid: u32) -> Option<u32> {
+        match lock_word & !LOCK_CONTENDED {
+            0 => None,
+            owner if owner == self.fork_survivor => Some(pid),
+            owner => Some(owner & OWNER_THREAD_ID),
+        }
+    }
+}
+
+/// The kinds of wait, each with the threads that can end it.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// An OpenMP simple lock. Its owner ends the wait.
+    Lock = 1,
+    /// An OpenMP nest lock. Its owner ends the wait. Tasks own nest locks, so a thread can wait
+    /// for one that another of its own tasks holds.
+    NestLock = 2,
+    /// A `critical` section. Its owner ends the wait. Compilers call the lock of a named section
+    /// `.gomp_critical_user_NAME`, and Clang appends `.var`.
+    Critical = 3,
+    /// A lock of the runtime's own, such as the one behind wide `atomic` updates. Its owner ends
+    /// the wait.
+    Internal = 4,
+    /// A barrier inside a region. Every member must arrive, so one member that is stuck elsewhere
+    /// is enough to keep it shut, and so is one at [`Kind::RegionEnd`] or [`Kind::Idle`] of the
+    /// same team, which is a mismatch. `detail[0]` counts the region's earlier barriers.
+    Barrier = 5,
+    /// As [`Kind::Barrier`], but any member can also end it by cancelling the region.
+    CancellableBarrier = 6,
+    /// The end of a region, where thread 0 waits for every other member.
+    RegionEnd = 7,
+    /// A worker that has reached the end of its team's latest region and waits for thread 0 to
+    /// start another. If `thread_num` is not below `team_size`, it had no part in that region.
+    /// Unless somebody waits for it, it is a service thread.
+    Idle = 8,
+    /// `taskwait`. Any member may end it, and any thread while there are open events.
+    Taskwait = 9,
+    /// The end of a `taskgroup` or `taskloop`. Ended as [`Kind::Taskwait`] is.
+    Taskgroup = 10,
+    /// The predecessors of an undeferred task or of `taskwait depend`. Ended as [`Kind::Taskwait`]
+    /// is. `detail[0]` is the address in the first `depend` clause.
+    Dependence = 11,
+    /// The thread's own tasks, which must finish before it arrives at a barrier or at the region's
+    /// end. Ended as [`Kind::Taskwait`] is.
+    TasksAtBarrier = 12,
+    /// The turn of an `ordered` block. Any member may end it. `detail[0]` is the iteration that
+    /// waits, counted from zero.
+    Ordered = 13,
+    /// An earlier iteration of a doacross loop. Any member may end it. `detail[0]` is the
+    /// iteration of the outermost loop that is waited for, counted from zero.
+    Doacross = 14,
+    /// The runtime's start-up, which another thread is running. `object` is a lock word that
+    /// names it.
+    StartUp = 15,
+}
+
+impl Kind {
+    const ALL: [Self; 15] = [
+        Self::Lock,
+        Self::NestLock,
+        Self::Critical,
+        Self::Internal,
+        Self::Barrier,
+        Self::CancellableBarrier,
+        Self::RegionEnd,
+        Self::Idle,
+        Self::Taskwait,
+        Self::Taskgroup,
+        Self::Dependence,
+        Self::TasksAtBarrier,
+        Self::Ordered,
+        Self::Doacross,
+        Self::StartUp,
+    ];
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RECORD: Record = Record {
+        magic: MAGIC,
+        version: VERSION,
+        kind: Kind::Lock as u32,
+        futex: 0x1000,
+        object: 0x1000,
+        team: 0,
+        members: 0,
+        team_size: 0,
+        thread_num: 0,
+        region_code: 0,
+        open_events: 0,
+        label: 0,
+        label_len: 0,
+        fork_survivor: 70,
+        detail: [0; 2],
+    };
+
+    #[test]
+    fn version_one_keeps_its_layout() {
+        assert_eq!(core::mem::offset_of!(Record, team_size), 48);
+        assert_eq!(core::mem::offset_of!(Record, detail), 88);
+    }
+
+    #[test]
+    fn a_record_belongs_to_one_futex() {
+        let bytes = bytemuck::bytes_of(&RECORD);
+        assert_eq!(Record::parse(bytes, 0x1000), Some(RECORD));
+        assert_eq!(Record::parse(bytes, 0x2000), None);
+        assert_eq!(Record::parse(&bytes[..40], 0x1000), None);
+    }
+
+    #[test]
+    fn the_survivor_of_a_fork_is_the_initial_thread() {
+        assert_eq!(RECORD.owner(70 | LOCK_CONTENDED, 99), Some(99));
+        assert_eq!(RECORD.owner(71 | LOCK_CONTENDED, 99), Some(71));
+        assert_eq!(RECORD.owner(0, 99), None);
+    }
+}
