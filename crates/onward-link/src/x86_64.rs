@@ -1,0 +1,39 @@
+//! The assembly that gives the entry points their public names and versions.
+
+use crate::table::Export;
+
+/// The one platform that the library is for.
+pub const TARGET: &str = "x86_64-unknown-linux-gnu";
+
+/// Stores the return address and the frame pointer in the second and third words of the runtime's
+/// thread-local block. `r10` and `r11` carry no argument of a C function.
+const RECORD_SITE: &str = "\
+    movq onward_tls@gottpoff(%rip), %r11
+    movq (%rsp), %r10
+    movq %r10, %fs:8(%r11)
+    movq %rbp, %fs:16(%r11)
+";
+
+/// A source file with one thunk for each export.
+pub fn thunks(exports: &[Export]) -> String {
+    let mut source = String::from(".section .note.GNU-stack,\"\",@progbits\n.text\n");
+    source.extend(exports.iter().map(thunk));
+    source
+}
+
+/// All versions of a name label the same code. Each needs a symbol of its own, because older
+/// assemblers allow one `.symver` a symbol.
+fn thunk(export: &Export) -> String {
+    let Export { name, target, .. } = export;
+    let mut labels = String::new();
+    let mut sizes = String::new();
+    for (index, version) in export.versions.iter().enumerate() {
+        let label = format!("{name}.{index}");
+        let at = if index == 0 { "@@" } else { "@" };
+        labels += &format!(".globl {label}\n.type {label}, @function\n");
+        labels += &format!(".symver {label}, {name}{at}{version}\n{label}:\n");
+        sizes += &format!(".size {label}, . - {label}\n");
+    }
+    let site = if export.records_site { RECORD_SITE } else { "" };
+    format!(".p2align 4\n{labels}.cfi_startproc\n{site}jmp onward_{target}\n.cfi_endproc\n{sizes}")
+}
