@@ -1,0 +1,199 @@
+//! Call frame information: the compiler's account of how to get from a frame to its caller.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EvaluationResult,
+    FrameDescriptionEntry, ParsedEhFrameHdr, RegisterRule, UnwindContext, UnwindExpression,
+    UnwindSection, Value,
+};
+
+use crate::elf::{Elf, Reader};
+use crate::target::Memory;
+use crate::x86::{Register, Registers};
+
+type Entry = FrameDescriptionEntry<Reader>;
+
+/// The outcome of unwinding one frame.
+pub enum Step {
+    /// The frame's address, and the caller's registers.
+    Caller {
+        cfa: u64,
+        registers: Registers,
+        signal: bool,
+    },
+    /// This is the thread's first function, which has no caller.
+    Outermost,
+    /// The frame's address depends on a register whose value is not known.
+    Unanchored,
+}
+
+/// What the unwinder asks of `.eh_frame` and `.debug_frame` alike.
+pub trait Cfi: Send + Sync {
+    /// The extent of the function that contains `address`.
+    fn bounds(&self, address: u64) -> Option<Range<u64>>;
+
+    /// Unwinds the frame that stands at `address`, if the table covers it.
+    fn step(&self, address: u64, registers: &Registers, memory: &Memory) -> Option<Step>;
+}
+
+pub fn eh_frame(elf: &Elf) -> Option<Box<dyn Cfi>> {
+    let (address, section) = elf.section(".eh_frame")?;
+    let mut bases = BaseAddresses::default().set_eh_frame(address);
+    let header = elf.section(".eh_frame_hdr").and_then(|(address, header)| {
+        bases.eh_frame_hdr = bases.clone().set_eh_frame_hdr(address).eh_frame_hdr;
+        EhFrameHdr::from(header).parse(&bases, 8).ok()
+    });
+    let search = header.map(|header| (header, EhFrame::from(section.clone())));
+    Some(Table::boxed(EhFrame::from(section), bases, search))
+}
+
+pub fn debug_frame(elf: &Elf) -> Option<Box<dyn Cfi>> {
+    let section = DebugFrame::from(elf.section(".debug_frame")?.1);
+    Some(Table::boxed(section, BaseAddresses::default(), None))
+}
+
+type LinkerIndex = (ParsedEhFrameHdr<Reader>, EhFrame<Reader>);
+
+struct Table<S> {
+    section: S,
+    bases: BaseAddresses,
+    linker_index: Option<LinkerIndex>,
+    /// Entries by address, for a section that the linker did not index.
+    own_index: OnceLock<Vec<Entry>>,
+}
+
+impl<S: UnwindSection<Reader> + Send + Sync + 'static> Table<S> {
+    fn boxed(section: S, bases: BaseAddresses, linker_index: Option<LinkerIndex>) -> Box<dyn Cfi> {
+        Box::new(Self {
+            section,
+            bases,
+            linker_index,
+            own_index: OnceLock::new(),
+        })
+    }
+
+    fn entry(&self, address: u64) -> Option<Entry> {
+        if let Some((header, section)) = &self.linker_index
+            && let Some(table) = header.table()
+        {
+            let found =
+                table.fde_for_address(section, &self.bases, address, EhFrame::cie_from_offset);
+            return found.ok();
+        }
+        let index = self.own_index.get_or_init(|| {
+            let mut entries = self.section.entries(&self.bases);
+            let mut index = Vec::new();
+            while let Ok(Some(entry)) = entries.next() {
+                if let CieOrFde::Fde(partial) = entry {
+                    index.extend(partial.parse(S::cie_from_offset));
+                }
+            }
+            index.sort_unstable_by_key(Entry::initial_address);
+            index
+        });
+        let after = index.partition_point(|entry| entry.initial_address() <= address);
+        let entry = index[..after].last()?;
+        entry.contains(address).then(|| entry.clone())
+    }
+}
+
+impl<S: UnwindSection<Reader> + Send + Sync + 'static> Cfi for Table<S> {
+    fn bounds(&self, address: u64) -> Option<Range<u64>> {
+        let entry = self.entry(address)?;
+        Some(entry.initial_address()..entry.end_address())
+    }
+
+    fn step(&self, address: u64, registers: &Registers, memory: &Memory) -> Option<Step> {
+        let entry = self.entry(address)?;
+        let mut context = UnwindContext::new();
+        let row = entry.unwind_info_for_address(&self.section, &self.bases, &mut context, address);
+        let row = row.ok()?;
+        let return_address = row.register(entry.cie().return_address_register());
+        if matches!(return_address, None | Some(RegisterRule::Undefined)) {
+            return Some(Step::Outermost);
+        }
+        let compute = |expression: &UnwindExpression<usize>, cfa: Option<u64>| {
+            let expression = expression.get(&self.section).ok()?;
+            let mut evaluation = expression.evaluation(entry.cie().encoding());
+            cfa.inspect(|&cfa| evaluation.set_initial_value(cfa));
+            match evaluate(evaluation, registers, memory, |_| None)? {
+                gimli::Location::Address { address } => Some(address),
+                _ => None,
+            }
+        };
+        let cfa = match row.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => {
+                (registers.get(Register(register.0))).map(|base| base.wrapping_add_signed(*offset))
+            }
+            CfaRule::Expression(expression) => compute(expression, None),
+        };
+        let Some(cfa) = cfa else {
+            return Some(Step::Unanchored);
+        };
+        let mut caller = registers.preserved();
+        caller.set(Register::SP, cfa);
+        for (register, rule) in row.registers() {
+            let value = match rule {
+                RegisterRule::SameValue => registers.get(Register(register.0)),
+                RegisterRule::Register(other) => registers.get(Register(other.0)),
+                RegisterRule::Offset(offset) => memory.word(cfa.wrapping_add_signed(*offset)),
+                RegisterRule::ValOffset(offset) => Some(cfa.wrapping_add_signed(*offset)),
+                RegisterRule::Expression(at) => {
+                    compute(at, Some(cfa)).and_then(|at| memory.word(at))
+                }
+                RegisterRule::ValExpression(value) => compute(value, Some(cfa)),
+                _ => None,
+            };
+            caller.assign(Register(register.0), value);
+        }
+        Some(Step::Caller {
+            cfa,
+            registers: caller,
+            signal: entry.is_signal_trampoline(),
+        })
+    }
+}
+
+/// Runs a DWARF expression in a frame. `other` answers whatever is neither a register nor memory.
+pub fn evaluate(
+    mut evaluation: gimli::Evaluation<Reader>,
+    registers: &Registers,
+    memory: &Memory,
+    other: impl Fn(&EvaluationResult<Reader>) -> Option<u64>,
+) -> Option<gimli::Location<Reader>> {
+    let mut state = evaluation.evaluate().ok()?;
+    loop {
+        let next = match state {
+            EvaluationResult::Complete => {
+                return match &evaluation.result()[..] {
+                    [whole] => Some(whole.location.clone()),
+                    _ => None,
+                };
+            }
+            EvaluationResult::RequiresRegister { register, .. } => {
+                let value = registers.get(Register(register.0))?;
+                evaluation.resume_with_register(Value::Generic(value))
+            }
+            EvaluationResult::RequiresMemory { address, size, .. } => {
+                let value = memory.integer(address, size.into())?;
+                evaluation.resume_with_memory(Value::Generic(value))
+            }
+            EvaluationResult::RequiresFrameBase => {
+                evaluation.resume_with_frame_base(other(&state)?)
+            }
+            EvaluationResult::RequiresCallFrameCfa => {
+                evaluation.resume_with_call_frame_cfa(other(&state)?)
+            }
+            EvaluationResult::RequiresRelocatedAddress(_) => {
+                evaluation.resume_with_relocated_address(other(&state)?)
+            }
+            EvaluationResult::RequiresIndexedAddress { .. } => {
+                evaluation.resume_with_indexed_address(other(&state)?)
+            }
+            _ => return None,
+        };
+        state = next.ok()?;
+    }
+}

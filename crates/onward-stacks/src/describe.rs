@@ -1,0 +1,117 @@
+//! Turning addresses into [`Frame`]s.
+
+use crate::calls::TailCall;
+use crate::dwarf::Scope;
+use crate::names::Name;
+use crate::{Frame, Language, PhysicalFrame, Space, origin};
+
+/// How much is looked up about an address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Detail {
+    Symbols,
+    Lines,
+}
+
+impl Space<'_> {
+    /// The calls in progress on a stack, innermost first, with inlined and tail calls put back.
+    pub fn frames(&self, stack: &[PhysicalFrame]) -> Vec<Frame> {
+        self.calls(stack, Detail::Lines)
+    }
+
+    /// Like [`Space::frames`], but from the symbol tables alone. It has no lines and no inlined calls,
+    /// and costs little however large the debug information is.
+    pub fn symbols(&self, stack: &[PhysicalFrame]) -> Vec<Frame> {
+        self.calls(stack, Detail::Symbols)
+    }
+
+    /// The function that contains the instruction at `address`, after the calls inlined there.
+    pub fn frames_at(&self, address: u64) -> Vec<Frame> {
+        self.calls_at(address, Detail::Lines)
+    }
+
+    fn calls(&self, stack: &[PhysicalFrame], detail: Detail) -> Vec<Frame> {
+        let mut all = Vec::new();
+        for (depth, physical) in stack.iter().enumerate() {
+            let mut frames = self.calls_at(physical.address(), detail);
+            let caller = stack.get(depth + 1);
+            if physical.signal {
+                frames.iter_mut().for_each(|frame| frame.signal = true);
+            } else if let Some(caller) = caller.filter(|caller| !caller.signal) {
+                for call in self.tail_calls(physical, caller) {
+                    self.add_tail_call(call, detail, &mut frames);
+                }
+            }
+            all.extend(frames.into_iter().map(|frame| Frame { depth, ..frame }));
+        }
+        all
+    }
+
+    fn calls_at(&self, address: u64, detail: Detail) -> Vec<Frame> {
+        let mut known = self.described.borrow_mut();
+        let frames = known.entry((address, detail));
+        frames
+            .or_insert_with(|| self.describe(address, detail))
+            .clone()
+    }
+
+    fn add_tail_call(&self, call: TailCall, detail: Detail, frames: &mut Vec<Frame>) {
+        let (TailCall::From(address) | TailCall::Within(address)) = call;
+        let mut added = self.calls_at(address, detail);
+        if let TailCall::Within(_) = call {
+            added.drain(..added.len() - 1);
+            added[0].line = None;
+        }
+        // A jump to a cold or partly inlined piece of the same function is no call.
+        let name = |frames: &[Frame]| frames.last().and_then(|frame| frame.function.clone());
+        if name(&added).is_some() && name(&added) != name(frames) {
+            added.iter_mut().for_each(|frame| frame.tail_call = true);
+            frames.append(&mut added);
+        }
+    }
+
+    /// At least one frame, however little is known.
+    fn describe(&self, address: u64, detail: Detail) -> Vec<Frame> {
+        let (Some(mapping), Some(image)) = (self.code_mapping(address), self.image_at(address))
+        else {
+            let path = self.code_mapping(address).map(|it| it.file_path());
+            return vec![Frame {
+                module: path.filter(|path| !path.is_empty()).map(str::to_owned),
+                offset: address,
+                ..Frame::default()
+            }];
+        };
+        let offset = image.in_file(address);
+        let symbol = self.symbol_at(address).map(|it| it.name().into_owned());
+        let info = (detail == Detail::Lines)
+            .then(|| image.module.debug_info(self.target))
+            .flatten();
+        let mut scopes = info.map(|info| info.scopes(offset)).unwrap_or_default();
+        if scopes.is_empty() {
+            scopes.push(Scope::default());
+        }
+        let outermost = scopes.len() - 1;
+        let frames = scopes.into_iter().enumerate().map(|(index, scope)| {
+            let symbol = symbol.clone().filter(|_| index == outermost);
+            let from_symbol = || Some(Name::parse(symbol.as_ref()?, scope.language));
+            let name = scope.name.or_else(from_symbol);
+            let mut frame = Frame {
+                language: match (scope.language, &name) {
+                    (Language::Unknown, Some(name)) => name.language,
+                    (language, _) => language,
+                },
+                outlined: name.as_ref().is_some_and(|name| name.outlined),
+                function: name.map(|name| name.text),
+                symbol,
+                file: scope.file,
+                line: scope.line,
+                module: Some(mapping.file_path().to_owned()),
+                offset,
+                inlined: index != outermost,
+                ..Frame::default()
+            };
+            frame.user = origin::is_users(&frame);
+            frame
+        });
+        frames.collect()
+    }
+}

@@ -1,0 +1,152 @@
+//! ELF files, and the separate files that hold their debug information.
+
+use std::fmt;
+use std::fs::File;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gimli::LittleEndian;
+use object::read::elf::ElfFile64;
+use object::{CompressionFormat, Object, ObjectSection};
+
+use crate::Target;
+
+/// Where distributions install debug files, by the convention of GDB's manual.
+const DEBUG_ROOT: &str = "/usr/lib/debug";
+
+/// The most that one section may inflate to. Larger ones would take seconds and gigabytes, and the
+/// module is then described by its symbols.
+const MOST_INFLATED: u64 = 512 << 20;
+
+/// Shared, immutable bytes: a mapped file or an inflated section.
+#[derive(Clone)]
+pub struct Bytes(Arc<dyn Deref<Target = [u8]> + Send + Sync>);
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Bytes {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} bytes", self.len())
+    }
+}
+
+// SAFETY: the bytes belong to a `Vec` or an `Mmap` behind an `Arc`, which is never changed, so they
+// stay where they are when a `Bytes` moves.
+unsafe impl gimli::StableDeref for Bytes {}
+// SAFETY: a clone shares the same `Arc`, and so the same bytes.
+unsafe impl gimli::CloneStableDeref for Bytes {}
+
+/// A part of some [`Bytes`] that keeps them alive.
+pub type Reader = gimli::EndianReader<LittleEndian, Bytes>;
+
+pub fn reader(bytes: impl Deref<Target = [u8]> + Send + Sync + 'static) -> Reader {
+    Reader::new(Bytes(Arc::new(bytes)), LittleEndian)
+}
+
+/// A 64-bit ELF file.
+pub struct Elf(Reader);
+
+impl Elf {
+    pub fn map(file: &File) -> Option<Self> {
+        // SAFETY: the mapping is only read, by parsers that check every offset. Whoever rewrites a
+        // binary in place while it runs breaks the program under examination in the same way.
+        let map = unsafe { memmap2::Mmap::map(file) };
+        Some(Self(reader(map.ok()?)))
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self(reader(bytes))
+    }
+
+    /// Reads the headers, which is cheap enough to do at each use.
+    pub fn parse(&self) -> Option<ElfFile64<'_, object::LittleEndian>> {
+        ElfFile64::parse(self.0.bytes()).ok()
+    }
+
+    /// Shares `part`, which is borrowed from this file.
+    pub fn share(&self, part: &[u8]) -> Option<Reader> {
+        let start = (part.as_ptr().addr()).checked_sub(self.0.as_ptr().addr())?;
+        let end = start + part.len();
+        (end <= self.0.bytes().len()).then(|| self.0.range(start..end))
+    }
+
+    pub fn has_section(&self, name: &str) -> bool {
+        (self.parse()).is_some_and(|file| file.section_by_name(name).is_some())
+    }
+
+    /// A section's address and its contents, inflated if need be.
+    pub fn section(&self, name: &str) -> Option<(u64, Reader)> {
+        let file = self.parse()?;
+        let section = file.section_by_name(name)?;
+        let stored = section.compressed_data().ok()?;
+        let contents = match stored.format {
+            CompressionFormat::None => self.share(stored.data)?,
+            _ if stored.uncompressed_size > MOST_INFLATED => return None,
+            _ => reader(stored.decompress().ok()?.into_owned()),
+        };
+        Some((section.address(), contents))
+    }
+
+    fn build_id(&self) -> Option<&[u8]> {
+        self.parse()?.build_id().ok()?
+    }
+
+    /// The separate debug file of this file, which lies at `path`, and where that was found.
+    pub fn debug_file(&self, path: &Path, target: &dyn Target) -> Option<(Self, PathBuf)> {
+        let id = self.build_id();
+        let mut places = Vec::from_iter(id.and_then(build_id_path));
+        let link = self.parse()?.gnu_debuglink().ok().flatten();
+        if let (Some((name, _)), Some(folder)) = (link, path.parent()) {
+            let name = &*String::from_utf8_lossy(name);
+            let mirror = Path::new(DEBUG_ROOT).join(folder.strip_prefix("/").unwrap_or(folder));
+            places.extend([folder, &folder.join(".debug"), &mirror].map(|at| at.join(name)));
+        }
+        // The link's checksum covers the whole file, so it is the test only where no id exists.
+        let matches = |debug: &Self| match id {
+            Some(_) => debug.build_id() == id,
+            None => link.is_some_and(|(_, sum)| sum == crc32fast::hash(debug.0.bytes())),
+        };
+        places.retain(|place| place != path);
+        first_match(places, target, matches)
+    }
+
+    /// The file into which `dwz` moved what this debug file, which lies at `path`, shares with others.
+    pub fn supplement(&self, path: &Path, target: &dyn Target) -> Option<Self> {
+        let (name, id) = self.parse()?.gnu_debugaltlink().ok()??;
+        let named = path.parent()?.join(&*String::from_utf8_lossy(name));
+        let places = [named].into_iter().chain(build_id_path(id));
+        Some(first_match(places, target, |file| file.build_id() == Some(id))?.0)
+    }
+
+    /// The compressed symbol table that Fedora and its relatives leave in stripped binaries.
+    pub fn mini_debug_info(&self) -> Option<Self> {
+        let (_, packed) = self.section(".gnu_debugdata")?;
+        let mut bytes = Vec::new();
+        lzma_rs::xz_decompress(&mut packed.bytes(), &mut bytes).ok()?;
+        Some(Self::from_bytes(bytes))
+    }
+}
+
+fn build_id_path(id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = id.split_first()?;
+    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+    Some(format!("{DEBUG_ROOT}/.build-id/{first:02x}/{rest}.debug").into())
+}
+
+fn first_match(
+    places: impl IntoIterator<Item = PathBuf>,
+    target: &dyn Target,
+    matches: impl Fn(&Elf) -> bool,
+) -> Option<(Elf, PathBuf)> {
+    places.into_iter().find_map(|place| {
+        let file = Elf::map(&target.open(&place)?)?;
+        matches(&file).then_some((file, place))
+    })
+}

@@ -1,0 +1,48 @@
+//! Call stacks, source lines and variable names of another process.
+//!
+//! The caller gives a [`Target`], which reads the process's memory and opens its files, and the
+//! process's [`Mapping`]s. A [`Space`] then unwinds threads and names what it finds. Nothing here
+//! stops or changes the process, and the program counter and stack pointer are enough to start
+//! from, so a sleeping thread can be left asleep.
+//!
+//! ```no_run
+//! # use onward_stacks::{Mapping, Modules, Registers, Space, Target};
+//! # fn show(target: &dyn Target, mappings: &[Mapping], pc: u64, sp: u64) {
+//! let modules = Modules::default();
+//! let space = Space::new(&modules, target, mappings);
+//! let stack = space.unwind(Registers::new(pc, sp));
+//! for frame in space.frames(&stack) {
+//!     println!("{:?} at {:?}:{:?}", frame.function, frame.file, frame.line);
+//! }
+//! # }
+//! ```
+//!
+//! Work is done on demand. A file is opened when an address falls in it, its debug information is
+//! parsed a unit at a time, and that of the C library and the language runtimes is never read.
+//!
+//! Everything read from the process is untrusted and may be half written. A failure makes the answer
+//! shorter and is never an error. Names are returned as found: escape them before display.
+
+mod calls;
+mod cfi;
+mod describe;
+mod dwarf;
+mod elf;
+mod frame;
+mod module;
+mod names;
+mod origin;
+mod space;
+mod symbols;
+mod target;
+mod unwind;
+mod variables;
+mod x86;
+
+pub use frame::{Frame, Language};
+pub use module::Modules;
+pub use names::readable_name;
+pub use space::Space;
+pub use target::{Mapping, Target};
+pub use unwind::PhysicalFrame;
+pub use x86::{Register, Registers};

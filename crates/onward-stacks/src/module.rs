@@ -1,0 +1,148 @@
+//! An executable or library, parsed piece by piece as it is needed, and the cache of them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use object::{Object, ObjectSegment, ObjectSymbol};
+
+use crate::cfi::{self, Cfi};
+use crate::dwarf::DebugInfo;
+use crate::elf::Elf;
+use crate::symbols::Symbols;
+use crate::x86::PAGE;
+use crate::{Mapping, Target, origin};
+
+/// The files parsed so far. Keep one for all threads, processes and looks.
+#[derive(Default)]
+pub struct Modules(Mutex<HashMap<FileId, Option<Arc<Module>>>>);
+
+/// Device, inode, size and time of change: a file that is rebuilt in place is another file.
+type FileId = (u64, u64, u64, i64, i64);
+
+/// How many files the cache keeps. A job that runs for weeks may start any number of programs, each
+/// holding a mapping here, while the largest single process has a few hundred.
+const MOST_MODULES: usize = 1024;
+
+impl Modules {
+    pub(crate) fn load(&self, mapping: &Mapping, target: &dyn Target) -> Option<Arc<Module>> {
+        if mapping.path == "[vdso]" {
+            let mut image = vec![0; usize::try_from(mapping.end - mapping.start).ok()?];
+            target.read(mapping.start, &mut image).then_some(())?;
+            return Module::new(Elf::from_bytes(image), mapping);
+        }
+        mapping.path.starts_with('/').then_some(())?;
+        let file = target.open_mapped(mapping)?;
+        let it = file.metadata().ok().filter(|it| it.is_file())?;
+        let id = (it.dev(), it.ino(), it.size(), it.mtime(), it.mtime_nsec());
+        let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if cache.len() >= MOST_MODULES {
+            cache.clear();
+        }
+        let load = || Module::new(Elf::map(&file)?, mapping);
+        cache.entry(id).or_insert_with(load).clone()
+    }
+}
+
+/// Addresses here are those of the file, before the loader moved it.
+pub struct Module {
+    elf: Elf,
+    path: PathBuf,
+    is_runtime: bool,
+    /// From the first address of the first segment to the end of the last.
+    pub extent: Range<u64>,
+    /// The file offsets and first address of each segment of code.
+    code: Vec<(Range<u64>, u64)>,
+    separate: OnceLock<Option<(Elf, PathBuf)>>,
+    symbols: OnceLock<Symbols>,
+    eh_frame: OnceLock<Option<Box<dyn Cfi>>>,
+    debug_frame: OnceLock<Option<Box<dyn Cfi>>>,
+    debug_info: OnceLock<Option<Mutex<DebugInfo>>>,
+}
+
+impl Module {
+    fn new(elf: Elf, mapping: &Mapping) -> Option<Arc<Self>> {
+        let file = elf.parse()?;
+        let start = file.segments().map(|segment| segment.address()).min()?;
+        let ends = (file.segments()).map(|it| it.address().saturating_add(it.size()));
+        let extent = start..ends.max()?;
+        let code = (file.segments())
+            .filter(|segment| segment.permissions().executable())
+            .map(|segment| {
+                let (offset, size) = segment.file_range();
+                (offset..offset.saturating_add(size), segment.address())
+            })
+            .collect();
+        Some(Arc::new(Self {
+            elf,
+            path: mapping.file_path().into(),
+            is_runtime: origin::is_runtime(mapping.file_name()),
+            extent,
+            code,
+            separate: OnceLock::new(),
+            symbols: OnceLock::new(),
+            eh_frame: OnceLock::new(),
+            debug_frame: OnceLock::new(),
+            debug_info: OnceLock::new(),
+        }))
+    }
+
+    /// What the loader added to the file's addresses, given a mapping of its code.
+    pub fn bias(&self, mapping: &Mapping) -> Option<u64> {
+        let (offsets, address) = (self.code.iter())
+            .find(|(it, _)| (it.start - it.start % PAGE..it.end).contains(&mapping.offset))?;
+        let linked_at = (address.wrapping_sub(offsets.start)).wrapping_add(mapping.offset);
+        Some(mapping.start.wrapping_sub(linked_at))
+    }
+
+    pub fn may_import(&self, names: &[&str]) -> bool {
+        let Some(file) = self.elf.parse() else {
+            return true;
+        };
+        let mut symbols = file.dynamic_symbols().peekable();
+        symbols.peek().is_none()
+            || symbols.any(|it| it.is_undefined() && it.name().is_ok_and(|it| names.contains(&it)))
+    }
+
+    /// The file that holds the debug information, and its path.
+    fn debug_file(&self, target: &dyn Target) -> (&Elf, &PathBuf) {
+        let separate = self.separate.get_or_init(|| {
+            let stripped = !self.elf.has_section(".debug_info");
+            stripped.then(|| self.elf.debug_file(&self.path, target))?
+        });
+        (separate.as_ref()).map_or((&self.elf, &self.path), |(elf, path)| (elf, path))
+    }
+
+    pub fn symbols(&self, target: &dyn Target) -> &Symbols {
+        self.symbols.get_or_init(|| {
+            let (debug, _) = self.debug_file(target);
+            if std::ptr::eq(debug, &self.elf) {
+                Symbols::read([debug].into_iter().chain(&debug.mini_debug_info()))
+            } else {
+                Symbols::read([&self.elf, debug])
+            }
+        })
+    }
+
+    /// Asks `.eh_frame`, and only if that has no answer `.debug_frame`.
+    pub fn cfi<T>(&self, target: &dyn Target, ask: impl Fn(&dyn Cfi) -> Option<T>) -> Option<T> {
+        let eh_frame = self.eh_frame.get_or_init(|| cfi::eh_frame(&self.elf));
+        eh_frame.as_deref().and_then(&ask).or_else(|| {
+            let load = || cfi::debug_frame(self.debug_file(target).0);
+            ask(self.debug_frame.get_or_init(load).as_deref()?)
+        })
+    }
+
+    /// Source lines and types. Those of a runtime are left unread: no report shows them, and
+    /// inflating glibc's alone would take longer than all the rest of a look.
+    pub fn debug_info(&self, target: &dyn Target) -> Option<MutexGuard<'_, DebugInfo>> {
+        let info = self.debug_info.get_or_init(|| {
+            (!self.is_runtime).then_some(())?;
+            let (elf, path) = self.debug_file(target);
+            DebugInfo::read(elf, elf.supplement(path, target)).map(Mutex::new)
+        });
+        info.as_ref()?.lock().ok()
+    }
+}

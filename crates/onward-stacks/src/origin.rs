@@ -1,0 +1,67 @@
+//! Telling the user's code from the code that it runs on.
+//!
+//! This only chooses which lines a report shows. No proof depends on it.
+
+use crate::Frame;
+
+/// Libraries and interpreters that are never the user's, wherever they are installed.
+#[rustfmt::skip]
+const RUNTIMES: &[&str] = &[
+    "[vdso]", "ld", "libc", "libm", "libpthread", "libdl", "librt", "libgcc_s", "libstdc++", "libc++",
+    "libc++abi", "libgfortran", "libstd", "libffi", "libasan", "libtsan", "libjvm",
+    "libgomp", "libomp", "libiomp", "libomptarget", "libtbb", "libkokkoscore",
+    "libmpi", "libmpi_mpifh", "libmpich", "libmpifort", "libopen", "libpmix", "libcuda", "libcudart",
+    "python", "libpython", "_ctypes",
+];
+
+/// Where a distribution, a toolkit or a package manager puts libraries, headers and their sources.
+#[rustfmt::skip]
+const SYSTEM_FOLDERS: &[&str] = &[
+    "/usr/include/", "/usr/lib/", "/usr/lib64/", "/include/c++/", "/lib/gcc/", "/lib/clang/",
+    "/libstdc++-v3/", "/sysdeps/", "/sysroot/", "/targets/x86_64-linux/", "/rustc/", "/rust/deps/",
+    "/rustlib/", "/.cargo/registry/", "/site-packages/", "/dist-packages/", "/lib-dynload/",
+    "/lib/python3",
+];
+
+/// How the functions of libraries begin that are compiled or linked into the user's binary.
+#[rustfmt::skip]
+const LIBRARY_PREFIXES: &[&str] = &[
+    "std::", "core::", "alloc::", "boost::", "tbb::", "Kokkos::", "thrust::", "pybind11::",
+    "rayon::", "rayon_core::", "parking_lot::", "parking_lot_core::", "lock_api::",
+    "onward::", "onward_", "__gnu_cxx::", "__gthread_",
+];
+
+/// The same for a statically linked C library or OpenMP runtime. These are not reserved names, so
+/// they count only in the absence of a source file.
+#[rustfmt::skip]
+const STATIC_PREFIXES: &[&str] = &[
+    "_", "pthread_", "sem_", "futex_", "start_thread", "clone", "syscall", "GOMP_", "gomp_", "omp_",
+];
+
+/// Whether the module with this file name is a runtime. The version, and the hash in a Python
+/// wheel's copy, make no difference.
+pub fn is_runtime(file_name: &str) -> bool {
+    let stem = file_name.split(['.', '-']).next().unwrap_or_default();
+    RUNTIMES.contains(&stem.trim_end_matches(|letter: char| letter.is_ascii_digit()))
+}
+
+pub fn is_system_path(path: &str) -> bool {
+    ["/lib/", "/lib64/"].iter().any(|it| path.starts_with(it))
+        || SYSTEM_FOLDERS.iter().any(|folder| path.contains(folder))
+}
+
+pub fn is_library_name(name: &str) -> bool {
+    LIBRARY_PREFIXES.iter().any(|it| name.starts_with(it))
+}
+
+pub fn is_users(frame: &Frame) -> bool {
+    let function = frame.function.as_deref().unwrap_or_default();
+    let placed = match (&frame.file, &frame.module) {
+        (Some(file), _) => !is_system_path(file),
+        (None, Some(module)) => {
+            !is_system_path(module) && !STATIC_PREFIXES.iter().any(|it| function.starts_with(it))
+        }
+        (None, None) => false,
+    };
+    placed && !is_library_name(function) && !frame.module_name().is_some_and(is_runtime)
+}

@@ -1,0 +1,88 @@
+//! What the caller provides: a process's memory, files and mappings.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::Path;
+
+use crate::x86::PAGE;
+
+/// Access to the process that is being examined.
+pub trait Target {
+    /// Fills `into` from the process's memory, and says whether all of it could be read.
+    fn read(&self, address: u64, into: &mut [u8]) -> bool;
+
+    /// Opens the file behind a mapping. The vdso has none, and is fetched with [`Target::read`].
+    fn open_mapped(&self, mapping: &Mapping) -> Option<File>;
+
+    /// Opens an absolute path as the process sees it. Used to look for separate debug files.
+    fn open(&self, path: &Path) -> Option<File>;
+}
+
+/// One line of `/proc/PID/maps`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Mapping {
+    /// The first address.
+    pub start: u64,
+    /// The address after the last.
+    pub end: u64,
+    /// Where `start` lies in the file.
+    pub offset: u64,
+    /// Whether it may hold code.
+    pub executable: bool,
+    /// The file's path, a name such as `[vdso]`, or nothing.
+    pub path: String,
+}
+
+impl Mapping {
+    /// The path that the file has, or had before it was deleted.
+    pub(crate) fn file_path(&self) -> &str {
+        self.path.strip_suffix(" (deleted)").unwrap_or(&self.path)
+    }
+
+    pub(crate) fn file_name(&self) -> &str {
+        self.file_path().rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// A process's memory, fetched a page at a time and kept, since each fetch is a system call.
+pub(crate) struct Memory<'a> {
+    target: &'a dyn Target,
+    pages: RefCell<HashMap<u64, Option<Vec<u8>>>>,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(target: &'a dyn Target) -> Self {
+        let pages = RefCell::default();
+        Self { target, pages }
+    }
+
+    /// The `length` bytes at `address`, or as many of them as are mapped.
+    pub fn bytes(&self, address: u64, length: usize) -> Vec<u8> {
+        let mut pages = self.pages.borrow_mut();
+        let mut bytes = Vec::new();
+        while bytes.len() < length {
+            let next = address.wrapping_add(bytes.len() as u64);
+            let page = pages.entry(next / PAGE).or_insert_with(|| {
+                let mut page = vec![0; PAGE as usize];
+                (self.target.read(next - next % PAGE, &mut page)).then_some(page)
+            });
+            let Some(page) = page else { break };
+            let rest = &page[(next % PAGE) as usize..];
+            bytes.extend_from_slice(&rest[..rest.len().min(length - bytes.len())]);
+        }
+        bytes
+    }
+
+    /// The unsigned integer of `size` bytes, at most eight, at `address`.
+    pub fn integer(&self, address: u64, size: usize) -> Option<u64> {
+        let bytes = self.bytes(address, size);
+        let mut word = [0; 8];
+        word.get_mut(..size)?.copy_from_slice(bytes.get(..size)?);
+        Some(u64::from_le_bytes(word))
+    }
+
+    pub fn word(&self, address: u64) -> Option<u64> {
+        self.integer(address, 8)
+    }
+}
