@@ -1,0 +1,11 @@
+//! The doctor: it watches a job from outside, and names the cause of a hang.
+//!
+//! ```text
+//! capture ─▶ Snapshot ─▶ analysis ─▶ Diagnosis ─▶ report
+//! ```
+//!
+//! Only capture touches the system. The analysis is a pure function of the snapshot, so a saved
+//! snapshot gives the same report on any machine.
+
+pub mod diagnosis;
+pub mod snapshot;

@@ -1,0 +1,135 @@
+//! Snapshots on disk.
+//!
+//! A file is one line that says what it is, `onward-snapshot FORMAT`, then the snapshot as JSON.
+//! The line lets a reader refuse a foreign or newer file without reading the rest.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use super::{FORMAT, Snapshot};
+
+const SIGNATURE: &str = "onward-snapshot ";
+
+/// The signature, the longest `u32` and a newline fit.
+const LONGEST_HEADER: u64 = 32;
+
+/// Why a file gave no snapshot.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    /// It could not be read.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// It is some other kind of file.
+    #[error("it is not an Onward snapshot")]
+    Foreign,
+    /// A later release wrote it, in a format that this one would misread.
+    #[error("it has format {0}, and this Onward reads up to {FORMAT}; use a newer Onward")]
+    Newer(u32),
+    /// It was cut short or altered.
+    #[error("the snapshot is damaged: {0}")]
+    Damaged(String),
+}
+
+impl Snapshot {
+    /// The extension of the files that [`Snapshot::save`] writes.
+    pub const EXTENSION: &str = "onward";
+
+    /// Writes the snapshot into `folder`, which is made if need be, and returns the file's path.
+    /// Only the user can read the file, and it appears whole or not at all. It replaces an earlier
+    /// snapshot of the same job.
+    pub fn save(&self, folder: &Path) -> io::Result<PathBuf> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
+        let mut out = BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
+        writeln!(out, "{SIGNATURE}{FORMAT}")?;
+        serde_json::to_writer(&mut out, self)?;
+        let host = self.host.replace('/', "_");
+        let path = folder.join(format!("{host}-{}.{}", self.root, Self::EXTENSION));
+        out.into_inner()?.persist(&path)?;
+        Ok(path)
+    }
+
+    /// Reads a file that [`Snapshot::save`] wrote.
+    pub fn load(path: &Path) -> Result<Self, LoadError> {
+        Self::read(BufReader::new(File::open(path)?))
+    }
+
+    fn read(mut input: impl BufRead) -> Result<Self, LoadError> {
+        let mut header = Vec::new();
+        (&mut input)
+            .take(LONGEST_HEADER)
+            .read_until(b'\n', &mut header)?;
+        let format = String::from_utf8_lossy(&header)
+            .strip_prefix(SIGNATURE)
+            .and_then(|format| format.trim_end().parse().ok())
+            .ok_or(LoadError::Foreign)?;
+        if format > FORMAT {
+            return Err(LoadError::Newer(format));
+        }
+        let mut body = Vec::new();
+        input.read_to_end(&mut body)?;
+        let snapshot: Self =
+            serde_json::from_slice(&body).map_err(|error| LoadError::Damaged(error.to_string()))?;
+        if snapshot.threads().next().is_none() {
+            return Err(LoadError::Damaged("it has no thread".into()));
+        }
+        Ok(snapshot)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+    use crate::snapshot::{Activity, Process, Thread, Wait};
+
+    fn refusal(text: &str) -> String {
+        Snapshot::read(text.as_bytes()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_saved_snapshot_is_private_and_reads_back() {
+        let threads = vec![Thread {
+            activity: Activity::Waiting(Wait::Join { thread: 8 }),
+            ..Thread::default()
+        }];
+        let snapshot = Snapshot {
+            host: "../node".into(),
+            processes: vec![Process {
+                threads,
+                ..Process::default()
+            }],
+            ..Snapshot::default()
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let path = snapshot.save(folder.path()).unwrap();
+        assert_eq!(path.parent(), Some(folder.path()));
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
+        assert_eq!(Snapshot::load(&path).unwrap(), snapshot);
+    }
+
+    #[test]
+    fn bad_files_are_refused_with_the_reason() {
+        assert!(refusal("").contains("not an Onward snapshot"));
+        assert!(refusal("{\"format\": 1}").contains("not an Onward snapshot"));
+        assert!(refusal("onward-snapshot 2\n{}").contains("newer Onward"));
+        assert!(refusal("onward-snapshot 1\n{\"processes\": [").contains("damaged"));
+        assert!(refusal("onward-snapshot 1\n{}").contains("damaged"));
+    }
+
+    #[test]
+    fn what_a_later_release_adds_is_read_as_unknown() {
+        let text = r#"onward-snapshot 1
+            {"new": 1, "processes": [{"threads": [
+                {"activity": {"state": "new"}},
+                {"activity": {"state": "waiting", "for": "new", "new": 1}}]}]}"#;
+        let threads = &Snapshot::read(text.as_bytes()).unwrap().processes[0].threads;
+        assert_eq!(threads[0].activity, Activity::Unknown);
+        assert_eq!(threads[1].wait(), Some(&Wait::Unknown));
+    }
+}

@@ -1,0 +1,167 @@
+//! What was seen of a job at one moment: all that the analysis and the report need.
+//!
+//! A snapshot holds facts and no conclusions. It has no environment and no command line, which may
+//! hold secrets. New fields get `#[serde(default)]` and keep [`FORMAT`]; only a change that would
+//! make an older reader wrong raises it.
+
+mod file;
+mod wait;
+
+use std::collections::BTreeMap;
+
+pub use file::LoadError;
+pub use onward_stacks::Frame;
+use serde::{Deserialize, Serialize};
+pub use wait::*;
+
+/// The version of the snapshot format that this release writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+/// A process id, in the pid namespace of the Onward that took the snapshot.
+pub type Pid = u32;
+/// A thread id, in the same namespace. It is unique within a snapshot.
+pub type Tid = u32;
+
+/// A job: one process and its descendants.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    /// The machine's name.
+    pub host: String,
+    /// Seconds since the Unix epoch.
+    pub taken_at: u64,
+    /// Why it was taken.
+    pub occasion: Occasion,
+    /// The command of `onward run`, or the process given to `onward attach`.
+    pub root: Pid,
+    /// The processes, parents before their children.
+    pub processes: Vec<Process>,
+    /// The source lines at and around the user's frames, by [`Frame::file`] and line number.
+    pub sources: BTreeMap<String, BTreeMap<u32, String>>,
+    /// What could not be seen, and why, in sentences for the user.
+    pub notes: Vec<String>,
+}
+
+impl Snapshot {
+    /// Every thread, with its process.
+    pub fn threads(&self) -> impl Iterator<Item = (&Process, &Thread)> {
+        self.processes
+            .iter()
+            .flat_map(|process| process.threads.iter().map(move |thread| (process, thread)))
+    }
+
+    /// The process with this id.
+    pub fn process(&self, pid: Pid) -> Option<&Process> {
+        self.processes.iter().find(|process| process.pid == pid)
+    }
+}
+
+/// Why a snapshot was taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Occasion {
+    /// `onward attach` asked.
+    Attach,
+    /// `--timeout` has passed.
+    Timeout,
+    /// The watcher found something.
+    #[default]
+    #[serde(other)]
+    Watch,
+}
+
+/// One process.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    /// Its id, which is also that of its initial thread.
+    pub pid: Pid,
+    /// Its parent's id.
+    pub parent: Pid,
+    /// The kernel's short name for it.
+    pub name: String,
+    /// It came from `fork` and has not called `exec` since.
+    pub forked: bool,
+    /// The signals that it has handlers for: bit `n - 1` stands for signal `n`.
+    pub caught_signals: u64,
+    /// It has a timer made by `timer_create`.
+    pub has_timer: bool,
+    /// A debugger or another tracer is attached to one of its threads.
+    pub traced: bool,
+    /// What, apart from its own threads, can write to its private memory.
+    pub outside_writer: Option<OutsideWriter>,
+    /// Its code can send a signal, cancel a thread or start a program that does.
+    pub can_signal: bool,
+    /// Its code can end the process from any thread.
+    pub can_exit: bool,
+    /// Its code can set an alarm, which `/proc` does not show and which may end it.
+    pub can_alarm: bool,
+    /// Its threads, oldest first.
+    pub threads: Vec<Thread>,
+}
+
+/// Something that writes to a process's memory without being one of its threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OutsideWriter {
+    /// io_uring or the kernel's AIO.
+    AsyncIo,
+    /// A process in the same address space, as after `vfork`.
+    Process,
+    /// A GPU, a network card or another device.
+    #[serde(other)]
+    Device,
+}
+
+/// One thread.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Thread {
+    /// Its id.
+    pub tid: Tid,
+    /// The kernel's short name for it. A thread that was never named has its creator's.
+    pub name: String,
+    /// What it does.
+    pub activity: Activity,
+    /// A second look confirmed that it had not moved on.
+    pub still: bool,
+    /// It belongs to a library, and serves no call of the user's at present.
+    pub service: bool,
+    /// Its calls, innermost first; empty if they were not or could not be read.
+    pub stack: Vec<Frame>,
+}
+
+impl Thread {
+    /// What it waits for, if it waits.
+    pub fn wait(&self) -> Option<&Wait> {
+        match &self.activity {
+            Activity::Waiting(wait) => Some(wait),
+            _ => None,
+        }
+    }
+}
+
+/// What a thread does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "kebab-case")]
+pub enum Activity {
+    /// It computes or moves data.
+    Running,
+    /// It sleeps or waits to a deadline.
+    Sleeping,
+    /// It waits for the outside world.
+    Idle {
+        /// What for, such as "a signal" or "input from a terminal".
+        on: String,
+    },
+    /// It is in a system call that cannot be interrupted, usually for a disk or a file server.
+    Uninterruptible,
+    /// Job control or a debugger has stopped it.
+    Stopped,
+    /// It waits, with no deadline, for something inside the job.
+    Waiting(Wait),
+    /// Onward may not read it, or a later release wrote the snapshot.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}

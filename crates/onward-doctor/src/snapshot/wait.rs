@@ -1,0 +1,274 @@
+//! The things that a thread can wait for.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Pid, Tid};
+
+/// A wait with no deadline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "for", rename_all = "kebab-case")]
+pub enum Wait {
+    /// A lock or a one-time initialisation, which its holder ends.
+    Lock(Lock),
+    /// A change in memory, which anyone may make.
+    Event {
+        /// What sort.
+        kind: EventKind,
+        /// The variable.
+        object: Object,
+    },
+    /// The end of another thread.
+    Join {
+        /// That thread.
+        thread: Tid,
+    },
+    /// The end of any one of some child processes.
+    Child {
+        /// Those that the call accepts.
+        children: Vec<Pid>,
+    },
+    /// Data in a pipe, or room in one.
+    Pipe {
+        /// It waits for room.
+        writing: bool,
+        /// Who has the other end.
+        peers: Peers,
+    },
+    /// A lock on a file.
+    FileLock {
+        /// The file.
+        path: String,
+        /// Who has a lock that is in the way.
+        peers: Peers,
+    },
+    /// Other members of a team of Onward's runtime.
+    Team(TeamWait),
+    /// The return of a call into a library whose waits cannot be read.
+    Call {
+        /// Which library.
+        library: Library,
+        /// The function that the user's code called.
+        function: String,
+        /// The thread spins. It is then only sampled, so it can be part of no proof.
+        spinning: bool,
+    },
+    /// The thread runs in a loop that it cannot leave by itself.
+    Loop(Loop),
+    /// A wait that a later release knows. Anything may end it.
+    #[serde(other)]
+    Unknown,
+}
+
+/// A variable in a process's memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Object {
+    /// Its address in the waiting process.
+    pub address: u64,
+    /// Its name, where the binary gives one.
+    pub name: Option<String>,
+    /// If it lies in shared memory, the job's other processes that map the same. Processes outside
+    /// the job may do so too.
+    pub shared_with: Option<Vec<Pid>>,
+}
+
+/// A lock that a thread waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    /// What sort.
+    pub kind: LockKind,
+    /// The variable.
+    pub object: Object,
+    /// Who holds it.
+    pub holder: Holder,
+    /// A thread that may hold it under the id that it had before a `fork`.
+    #[serde(default)]
+    pub heir: Option<Tid>,
+}
+
+/// The sorts of [`Lock`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LockKind {
+    /// `pthread_mutex_t`, `std::mutex` or Rust's `Mutex`.
+    Mutex,
+    /// A reader-writer lock, wanted for reading.
+    ReadLock,
+    /// A reader-writer lock, wanted for writing.
+    WriteLock,
+    /// `pthread_once`, `std::call_once` or Rust's `Once`.
+    Once,
+    /// The initialisation of a C++ static local variable.
+    StaticGuard,
+    /// The dynamic loader's, which `dlopen` holds while constructors run.
+    Loader,
+    /// That of a `FILE`.
+    Stream,
+    /// One inside the C library, such as `malloc`'s.
+    Libc,
+    /// Python's global interpreter lock.
+    Gil,
+    /// An OpenMP simple or nest lock.
+    Omp,
+    /// An OpenMP `critical` section.
+    Critical,
+    /// One inside Onward's runtime, its start-up included.
+    Runtime,
+    /// A sort that a later release knows.
+    #[serde(other)]
+    Other,
+}
+
+/// Who holds a [`Lock`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "kebab-case")]
+pub enum Holder {
+    /// This thread.
+    Thread {
+        /// Its id.
+        tid: Tid,
+    },
+    /// Probably this thread. That is enough to name a cause, and not to prove one.
+    Likely {
+        /// Its id.
+        tid: Tid,
+    },
+    /// A thread that has exited.
+    Exited {
+        /// The id that the lock records.
+        id: u32,
+        /// Nobody out of Onward's sight can bear that id.
+        certain: bool,
+    },
+    /// A thread of the process that this one was forked from.
+    LeftInParent {
+        /// The id that the lock records.
+        id: u32,
+    },
+    /// The lock does not say.
+    #[serde(other)]
+    Unknown,
+}
+
+/// The sorts of [`Wait::Event`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EventKind {
+    /// A condition variable.
+    Condition,
+    /// A semaphore.
+    Semaphore,
+    /// A `pthread_barrier_t`.
+    Barrier,
+    /// A C++ future.
+    Future,
+    /// A C++ atomic's `wait`, which latches and semaphores use too.
+    Atomic,
+    /// Rust's `thread::park`, which channels and scopes use too.
+    Park,
+    /// A lock of Python's `threading`, of which its events and queues are made. Any thread may
+    /// release one.
+    PythonLock,
+    /// A futex about which nothing more is known.
+    #[serde(other)]
+    Futex,
+}
+
+/// The processes that can end a wait on a file descriptor.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Peers {
+    /// Those in the job. The waiting process may be one.
+    pub processes: Vec<Pid>,
+    /// There can be no other.
+    pub complete: bool,
+}
+
+/// A wait of Onward's runtime for other members of a team.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TeamWait {
+    /// What for.
+    pub kind: TeamWaitKind,
+    /// Tells the team from the others of its process.
+    pub team: u64,
+    /// The team's threads by number; `None` for one that is not a thread of the process.
+    pub members: Vec<Option<Tid>>,
+    /// The waiting thread's number.
+    pub thread_num: u32,
+    /// Events such as those of `detach` are open, so any thread at all may end the wait.
+    pub open_events: bool,
+    /// The name of what is waited for.
+    pub label: Option<String>,
+    /// The first of the record's details, whose meaning depends on the kind.
+    pub detail: u64,
+}
+
+/// The sorts of [`TeamWait`]. [`onward_waits::Kind`] says who can end each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TeamWaitKind {
+    /// A barrier inside a region.
+    Barrier,
+    /// A barrier that cancellation also ends.
+    CancellableBarrier,
+    /// Thread 0, at the region's end.
+    RegionEnd,
+    /// A worker, past the region's end.
+    Idle,
+    /// `taskwait`.
+    Taskwait,
+    /// The end of a `taskgroup`.
+    Taskgroup,
+    /// A task's predecessors.
+    Dependence,
+    /// The thread's own tasks, before a barrier.
+    TasksAtBarrier,
+    /// The turn of an `ordered` block.
+    Ordered,
+    /// An earlier iteration of a doacross loop.
+    Doacross,
+    /// A sort that a later release knows. Anything may end it.
+    #[serde(other)]
+    Other,
+}
+
+/// The libraries of [`Wait::Call`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Library {
+    /// An OpenMP runtime other than Onward's.
+    Openmp,
+    /// MPI.
+    Mpi,
+    /// The CUDA driver or runtime.
+    Cuda,
+    /// One that a later release knows.
+    #[serde(other)]
+    Other,
+}
+
+/// A loop that a running thread cannot leave by itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loop {
+    /// What could end it.
+    pub exit: LoopExit,
+    /// Why it goes on, with the values: "t is 1.0 and the step 1e-9 no longer changes it".
+    pub reason: String,
+}
+
+/// What could end a [`Loop`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "by", rename_all = "kebab-case")]
+pub enum LoopExit {
+    /// Nothing: the values that feed its exits are at a fixed point.
+    Nothing,
+    /// It has no exit, which may be meant. It counts as a wait with no owner.
+    NoExit,
+    /// A write to memory that it reads.
+    Write {
+        /// That memory.
+        polled: Vec<Object>,
+        /// It also makes calls, such as to sleep, so it can be part of no proof.
+        calls: bool,
+    },
+}
