@@ -1,5 +1,7 @@
 //! The entry points of Onward's shared library. `symbols.txt` gives their names and versions.
 
+mod load_check;
+
 type ClockQuery = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> libc::c_int;
 
 fn seconds(query: ClockQuery) -> f64 {

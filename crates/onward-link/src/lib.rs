@@ -1,10 +1,9 @@
-//! Builds Onward's shared library.
+//! Builds Onward's shared library and its loader hook.
 //!
 //! A `cdylib` cannot carry symbol versions, and binaries ask for every OpenMP symbol by version.
 //! So `onward-abi` is built as a static library, and the C compiler links it with a version script
 //! and with thunks, both made from its table of symbols.
 
-mod names;
 mod table;
 mod x86_64;
 
@@ -14,8 +13,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-
-pub use names::{FILE_NAME, USUAL_NAMES};
+use onward_loader::names;
 
 /// The library is built this way whatever the profile of the program that carries it. Line tables
 /// let a debugger or a profiler see through its frames.
@@ -29,73 +27,151 @@ const PROFILE: [&str; 7] = [
     "strip=false",
 ];
 
-const LINK_FLAGS: [&str; 10] = [
+const LINK_FLAGS: [&str; 7] = [
     "-shared",
-    // Once the library is loaded, the loader takes it for any later request of this name.
-    "-Wl,-soname,libgomp.so.1",
-    // Workers run the library's code until the process ends, so `dlclose` must not unmap it.
-    "-Wl,-z,nodelete",
     // A thread must not enter the loader while another may hold the loader's lock and wait for it.
     "-Wl,-z,now",
     "-Wl,-z,relro",
     "-Wl,-z,defs",
-    // The rest keeps loading short: no dead code, and no library but the C library.
+    // The rest keeps loading short: no dead code, and no library that is not used.
     "-Wl,--gc-sections",
     "-Wl,-O1",
     "-Wl,--as-needed",
-    "-static-libgcc",
 ];
 
-/// What Rust's standard library may need. From glibc 2.34, all but libm are part of libc.
-const SYSTEM_LIBRARIES: [&str; 5] = ["-lpthread", "-ldl", "-lrt", "-lutil", "-lm"];
+const LIBRARY_FLAGS: [&str; 9] = [
+    // Once the library is loaded, the loader takes it for any later request of this name.
+    "-Wl,-soname,libgomp.so.1",
+    // Workers run the library's code until the process ends, so `dlclose` must not unmap it.
+    "-Wl,-z,nodelete",
+    "-Wl,-init,onward_check_imports",
+    // What Rust's standard library may need. From glibc 2.34, libc has all of it but libm.
+    "-static-libgcc",
+    "-lpthread",
+    "-ldl",
+    "-lrt",
+    "-lutil",
+    "-lm",
+];
 
-/// Builds the crate in the folder `abi` into `out/`[`FILE_NAME`], and returns the source files
-/// that it was made from.
-pub fn build_library(abi: &Path, out: &Path) -> Result<Vec<PathBuf>> {
-    let table_path = abi.join("symbols.txt");
-    let table = fs::read_to_string(&table_path).context("cannot read symbols.txt")?;
-    let exports = table::parse(&table).context("symbols.txt")?;
-    let (thunks, versions) = (out.join("thunks.s"), out.join("versions.map"));
-    fs::write(&thunks, x86_64::thunks(&exports))?;
-    fs::write(&versions, table::version_script(&exports))?;
+const HOOK_FLAGS: [&str; 3] = [
+    "-nostdlib",
+    "-Wl,-init,onward_hook_init",
+    "-Wl,--strip-debug",
+];
 
-    let archive = build_archive(abi, out)?;
-    run(Command::new(tool("CC", "cc"))
-        .args(LINK_FLAGS)
-        .args(["-Xlinker", "--version-script", "-Xlinker"])
-        .args([&versions, &thunks, &archive])
-        .args(SYSTEM_LIBRARIES)
-        .arg("-o")
-        .arg(out.join(FILE_NAME)))?;
+/// The hook's entry points. Naming them also draws them out of the archive.
+const HOOK_EXPORTS: [&str; 5] = [
+    "la_version",
+    "la_objsearch",
+    "la_objopen",
+    "la_objclose",
+    "la_activity",
+];
 
-    let mut sources = prerequisites(&fs::read_to_string(archive.with_extension("d"))?);
-    sources.extend([table_path, abi.join("Cargo.toml")]);
-    Ok(sources)
+/// Builds one or both of the files, and keeps a list of what they were made from.
+pub struct Builder {
+    abi: PathBuf,
+    out: PathBuf,
+    table: String,
+    sources: Vec<PathBuf>,
 }
 
-/// Runs Cargo with a target folder of its own, since the Cargo that runs us has locked the usual one.
-fn build_archive(abi: &Path, out: &Path) -> Result<PathBuf> {
-    let target = env::var_os("ONWARD_LIBRARY_TARGET_DIR").map_or(out.join("target"), PathBuf::from);
-    let mut cargo = Command::new(tool("CARGO", "cargo"));
-    cargo.args([
-        "rustc",
-        "--lib",
-        "--crate-type=staticlib",
-        "--profile=library",
-    ]);
-    cargo.args(["--target", x86_64::TARGET]);
-    cargo.args(PROFILE.map(|setting| format!("--config=profile.library.{setting}")));
-    cargo.arg("--manifest-path").arg(abi.join("Cargo.toml"));
-    cargo
-        .arg("--target-dir")
-        .arg(&target)
-        .env("CARGO_BUILD_BUILD_DIR", &target);
-    // The outer build's flags and Clippy are not meant for this one. Unwind tables are: without
-    // them no stack could be followed from a wait in the runtime back to the user's code.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Cforce-unwind-tables=yes");
-    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
-    run(&mut cargo)?;
-    Ok(target.join(x86_64::TARGET).join("library/libonward_abi.a"))
+impl Builder {
+    /// Prepares to build into the folder `out`. `abi` is the folder of `onward-abi`.
+    pub fn new(abi: &Path, out: &Path) -> Result<Self> {
+        let path = abi.join("symbols.txt");
+        let table = fs::read_to_string(&path).context("cannot read symbols.txt")?;
+        Ok(Self {
+            abi: abi.into(),
+            out: out.into(),
+            table,
+            sources: vec![path],
+        })
+    }
+
+    /// Builds the shared library, and returns its path.
+    pub fn library(&mut self) -> Result<PathBuf> {
+        let archive = self.archive(&self.abi.clone(), "libonward_abi.a", &[])?;
+        let exports = self.exports()?;
+        let assembly = x86_64::thunks(&exports) + &x86_64::export_list(&exports)?;
+        let script = table::version_script(&exports);
+        self.link(names::LIBRARY, &assembly, &script, &archive, LIBRARY_FLAGS)
+    }
+
+    /// Builds the hook from `loader`, the folder of `onward-loader`, and returns its path.
+    pub fn hook(&mut self, loader: &Path) -> Result<PathBuf> {
+        let archive = self.archive(loader, "libonward_loader.a", &["--cfg", "onward_hook"])?;
+        let assembly = x86_64::export_list(&self.exports()?)?;
+        let script = format!("{{ global: {}; local: *; }};", HOOK_EXPORTS.join("; "));
+        let wanted = HOOK_EXPORTS.map(|name| format!("-Wl,-u,{name}"));
+        let flags = wanted.iter().map(String::as_str).chain(HOOK_FLAGS);
+        self.link(names::HOOK, &assembly, &script, &archive, flags)
+    }
+
+    /// Every file that went into what has been built.
+    pub fn sources(&self) -> &[PathBuf] {
+        &self.sources
+    }
+
+    fn exports(&self) -> Result<Vec<table::Export<'_>>> {
+        table::parse(&self.table).context("symbols.txt")
+    }
+
+    /// Runs Cargo with a target folder of its own: the Cargo that runs us has locked the usual one.
+    fn archive(&mut self, folder: &Path, name: &str, rustc_flags: &[&str]) -> Result<PathBuf> {
+        let manifest = folder.join("Cargo.toml");
+        let shared = env::var_os("ONWARD_LIBRARY_TARGET_DIR");
+        let target = shared.map_or(self.out.join("target"), PathBuf::from);
+        let mut cargo = Command::new(tool("CARGO", "cargo"));
+        cargo.args([
+            "rustc",
+            "--lib",
+            "--crate-type=staticlib",
+            "--profile=library",
+        ]);
+        cargo.args(["--target", x86_64::TARGET]);
+        cargo.args(PROFILE.map(|setting| format!("--config=profile.library.{setting}")));
+        cargo.arg("--manifest-path").arg(&manifest);
+        cargo
+            .arg("--target-dir")
+            .arg(&target)
+            .env("CARGO_BUILD_BUILD_DIR", &target);
+        // The outer build's flags and Clippy are not meant for this one. Unwind tables are: without
+        // them no stack could be followed from a wait in the runtime back to the user's code.
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Cforce-unwind-tables=yes");
+        cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
+        run(cargo.arg("--").args(rustc_flags))?;
+
+        let archive = target.join(x86_64::TARGET).join("library").join(name);
+        self.sources.extend(prerequisites(&fs::read_to_string(
+            archive.with_extension("d"),
+        )?));
+        self.sources.push(manifest);
+        Ok(archive)
+    }
+
+    fn link<'a>(
+        &self,
+        name: &str,
+        assembly: &str,
+        version_script: &str,
+        archive: &Path,
+        flags: impl IntoIterator<Item = &'a str>,
+    ) -> Result<PathBuf> {
+        let file = self.out.join(name);
+        let (source, script) = (file.with_extension("s"), file.with_extension("map"));
+        fs::write(&source, assembly)?;
+        fs::write(&script, version_script)?;
+        run(Command::new(tool("CC", "cc"))
+            .args(LINK_FLAGS)
+            .args(["-Xlinker", "--version-script", "-Xlinker"])
+            .args([&script, &source, archive])
+            .args(flags)
+            .arg("-o")
+            .arg(&file))?;
+        Ok(file)
+    }
 }
 
 /// The files after the colon of the rule that Cargo writes beside an artifact.

@@ -1,5 +1,8 @@
 //! The assembly that gives the entry points their public names and versions.
 
+use anyhow::{Result, ensure};
+use onward_loader::imports::EXPORT_WIDTH;
+
 use crate::table::Export;
 
 /// The one platform that the library is for.
@@ -14,9 +17,9 @@ const RECORD_SITE: &str = "\
     movq %rbp, %fs:16(%r11)
 ";
 
-/// A source file with one thunk for each export.
+/// One thunk for each export.
 pub fn thunks(exports: &[Export]) -> String {
-    let mut source = String::from(".section .note.GNU-stack,\"\",@progbits\n.text\n");
+    let mut source = String::from(".text\n");
     source.extend(exports.iter().map(thunk));
     source
 }
@@ -36,4 +39,30 @@ fn thunk(export: &Export) -> String {
     }
     let site = if export.records_site { RECORD_SITE } else { "" };
     format!(".p2align 4\n{labels}.cfi_startproc\n{site}jmp onward_{target}\n.cfi_endproc\n{sizes}")
+}
+
+/// The sorted table of `NAME@VERSION` against which `onward-loader` checks a program's imports.
+pub fn export_list(exports: &[Export]) -> Result<String> {
+    let mut rows = Vec::new();
+    for Export { name, versions, .. } in exports {
+        rows.extend(versions.iter().map(|version| format!("{name}@{version}")));
+    }
+    rows.sort();
+    let mut source = format!(
+        ".section .note.GNU-stack, \"\", @progbits
+        .section .rodata.onward_exports, \"a\"
+        .globl onward_export_count, onward_exports
+        .p2align 3
+        onward_export_count: .quad {}
+        onward_exports:\n",
+        rows.len()
+    );
+    for row in rows {
+        ensure!(
+            row.len() < EXPORT_WIDTH,
+            "{row} is longer than the loader's table allows"
+        );
+        source += &format!(".ascii \"{row}\"\n.zero {}\n", EXPORT_WIDTH - row.len());
+    }
+    Ok(source)
 }

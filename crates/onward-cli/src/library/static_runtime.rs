@@ -1,0 +1,37 @@
+//! Recognises a program that has an OpenMP runtime linked into it, which nothing can replace.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use memchr::memmem;
+use memmap2::Mmap;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection};
+
+/// Text that every copy of a runtime has, however it is stripped: how libgomp opens its errors,
+/// and how libomp and libiomp5 sign their version.
+const SIGNATURES: [&[u8]; 2] = [b"\nlibgomp: \0", b" OMP version: "];
+
+/// Reading a program's constants costs about 0.3 ms a megabyte, at every start. Of the rare ones
+/// that have more, such as Node, only the end is read: linkers put the runtime after its callers.
+const MOST_BYTES_READ: usize = 4 << 20;
+
+pub fn is_linked_into(program: &Path) -> bool {
+    // Onward itself has the signatures, just above.
+    has_signature(program).unwrap_or(false)
+        && fs::canonicalize(program).ok() != std::env::current_exe().ok()
+}
+
+fn has_signature(program: &Path) -> Option<bool> {
+    // SAFETY: the map is only read, and briefly. Truncating a program that is about to be executed
+    // would break the run in any case.
+    let bytes = unsafe { Mmap::map(&File::open(program).ok()?) }.ok()?;
+    let file = ElfFile64::<Endianness>::parse(&*bytes).ok()?;
+    let constants = file.section_by_name(".rodata")?.data().ok()?;
+    let constants = &constants[constants.len().saturating_sub(MOST_BYTES_READ)..];
+    Some(
+        SIGNATURES
+            .iter()
+            .any(|signature| memmem::find(constants, signature).is_some()),
+    )
+}

@@ -1,0 +1,42 @@
+//! `onward run`.
+
+use std::ffi::OsString;
+use std::process::{Command, ExitCode};
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::job::Job;
+use crate::library;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The OpenMP runtime that the command runs on
+    #[arg(long, value_enum, default_value_t = Runtime::Onward)]
+    runtime: Runtime,
+
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Runtime {
+    /// Onward's, in place of libgomp, libomp and libiomp5
+    Onward,
+    /// Whichever the command loads by itself
+    System,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let mut command = Command::new(&arguments.command[0]);
+    command
+        .args(&arguments.command[1..])
+        .env(onward_waits::WATCHED_VARIABLE, "1");
+    match arguments.runtime {
+        Runtime::Onward => library::put_under(&mut command)?,
+        Runtime::System => library::keep_from(&mut command),
+    }
+    let ending = Job::start(command)?.supervise()?;
+    Ok(ending.pass_on())
+}

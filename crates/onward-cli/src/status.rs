@@ -1,0 +1,34 @@
+//! Onward's own messages and exit statuses, which follow those of `timeout` and `env`.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use crate::job::CannotStart;
+
+const ONWARD_FAILED: u8 = 125;
+const CANNOT_RUN: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// Writes a message to standard error. Names in it must be quoted with `{:?}`, which escapes them.
+pub fn say(message: impl Display) {
+    // A closed standard error is no reason to disturb the job.
+    let _ = io::stderr().write_all(format!("onward: {message}\n").as_bytes());
+}
+
+/// Prints an error, and gives the status for it.
+pub fn of_error(error: &anyhow::Error) -> ExitCode {
+    say(format_args!("{error:#}"));
+    ExitCode::from(match error.downcast_ref::<CannotStart>() {
+        Some(failure) if failure.is_not_found() => NOT_FOUND,
+        Some(_) => CANNOT_RUN,
+        None => ONWARD_FAILED,
+    })
+}
+
+/// Prints help or a mistake in the arguments. Clap's own status, 2, could be any command's.
+pub fn of_usage(usage: &clap::Error) -> ExitCode {
+    // A reader that has gone away wants no more.
+    let _ = usage.print();
+    ExitCode::from(if usage.use_stderr() { ONWARD_FAILED } else { 0 })
+}

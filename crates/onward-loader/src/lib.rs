@@ -1,0 +1,19 @@
+//! Makes glibc's loader take Onward's library for any OpenMP runtime.
+//!
+//! The crate is built twice. As the *hook*, it is an audit module (see `rtld-audit(7)`) that
+//! `onward run` names in `LD_AUDIT`, so that it is loaded into every process of a job. It links to
+//! nothing, not even the C library, and is invisible to the program, whose symbols live in another
+//! namespace. As an ordinary library, it gives the runtime the same check of a program's imports.
+
+#![no_std]
+
+#[cfg_attr(
+    not(onward_hook),
+    expect(dead_code, reason = "only the loader calls it")
+)]
+mod hook;
+pub mod imports;
+pub mod names;
+mod start;
+mod static_tls;
+mod x86_64;

@@ -1,0 +1,115 @@
+//! System calls, and the few C functions that compiled Rust calls, for code with no C library.
+
+use core::arch::asm;
+use core::ffi::{CStr, c_char};
+
+const READ: usize = 0;
+const OPEN: usize = 2;
+const CLOSE: usize = 3;
+const MMAP: usize = 9;
+const WRITEV: usize = 20;
+const EXECVE: usize = 59;
+const PRCTL: usize = 157;
+const EXIT_GROUP: usize = 231;
+
+/// Returns nothing if the call failed.
+///
+/// # Safety
+/// The arguments must be valid for the call, as its manual page says.
+unsafe fn syscall<const N: usize>(number: usize, given: [usize; N]) -> Option<usize> {
+    let argument = |index: usize| given.get(index).copied().unwrap_or(0);
+    let result: isize;
+    // SAFETY: this is the kernel's calling convention, and the caller answers for the call.
+    unsafe {
+        asm!(
+            "syscall",
+            inlateout("rax") number => result,
+            in("rdi") argument(0), in("rsi") argument(1), in("rdx") argument(2),
+            in("r10") argument(3), in("r8") argument(4), in("r9") argument(5),
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+    }
+    usize::try_from(result).ok()
+}
+
+/// Fills `buffer` from the start of a file, and returns the part that was filled.
+pub fn read_file<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    const O_CLOEXEC: usize = 0o2_000_000;
+    // SAFETY: the path ends with a NUL, the kernel writes at most `buffer.len()` bytes, and the
+    // descriptor is our own.
+    let length = unsafe {
+        let file = syscall(OPEN, [path.as_ptr() as usize, O_CLOEXEC])?;
+        let length = syscall(READ, [file, buffer.as_mut_ptr() as usize, buffer.len()]);
+        syscall(CLOSE, [file]);
+        length?
+    };
+    buffer.get(..length)
+}
+
+/// Zeroed memory that is never freed, and costs nothing until it is touched.
+///
+/// # Safety
+/// All zeros must be a valid `T`.
+pub unsafe fn allocate<T>(count: usize) -> Option<&'static mut [T]> {
+    const READ_WRITE: usize = 0x3;
+    const PRIVATE_ANONYMOUS: usize = 0x22;
+    let size = count * size_of::<T>();
+    // SAFETY: a new mapping overlaps nothing, is aligned to a page, and is full of zeros.
+    unsafe {
+        let start = syscall(MMAP, [0, size, READ_WRITE, PRIVATE_ANONYMOUS, usize::MAX])?;
+        Some(core::slice::from_raw_parts_mut(start as *mut T, count))
+    }
+}
+
+/// Writes the pieces to standard error in one call, so that they stay together.
+pub fn write_error<const N: usize>(pieces: [&[u8]; N]) {
+    let vectors = pieces.map(|piece| [piece.as_ptr() as usize, piece.len()]);
+    // SAFETY: each pair is laid out as an `iovec`, and describes a live slice.
+    unsafe { syscall(WRITEV, [2, vectors.as_ptr() as usize, N]) };
+}
+
+/// Replaces the process, or returns if that fails.
+///
+/// # Safety
+/// Both lists must hold C strings, and end with a null pointer.
+pub unsafe fn execute(path: &CStr, arguments: &[*const c_char], environment: &[*const c_char]) {
+    let lists = [
+        path.as_ptr() as usize,
+        arguments.as_ptr() as usize,
+        environment.as_ptr() as usize,
+    ];
+    // SAFETY: the caller vouches for the lists.
+    unsafe { syscall(EXECVE, lists) };
+}
+
+/// Sets the name that `ps` shows.
+pub fn set_process_name(name: &CStr) {
+    const PR_SET_NAME: usize = 15;
+    // SAFETY: the kernel only reads the string.
+    unsafe { syscall(PRCTL, [PR_SET_NAME, name.as_ptr() as usize]) };
+}
+
+/// Ends the process, and runs none of its handlers.
+pub fn exit(status: u8) -> ! {
+    loop {
+        // SAFETY: the call takes no pointer.
+        unsafe { syscall(EXIT_GROUP, [status.into()]) };
+    }
+}
+
+// In assembly, because the compiler would turn a loop in Rust into a call of the function itself.
+#[cfg(onward_hook)]
+core::arch::global_asm!(
+    ".globl memcpy, memset, memcmp, bcmp, strlen",
+    "memcpy: mov rax, rdi; mov rcx, rdx; rep movsb; ret",
+    "memset: mov r8, rdi; mov eax, esi; mov rcx, rdx; rep stosb; mov rax, r8; ret",
+    "memcmp:",
+    "bcmp: xor eax, eax; xor ecx, ecx",
+    "2: cmp rcx, rdx; je 3f",
+    "movzx eax, byte ptr [rdi + rcx]; movzx r8d, byte ptr [rsi + rcx]; inc rcx",
+    "sub eax, r8d; jz 2b",
+    "3: ret",
+    "strlen: mov rax, -1",
+    "2: inc rax; cmp byte ptr [rdi + rax], 0; jne 2b; ret",
+);
