@@ -11,11 +11,15 @@ use gimli::{
 
 use crate::elf::{Elf, Reader};
 use crate::target::Memory;
-use crate::x86::{Register, Registers};
+use crate::x86::{Register, Registers, WORD};
 
 type Entry = FrameDescriptionEntry<Reader>;
 
 /// The outcome of unwinding one frame.
+#[allow(
+    clippy::large_enum_variant,
+    reason = "it is returned and matched, never stored"
+)]
 pub enum Step {
     /// The frame's address, and the caller's registers.
     Caller {
@@ -26,7 +30,14 @@ pub enum Step {
     /// This is the thread's first function, which has no caller.
     Outermost,
     /// The frame's address depends on a register whose value is not known.
-    Unanchored,
+    Unanchored(Anchor),
+}
+
+/// The register from which a frame's address is computed, and what is added to it.
+#[derive(Clone, Copy)]
+pub struct Anchor {
+    pub register: Register,
+    pub offset: i64,
 }
 
 /// What the unwinder asks of `.eh_frame` and `.debug_frame` alike.
@@ -130,7 +141,12 @@ impl<S: UnwindSection<Reader> + Send + Sync + 'static> Cfi for Table<S> {
             CfaRule::Expression(expression) => compute(expression, None),
         };
         let Some(cfa) = cfa else {
-            return Some(Step::Unanchored);
+            let (register, offset) = match row.cfa() {
+                CfaRule::RegisterAndOffset { register, offset } => (Register(register.0), *offset),
+                // A frame that GCC realigned. It has a copy of the return address in the usual place.
+                CfaRule::Expression(_) => (Register::FP, 2 * WORD as i64),
+            };
+            return Some(Step::Unanchored(Anchor { register, offset }));
         };
         let mut caller = registers.preserved();
         caller.set(Register::SP, cfa);

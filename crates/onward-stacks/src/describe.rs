@@ -43,6 +43,7 @@ impl Space<'_> {
             }
             all.extend(frames.into_iter().map(|frame| Frame { depth, ..frame }));
         }
+        origin::disown_generated_main(&mut all);
         all
     }
 

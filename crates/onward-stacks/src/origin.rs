@@ -65,3 +65,15 @@ pub fn is_users(frame: &Frame) -> bool {
     };
     placed && !is_library_name(function) && !frame.module_name().is_some_and(is_runtime)
 }
+
+/// Fortran's and Rust's compilers write a `main` of their own, which calls the user's.
+pub fn disown_generated_main(stack: &mut [Frame]) {
+    let starts_program = |frame: &Frame| {
+        frame.symbol.as_deref() == Some("MAIN__")
+            || (frame.function.as_ref()).is_some_and(|it| it.starts_with("std::rt::lang_start"))
+    };
+    let outer = stack.iter_mut().skip_while(|frame| !starts_program(frame));
+    outer
+        .filter(|it| it.symbol.as_deref() == Some("main"))
+        .for_each(|main| main.user = false);
+}

@@ -21,10 +21,12 @@ pub struct Space<'a> {
     regions: Vec<Region>,
     /// For code and linker tables. Stacks are not kept, as there may be thousands.
     pub(crate) code: Memory<'a>,
-    pub(crate) described: RefCell<HashMap<(u64, Detail), Vec<Frame>>>,
+    pub(crate) described: Memo<(u64, Detail), Frame>,
     /// By the function that was called, if known, and the one that is running.
-    pub(crate) tail_calls: RefCell<HashMap<(Option<u64>, u64), Vec<TailCall>>>,
+    pub(crate) tail_calls: Memo<(Option<u64>, u64), TailCall>,
 }
+
+type Memo<Question, Answer> = RefCell<HashMap<Question, Vec<Answer>>>;
 
 struct Region {
     mapping: Mapping,

@@ -7,21 +7,25 @@
 //!    counter and stack pointer, so the frame pointer stays unknown until some callee has saved it.
 //!    The function's prologue says how far up the stack it must at least point, which skips the
 //!    stale return addresses among the locals. From there it is the first slot that is followed by
-//!    the address of a call that can have led to this function.
+//!    the address of a call that can have led to this function, and from which the rest of the
+//!    stack unwinds.
 //! 3. For code without such information, such as a JIT compiler's, the chain of frame pointers, or
 //!    else the nearest return address on the stack.
 
 use crate::Space;
-use crate::cfi::Step;
+use crate::cfi::{Anchor, Step};
 use crate::target::Memory;
 use crate::x86::{self, Register, Registers, WORD};
 
 /// The most frames kept of one stack. Only runaway recursion has more.
-const MOST_FRAMES: usize = 1024;
+pub const MOST_FRAMES: usize = 1024;
 
 /// How far a frame pointer is looked for: the default size of a whole stack, since Fortran's
 /// automatic arrays can take most of it.
 const LARGEST_FRAME: u64 = 8 << 20;
+
+/// How many possible frame pointers are put to the test of unwinding from them, which bounds the time.
+const MOST_CANDIDATES: usize = 32;
 
 /// How far a return address is looked for when nothing is known about the code. Guesses get worse
 /// with distance.
@@ -55,16 +59,21 @@ impl PhysicalFrame {
 impl Space<'_> {
     /// The frames of the thread that has these registers, innermost first.
     pub fn unwind(&self, registers: Registers) -> Vec<PhysicalFrame> {
-        let memory = Memory::new(self.target);
-        let mut stack = Vec::new();
-        let mut next = Some(PhysicalFrame {
+        let innermost = PhysicalFrame {
             registers,
             interrupted: true,
             ..PhysicalFrame::default()
-        });
+        };
+        self.walk(innermost, &Memory::new(self.target), true)
+    }
+
+    /// The stack from `first` outwards. A walk that tests a guess may not `search` in its turn.
+    fn walk(&self, first: PhysicalFrame, memory: &Memory, search: bool) -> Vec<PhysicalFrame> {
+        let mut stack = Vec::new();
+        let mut next = Some(first);
         while let Some(mut frame) = next.filter(|_| stack.len() < MOST_FRAMES) {
             // Stacks grow down, but a signal handler may run on another.
-            next = self.caller(&mut frame, &memory).filter(|caller| {
+            next = self.caller(&mut frame, memory, search).filter(|caller| {
                 let is_code = self.code_mapping(caller.address()).is_some();
                 frame.signal || (is_code && caller.registers.sp() > frame.registers.sp())
             });
@@ -74,15 +83,20 @@ impl Space<'_> {
     }
 
     /// Finds the caller of `frame`, and fills in what that teaches about `frame` itself.
-    fn caller(&self, frame: &mut PhysicalFrame, memory: &Memory) -> Option<PhysicalFrame> {
+    fn caller(
+        &self,
+        frame: &mut PhysicalFrame,
+        memory: &Memory,
+        search: bool,
+    ) -> Option<PhysicalFrame> {
         let mut step = self.step(frame, memory);
-        if matches!(step, Some(Step::Unanchored)) {
-            let frame_pointer = self.find_frame_pointer(frame, memory)?;
-            frame.registers.set(Register::FP, frame_pointer);
+        if search && let Some(Step::Unanchored(anchor)) = step {
+            let frame_pointer = self.find_frame_pointer(frame, anchor, memory)?;
+            frame.registers.set(anchor.register, frame_pointer);
             step = self.step(frame, memory);
         }
         let (registers, guessed) = match step {
-            Some(Step::Unanchored) => return None,
+            Some(Step::Unanchored(_)) => return None,
             Some(Step::Outermost) => {
                 frame.outermost = true;
                 return None;
@@ -97,7 +111,8 @@ impl Space<'_> {
             }
             None => match self.follow_frame_pointer(&frame.registers, memory) {
                 Some(registers) => (registers, false),
-                None => (self.nearest_return(&frame.registers, memory)?, true),
+                None if search => (self.nearest_return(&frame.registers, memory)?, true),
+                None => return None,
             },
         };
         frame.cfa.get_or_insert(registers.sp());
@@ -118,13 +133,38 @@ impl Space<'_> {
         })
     }
 
-    fn find_frame_pointer(&self, frame: &PhysicalFrame, memory: &Memory) -> Option<u64> {
+    fn find_frame_pointer(
+        &self,
+        frame: &PhysicalFrame,
+        anchor: Anchor,
+        memory: &Memory,
+    ) -> Option<u64> {
+        frame
+            .registers
+            .get(anchor.register)
+            .is_none()
+            .then_some(())?;
         let start = self.function_bounds(frame.address())?.start;
-        let size = x86::fixed_frame_size(start, frame.registers.pc(), &self.code);
-        let lowest = frame.registers.sp().checked_add(size + WORD)?;
-        let (slot, _) = slots(lowest, LARGEST_FRAME, memory)
-            .find(|&(slot, word)| self.may_return_to(word, start, slot == lowest))?;
-        Some(slot - WORD)
+        let size = x86::frame_size(start, frame.registers.pc(), &self.code);
+        let lowest = frame.registers.sp().checked_add(size.least + WORD)?;
+        let mut candidates = slots(lowest, LARGEST_FRAME, memory)
+            .filter(|&(slot, word)| self.may_return_to(word, start, size.fixed && slot == lowest))
+            .map(|(slot, _)| (slot + WORD).wrapping_sub(anchor.offset as u64))
+            .take(MOST_CANDIDATES)
+            .peekable();
+        let first = *candidates.peek()?;
+        let reaches_the_start = |&frame_pointer: &u64| {
+            let mut trial = frame.clone();
+            trial.registers.set(anchor.register, frame_pointer);
+            self.walk(trial, memory, false)
+                .last()
+                .is_some_and(|last| last.outermost)
+        };
+        let certain = size.fixed && first == lowest - WORD;
+        (!certain)
+            .then(|| candidates.find(reaches_the_start))
+            .flatten()
+            .or(Some(first))
     }
 
     /// Whether the function at `start` can have been called from just before `address`. In the slot

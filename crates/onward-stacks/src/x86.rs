@@ -10,6 +10,9 @@ pub const PAGE: u64 = 4096;
 /// The size of an address, and of a slot on the stack.
 pub const WORD: u64 = 8;
 
+/// Where glibc keeps a thread's id, from its `pthread_t`. It is what `_thread_db_pthread_tid` says.
+pub const PTHREAD_TID: u64 = 0x2d0;
+
 /// A register, by its DWARF number in the System V ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Register(pub u16);
@@ -164,15 +167,22 @@ pub fn jumps_out(function: &std::ops::Range<u64>, memory: &Memory) -> Vec<(u64, 
         .collect()
 }
 
-/// How far below its frame pointer the function at `start` has moved the stack pointer on reaching
-/// `pc`. It is a lower bound: `alloca`, realignment and pushed arguments add to it.
-pub fn fixed_frame_size(start: u64, pc: u64, memory: &Memory) -> u64 {
+/// How far below its frame pointer a function has moved the stack pointer.
+pub struct FrameSize {
+    /// What the prologue reserves.
+    pub least: u64,
+    /// The function neither calls `alloca` nor realigns its stack, which would add to that.
+    pub fixed: bool,
+}
+
+/// The frame of the function at `start`, when it has reached `pc`.
+pub fn frame_size(start: u64, pc: u64, memory: &Memory) -> FrameSize {
     use iced_x86::Register::{RBP, RSP};
     let sets_frame_pointer = |it: &Instruction| {
         it.mnemonic() == Mnemonic::Mov && (it.op0_register(), it.op1_register()) == (RBP, RSP)
     };
-    (decode(memory, start, pc).iter())
-        .skip_while(|it| !sets_frame_pointer(it))
+    let code = decode(memory, start, pc);
+    let reserved = (code.iter().skip_while(|it| !sets_frame_pointer(it)))
         .take_while(|it| it.flow_control() == FlowControl::Next)
         .map(|it| {
             let immediate = || it.try_immediate(1).map_or(0, |value| value as i64);
@@ -181,7 +191,14 @@ pub fn fixed_frame_size(start: u64, pc: u64, memory: &Memory) -> u64 {
                 Mnemonic::Add if it.op0_register() == RSP => -immediate(),
                 _ => -i64::from(it.stack_pointer_increment()),
             }
-        })
-        .sum::<i64>()
-        .max(0) as u64
+        });
+    let varies = |it: &Instruction| {
+        let by_constant =
+            matches!(it.mnemonic(), Mnemonic::Add | Mnemonic::Sub) && it.try_immediate(1).is_ok();
+        it.op0_register() == RSP && !by_constant
+    };
+    FrameSize {
+        least: reserved.sum::<i64>().max(0) as u64,
+        fixed: code.iter().any(sets_frame_pointer) && !code.iter().any(varies),
+    }
 }

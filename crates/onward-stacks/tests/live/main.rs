@@ -1,0 +1,6 @@
+//! Real programs, built by the real compilers, examined while they sleep.
+
+mod native;
+mod python;
+mod sleeper;
+mod variables;

@@ -1,0 +1,175 @@
+use onward_stacks::Language;
+
+use crate::sleeper::Sleeper;
+
+const BLOCKED: [&str; 3] = ["take @lock", "block @take", "main @block"];
+
+/// The user's frames of the initial thread, whose stack must be complete.
+#[track_caller]
+fn story(sleeper: &Sleeper) -> Vec<String> {
+    let thread = &sleeper.threads()[0];
+    assert!(
+        thread.stack.last().unwrap().outermost,
+        "{:?}",
+        sleeper.story(&thread.frames)
+    );
+    sleeper.story(&thread.frames)
+}
+
+#[test]
+fn any_build_unwinds_from_the_program_counter_and_stack_pointer() {
+    for compiler in [
+        "gcc -g -O0",
+        "gcc -g -O2",
+        "gcc -g -O2 -static",
+        "gcc -g -O2 -fno-omit-frame-pointer -no-pie",
+        "gcc -g -O2 -fno-asynchronous-unwind-tables -gz",
+        "clang-19 -g -O0",
+        "clang-19 -g -O2",
+    ] {
+        let sleeper = Sleeper::build(compiler, "calls.c", "block");
+        assert_eq!(story(&sleeper), BLOCKED, "{compiler}");
+    }
+}
+
+#[test]
+fn stale_return_addresses_in_a_frame_of_unknown_size_are_passed_over() {
+    for compiler in ["gcc -g -O0", "gcc -g -O2", "clang-19 -g -O2"] {
+        let sleeper = Sleeper::build(compiler, "calls.c", "grow");
+        assert_eq!(story(&sleeper), ["grow @grown", "main @grow"], "{compiler}");
+    }
+}
+
+#[test]
+fn a_signal_handler_leads_back_to_the_interrupted_code() {
+    for compiler in ["gcc -g -O0", "gcc -g -O2"] {
+        let sleeper = Sleeper::build(compiler, "calls.c", "signal");
+        assert_eq!(story(&sleeper), ["on_signal @handler", "main @raise"]);
+        let frames = &sleeper.threads()[0].frames;
+        let boundary = frames.iter().position(|frame| frame.signal).unwrap();
+        assert_eq!(sleeper.story(&frames[..boundary]), ["on_signal @handler"]);
+    }
+}
+
+#[test]
+fn generated_code_is_crossed() {
+    let sleeper = Sleeper::build("gcc -g -O2", "calls.c", "generate");
+    assert_eq!(
+        story(&sleeper)[2..],
+        ["generate @generated", "main @generate"]
+    );
+}
+
+#[test]
+fn tail_calls_are_put_back_with_or_without_the_c_librarys_debug_file() {
+    for compiler in [
+        "gcc -g -O2",
+        "gcc -g -O2 -fno-plt",
+        "clang-19 -g -O2 -fcf-protection",
+    ] {
+        let mut sleeper = Sleeper::build(compiler, "calls.c", "join");
+        for bare_system in [true, false] {
+            sleeper.hide_system_debug_files(bare_system);
+            assert_eq!(
+                story(&sleeper),
+                ["await @join", "main @await"],
+                "{compiler}"
+            );
+            let threads = sleeper.threads();
+            assert!(threads[0].has_symbol("pthread_join"), "{compiler}");
+            assert!(threads[1].has_symbol("sem_wait"), "{compiler}");
+        }
+    }
+    assert!(
+        Sleeper::build("gcc -O2 -s", "calls.c", "once").threads()[0].has_symbol("pthread_once")
+    );
+}
+
+#[test]
+fn a_separate_debug_file_is_used_only_if_it_matches() {
+    let run = |flags: &str, tamper: &str| {
+        let script = format!(
+            "gcc -g -O2 {flags} $SRC -o app; mkdir .debug
+             objcopy --only-keep-debug --compress-debug-sections app .debug/app.debug
+             objcopy --strip-all --add-gnu-debuglink=.debug/app.debug app
+             {tamper}
+             exec ./app block"
+        );
+        story(&Sleeper::start("calls.c", &script))
+    };
+    for flags in ["-Wl,--build-id", "-Wl,--build-id=none"] {
+        assert_eq!(run(flags, ""), BLOCKED);
+        assert_eq!(
+            run(flags, "gcc -g -O0 $SRC -o .debug/app.debug")[..2],
+            ["?", "?"]
+        );
+    }
+    assert_eq!(
+        run("", "truncate -s 3000 .debug/app.debug")[..2],
+        ["?", "?"]
+    );
+}
+
+#[test]
+fn entries_that_dwz_moved_to_a_shared_file_are_followed() {
+    let script = "gcc -g -O2 $SRC -o app; cp app twin; dwz -m common app twin; exec ./app block";
+    assert_eq!(story(&Sleeper::start("calls.c", script)), BLOCKED);
+}
+
+#[test]
+fn without_debug_information_symbols_name_the_functions() {
+    let mini = "gcc -O2 $SRC -o app; objcopy --only-keep-debug app mini; xz mini
+                objcopy --strip-all --add-section .gnu_debugdata=mini.xz app; exec ./app block";
+    for sleeper in [
+        Sleeper::build("gcc -O2", "calls.c", "block"),
+        Sleeper::start("calls.c", mini),
+    ] {
+        assert_eq!(story(&sleeper), ["block", "main"]);
+        let space = sleeper.space();
+        let block = space.symbol(|file| file == "app", "block").unwrap();
+        assert_eq!(space.function_bounds(block.start + 1), Some(block));
+    }
+}
+
+#[test]
+fn cpp_names_are_short_and_the_standard_library_is_not_the_users() {
+    for compiler in ["g++ -g -O0", "g++ -g -O2", "clang++-19 -g -O2"] {
+        assert_eq!(
+            story(&Sleeper::build(compiler, "templates.cpp", "")),
+            [
+                "mesh::Grid::operator[] @guard",
+                "main::{lambda} @index",
+                "mesh::Grid::each @body",
+                "main @each"
+            ],
+            "{compiler}"
+        );
+    }
+}
+
+#[test]
+fn fortran_has_its_modules_its_program_and_its_regions() {
+    let sleeper = Sleeper::build("gfortran -g -fopenmp", "modules.f90", "");
+    // The line of the last is not checked: gfortran gives a region's call that of a nearby statement.
+    assert_eq!(story(&sleeper)[..2], ["tally::add @lock", "histogram @add"]);
+    assert_eq!(story(&sleeper).len(), 3);
+    let frames = &sleeper.threads()[0].frames;
+    assert_eq!(frames.iter().filter(|frame| frame.outlined).count(), 1);
+    assert!(
+        frames
+            .iter()
+            .all(|it| !it.user || it.language == Language::Fortran)
+    );
+}
+
+#[test]
+fn rust_has_its_traits_and_closures() {
+    assert_eq!(
+        story(&Sleeper::build("rustc -g", "traits.rs", "")),
+        [
+            "traits::Entry::drop @lock",
+            "traits::main::{closure} @drop",
+            "traits::main @drop"
+        ]
+    );
+}

@@ -1,0 +1,48 @@
+use crate::sleeper::Sleeper;
+
+fn awaited(sleeper: &Sleeper) -> Vec<String> {
+    let (threads, space) = (sleeper.threads(), sleeper.space());
+    let names = threads
+        .iter()
+        .map(|it| space.variable_at(it.futex, &it.stack));
+    names.map(Option::unwrap_or_default).collect()
+}
+
+#[test]
+fn locks_are_named_wherever_they_lie() {
+    for compiler in ["gcc -g -O0", "gcc -gdwarf-4 -O0 -no-pie", "clang-19 -g -O0"] {
+        assert_eq!(
+            awaited(&Sleeper::build(compiler, "places.c", "")),
+            [
+                "plain",
+                "grid[1][2]",
+                "pool.first",
+                "pool.slots[2].lock",
+                "inner",
+                "mine.lock",
+                "node->lock"
+            ],
+            "{compiler}"
+        );
+    }
+}
+
+#[test]
+fn without_types_a_lock_is_its_symbol_and_offset() {
+    let names = awaited(&Sleeper::build("gcc -O0", "places.c", ""));
+    assert_eq!(
+        names,
+        ["plain", "grid+200", "pool", "pool+144", "inner", "", ""]
+    );
+}
+
+#[test]
+fn each_language_has_its_own_notation() {
+    for (compiler, program, name) in [
+        ("g++ -g -O0", "templates.cpp", "locks[2]"),
+        ("gfortran -g -fopenmp", "modules.f90", "tally::locks(2,3)"),
+        ("rustc -g", "traits.rs", "traits::REGISTRY.count"),
+    ] {
+        assert_eq!(awaited(&Sleeper::build(compiler, program, "")), [name]);
+    }
+}
