@@ -1,0 +1,59 @@
+//! Proves that the loop in which a thread runs is endless, or names the memory that it polls.
+//!
+//! [`examine`] takes the registers of a stopped thread and a reader of its memory, and runs the
+//! thread forward on a copy. It never touches the system, and never changes the target.
+//!
+//! # The proof
+//!
+//! The emulator computes with values of which only some bits are known. From a branch that the
+//! thread keeps coming back to, it runs one lap, forgets every bit that the lap changed, and runs
+//! the lap again, until a lap changes nothing that is still known. A branch on a forgotten value is
+//! followed both ways. If every path comes back, the final state is an inductive invariant: it
+//! covers the thread's present state and all its successors, so the thread never leaves.
+//!
+//! A counter is thus forgotten at no cost unless an exit tests it, and then the path through that
+//! exit does not come back. Whatever cannot be followed ends the attempt with a [`NoClaim`]: an
+//! unknown instruction, a clock, a system call other than a yield or a sleep, an address that moves.
+//!
+//! # What is left to the caller
+//!
+//! The claim is conditional. The loop is endless **unless** someone else writes one of its
+//! [`Loop::inputs`] or its [`Loop::code`], or a signal handler takes the thread elsewhere. A loop
+//! may also end another thread's wait through its [`Loop::writes`]. Claims about several threads
+//! hold together only if those threads were all stopped at the same time.
+
+mod claim;
+mod explain;
+mod memory;
+mod search;
+mod summary;
+mod trace;
+mod value;
+mod x86;
+
+pub use claim::{Cause, Input, Loop, NoClaim, Number, Operand, Pause, Place, Reach};
+pub use x86::{Registers, frame_is_private, prepare};
+
+/// Fills the buffer from the target's memory at an address, and says whether all of it was read.
+pub type Reader<'a> = &'a mut dyn FnMut(u64, &mut [u8]) -> bool;
+
+/// A budget for a loop of a few dozen instructions, as a proof takes five or six laps.
+pub const GLANCE: usize = 400;
+
+/// A budget for a lap of a few thousand instructions: a list of some hundred nodes, inner loops, or
+/// calls into the maths library.
+pub const STUDY: usize = 30_000;
+
+/// Looks for an endless loop around the thread's present instruction.
+///
+/// The thread must stay stopped until this returns. `budget` bounds the work, in emulated
+/// instructions: see [`GLANCE`] and [`STUDY`].
+///
+/// # Errors
+///
+/// Says why nothing is claimed, which is the usual outcome for a healthy thread.
+pub fn examine(registers: &Registers, reader: Reader, budget: usize) -> Result<Loop, NoClaim> {
+    let mut world = x86::World::new(reader, budget);
+    let last_lap = search::find_endless_loop(x86::Machine::new(registers), &mut world)?;
+    summary::summarise(&mut world, last_lap)
+}

@@ -1,0 +1,231 @@
+//! Turns the trace of a proof into a [`Loop`].
+
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::trace::{Event, Position};
+use crate::value::Sources;
+use crate::x86::{RED_ZONE, World, leads_out};
+use crate::{Cause, Input, Loop, NoClaim, Operand, Pause, Reach};
+
+type Events = [(Position, Event)];
+
+/// A branch that would leave the loop.
+struct Exit {
+    pc: u64,
+    sources: Sources,
+    /// What it compared, each time that it ran in a lap.
+    compared: Vec<Option<[Operand; 2]>>,
+}
+
+/// The frame of the function that holds the loop.
+#[derive(Clone, Copy)]
+struct Frame {
+    depth: i32,
+    /// The lowest that its stack pointer goes.
+    bottom: u64,
+}
+
+/// Describes the loop whose last lap starts at index `last_lap` of the trace. Inputs and writes come
+/// from the whole trace, as the claim rests on the way to that lap too.
+pub(crate) fn summarise(world: &mut World, last_lap: usize) -> Result<Loop, NoClaim> {
+    let events = std::mem::take(&mut world.trace.events);
+    let lap = &events[last_lap..];
+    let instructions: FxHashSet<u64> = lap.iter().map(|(at, _)| at.pc).collect();
+    let outermost = lap.iter().map(|(at, _)| (at.depth, at.stack_pointer)).min();
+    let (depth, bottom) = outermost.expect("a lap has an instruction");
+    if depth > 0 || !instructions.contains(&events[0].0.pc) {
+        return Err(NoClaim::NotYetInLoop);
+    }
+    let frame = Frame { depth, bottom };
+    let exits = exits(lap, frame, |start| leads_out(world, start, &instructions));
+    let tested = exits.iter().fold(0, |all, exit| all | exit.sources);
+    let needed = events.iter().fold(0, |all, (_, event)| match event {
+        Event::Needs(sources) | Event::Branch { sources, .. } => all | sources,
+        _ => all,
+    });
+    let pause = lap.iter().filter_map(|(_, event)| match event {
+        Event::Pause(pause) => Some(*pause),
+        _ => None,
+    });
+    let pause = pause.max();
+    let period = exits
+        .iter()
+        .map(|exit| exit.compared.len() as u32)
+        .min()
+        .unwrap_or(1);
+    let own_code = lap
+        .iter()
+        .filter(|(at, _)| at.depth == depth)
+        .map(|(at, _)| at.pc);
+    let code = instructions
+        .iter()
+        .map(|&pc| Ok(pc..world.end_of_instruction(pc)?));
+    Ok(Loop {
+        code: merged(code.collect::<Result<_, _>>()?),
+        pc: exits
+            .first()
+            .map(|exit| exit.pc)
+            .or(own_code.max())
+            .expect("a lap has an instruction"),
+        calls_below: depth.unsigned_abs(),
+        exits: exits.iter().map(|exit| exit.pc).collect(),
+        period,
+        inputs: inputs(&events, frame, needed, tested),
+        writes: writes(&events, needed),
+        pause,
+        cause: cause(lap, &exits, tested, period, pause),
+    })
+}
+
+/// The exits, in the order of their addresses. A callee's branch only counts through its result.
+fn exits(lap: &Events, frame: Frame, mut leads_out: impl FnMut(u64) -> bool) -> Vec<Exit> {
+    let mut verdicts = FxHashMap::default();
+    let mut exits = FxHashMap::default();
+    for (at, event) in lap.iter().filter(|(at, _)| at.depth == frame.depth) {
+        if let Event::Branch {
+            not_taken,
+            sources,
+            compared,
+        } = *event
+            && *verdicts
+                .entry(not_taken)
+                .or_insert_with(|| leads_out(not_taken))
+        {
+            let exit = exits.entry(at.pc).or_insert(Exit {
+                pc: at.pc,
+                sources: 0,
+                compared: Vec::new(),
+            });
+            exit.sources |= sources;
+            exit.compared.push(compared);
+        }
+    }
+    let mut exits: Vec<_> = exits.into_values().collect();
+    exits.sort_by_key(|exit| exit.pc);
+    exits
+}
+
+fn inputs(events: &Events, frame: Frame, needed: Sources, tested: Sources) -> Vec<Input> {
+    let stored = stores(events, |_, _| true);
+    let mut inputs = Vec::<Input>::new();
+    let mut indices = FxHashMap::default();
+    for (at, event) in events {
+        let Event::Load {
+            address,
+            size,
+            value,
+            source,
+            in_frame,
+            ..
+        } = *event
+        else {
+            continue;
+        };
+        if source & needed == 0 {
+            continue;
+        }
+        let callees = at.stack_pointer.saturating_sub(RED_ZONE)..frame.bottom;
+        let reach = match at.depth - frame.depth {
+            1.. if callees.contains(&address) => Reach::Callee,
+            0 if in_frame => Reach::Frame,
+            _ => Reach::Anyone,
+        };
+        let index = *indices.entry((address, size)).or_insert(inputs.len());
+        if index == inputs.len() {
+            let next = stored.get(stored.partition_point(|range| range.end <= address));
+            let written =
+                next.is_some_and(|range| range.start < address.saturating_add(size.into()));
+            inputs.push(Input {
+                address,
+                size,
+                value,
+                pc: at.pc,
+                written,
+                tested: false,
+                reach,
+            });
+        }
+        inputs[index].tested |= source & tested != 0;
+        inputs[index].reach = inputs[index].reach.max(reach);
+    }
+    inputs
+}
+
+/// A store of the same value changes nothing, as long as the inputs vouch for that value.
+fn writes(events: &Events, needed: Sources) -> Vec<Range<u64>> {
+    stores(events, |same, sources| !same || sources & !needed != 0)
+}
+
+fn stores(events: &Events, wanted: impl Fn(bool, Sources) -> bool) -> Vec<Range<u64>> {
+    let ranges = events.iter().filter_map(|(_, event)| match *event {
+        Event::Store {
+            address,
+            size,
+            same,
+            sources,
+        } if wanted(same, sources) => Some(address..address.saturating_add(size.into())),
+        _ => None,
+    });
+    merged(ranges.collect())
+}
+
+fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    ranges
+}
+
+/// The most telling of the causes that apply.
+fn cause(
+    lap: &Events,
+    exits: &[Exit],
+    tested: Sources,
+    period: u32,
+    pause: Option<Pause>,
+) -> Cause {
+    let comparisons = || {
+        exits
+            .iter()
+            .flat_map(|exit| &exit.compared)
+            .flatten()
+            .copied()
+    };
+    let compared = comparisons().next();
+    let not_a_number = comparisons()
+        .flatten()
+        .find(|side| side.number.approximate().is_nan());
+    let idle_step = lap.iter().find_map(|(_, event)| match *event {
+        Event::IdleStep {
+            source,
+            variable,
+            step,
+        } if source & tested != 0 => Some(Cause::IdleStep { variable, step }),
+        _ => None,
+    });
+    let carried = lap.iter().any(|(_, event)| matches!(event, Event::Load { source, carried: true, .. } if source & tested != 0));
+    if exits.is_empty() {
+        Cause::NoExit
+    } else if let Some(compared) = compared.filter(|_| pause.is_some()) {
+        Cause::Unchanged { compared }
+    } else if let Some(operand) = not_a_number {
+        Cause::NotANumber { operand }
+    } else if period > 1 {
+        Cause::Cycle
+    } else if let Some(idle_step) = idle_step {
+        idle_step
+    } else {
+        match compared {
+            None => Cause::NeverMet,
+            Some(compared) if carried => Cause::FixedPoint { compared },
+            Some(compared) => Cause::Unchanged { compared },
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The log of what the emulated thread did.
+
+use rustc_hash::FxHashMap;
+
+use crate::value::Sources;
+use crate::{Operand, Pause};
+
+/// Where an instruction ran.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Position {
+    pub pc: u64,
+    pub stack_pointer: u64,
+    /// Calls minus returns since the thread was stopped.
+    pub depth: i32,
+}
+
+/// Something that an instruction did.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    Ran,
+    Load {
+        address: u64,
+        size: u32,
+        value: Option<u64>,
+        /// The source that stands for this instruction.
+        source: Sources,
+        /// The value derives from an earlier run of this same load.
+        carried: bool,
+        /// The address is a constant offset from the stack pointer or the frame pointer.
+        in_frame: bool,
+    },
+    Store {
+        address: u64,
+        size: u32,
+        /// The memory is known to have held this value already.
+        same: bool,
+        sources: Sources,
+    },
+    /// An address, a jump's target or the absence of a fault depends on these sources.
+    Needs(Sources),
+    /// A conditional branch whose direction is known.
+    Branch {
+        not_taken: u64,
+        sources: Sources,
+        compared: Option<[Operand; 2]>,
+    },
+    /// Adding `step` to an earlier result of the same instruction left it as it was.
+    IdleStep {
+        source: Sources,
+        variable: Operand,
+        step: Operand,
+    },
+    Pause(Pause),
+}
+
+/// Events in order, and the numbering of sources.
+#[derive(Default)]
+pub(crate) struct Trace {
+    pub events: Vec<(Position, Event)>,
+    /// The instruction that is running.
+    pub position: Position,
+    sources: FxHashMap<u64, Sources>,
+}
+
+impl Trace {
+    pub fn record(&mut self, event: Event) {
+        self.events.push((self.position, event));
+    }
+
+    pub fn needs(&mut self, sources: Sources) {
+        if sources != 0 {
+            self.record(Event::Needs(sources));
+        }
+    }
+
+    /// The source that stands for the running instruction. When the bits run out they are shared,
+    /// which can only make a loop seem to depend on more memory than it does.
+    pub fn source(&mut self) -> Sources {
+        let next = 1 << (self.sources.len() as u32 % Sources::BITS);
+        *self.sources.entry(self.position.pc).or_insert(next)
+    }
+}

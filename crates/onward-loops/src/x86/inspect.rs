@@ -1,0 +1,91 @@
+//! Questions about code that are answered by reading it, without running it.
+
+use iced_x86::{
+    Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register,
+};
+use rustc_hash::FxHashSet;
+
+use super::operands::Slot;
+use super::{RBP, RSP, World};
+
+/// A side branch of a loop's body is seldom longer than this many instructions.
+const LONGEST_SIDE_BRANCH: usize = 256;
+
+/// Whether the code at `start` can go on without coming back to one of the loop's `instructions`.
+pub(crate) fn leads_out(world: &mut World, start: u64, instructions: &FxHashSet<u64>) -> bool {
+    let mut seen = FxHashSet::default();
+    let mut pending = vec![start];
+    while let Some(pc) = pending.pop() {
+        if instructions.contains(&pc) || !seen.insert(pc) {
+            continue;
+        }
+        let Ok(decoded) = world.decode(pc) else {
+            return true;
+        };
+        let instruction = decoded.instruction;
+        let (next, target) = (instruction.next_ip(), instruction.near_branch_target());
+        match instruction.flow_control() {
+            _ if seen.len() > LONGEST_SIDE_BRANCH => return true,
+            FlowControl::Next | FlowControl::Call | FlowControl::IndirectCall => pending.push(next),
+            FlowControl::UnconditionalBranch => pending.push(target),
+            FlowControl::ConditionalBranch => pending.extend([target, next]),
+            _ => return true,
+        }
+    }
+    false
+}
+
+/// Whether the function with this `code` keeps a frame pointer and never takes the address of
+/// anything in its frame. Nobody else can then write its local variables.
+///
+/// One address is enough to say no, because a pointer to a member leads to the whole structure.
+pub fn frame_is_private(code: &[u8]) -> bool {
+    let instructions: Vec<_> = Decoder::new(64, code, DecoderOptions::NONE)
+        .into_iter()
+        .collect();
+    let start = instructions
+        .iter()
+        .take_while(|first| first.mnemonic() == Mnemonic::Endbr64)
+        .count();
+    let [push, copy, body @ ..] = &instructions[start..] else {
+        return false;
+    };
+    let has_frame_pointer = (push.code(), push.op0_register()) == (Code::Push_r64, Register::RBP)
+        && (copy.mnemonic(), copy.op0_register(), copy.op1_register())
+            == (Mnemonic::Mov, Register::RBP, Register::RSP);
+    // The compiler may have moved a part of the function elsewhere.
+    let jumps_out = |instruction: &Instruction| {
+        let jumps = instruction.mnemonic() == Mnemonic::Jmp || instruction.is_jcc_short_or_near();
+        jumps
+            && (instruction.op0_kind() != OpKind::NearBranch64
+                || instruction.near_branch64() >= code.len() as u64)
+    };
+    has_frame_pointer
+        && !body
+            .iter()
+            .any(|next| next.is_invalid() || jumps_out(next) || exposes_frame(next))
+}
+
+fn exposes_frame(instruction: &Instruction) -> bool {
+    let points_to_frame = |register| {
+        matches!(
+            Slot::of(register),
+            Slot::General {
+                index: RSP | RBP,
+                ..
+            }
+        )
+    };
+    match (instruction.mnemonic(), instruction.op0_register()) {
+        (Mnemonic::Pop, Register::RBP)
+        | (Mnemonic::Add | Mnemonic::Sub | Mnemonic::And | Mnemonic::Lea, Register::RSP) => false,
+        (Mnemonic::Lea, _)
+            if points_to_frame(instruction.memory_base())
+                || points_to_frame(instruction.memory_index()) =>
+        {
+            true
+        }
+        _ => (0..instruction.op_count())
+            .any(|operand| points_to_frame(instruction.op_register(operand))),
+    }
+}
