@@ -1,0 +1,68 @@
+// Times one row: `BINARY ROW SECONDS`. With no arguments, lists the rows.
+//
+// It warms up, prints the file of the runtime that it runs on, and waits for a line of input, so
+// that two copies can be measured at once. Then it prints the nanoseconds that an operation took.
+#define _GNU_SOURCE
+#include "harness.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+// A batch takes at least this part of the time, which hides the cost of starting it.
+static const double BATCH_SHARE = 0.1;
+
+void check(bool is_right, const char *what) {
+  if (is_right) return;
+  fprintf(stderr, "wrong result: %s\n", what);
+  _Exit(1);
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+// Returns how many rounds make a batch. It goes on for half the time in any case, so that the
+// kernel has spread the threads, and one slow batch does not settle the matter.
+static long warm_up(const struct row *row, double seconds) {
+  long rounds = 1;
+  for (double began = now();;) {
+    double start = now();
+    row->run(rounds);
+    if (now() - start < seconds * BATCH_SHARE)
+      rounds *= 2;
+    else if (now() - began > seconds / 2)
+      return rounds;
+  }
+}
+
+static double nanoseconds_per_operation(const struct row *row, long rounds, double seconds) {
+  long operations = 0;
+  double start = now();
+  while (now() - start < seconds) operations += row->run(rounds);
+  return (now() - start) * 1e9 / operations;
+}
+
+int main(int argc, char **argv) {
+  const struct row *row = rows;
+  if (argc != 3) {
+    for (; row->name; row++) puts(row->name);
+    return 0;
+  }
+  while (row->name && strcmp(row->name, argv[1]) != 0) row++;
+  if (!row->name) return fprintf(stderr, "there is no row called %s\n", argv[1]), 2;
+
+  double seconds = atof(argv[2]);
+  long rounds = warm_up(row, seconds);
+  Dl_info runtime;
+  check(dladdr(dlsym(RTLD_DEFAULT, "omp_get_thread_num"), &runtime), "no runtime is loaded");
+  puts(runtime.dli_fname);
+  fflush(stdout);
+  getchar();
+  row->run(1); // Wakes the threads that fell asleep meanwhile.
+  printf("%f\n", nanoseconds_per_operation(row, rounds, seconds));
+}
