@@ -22,6 +22,7 @@
 //! may also end another thread's wait through its [`Loop::writes`]. Claims about several threads
 //! hold together only if those threads were all stopped at the same time.
 
+mod cause;
 mod claim;
 mod explain;
 mod memory;
@@ -35,6 +36,9 @@ pub use claim::{Cause, Input, Loop, NoClaim, Number, Operand, Pause, Place, Reac
 pub use x86::{Registers, frame_is_private, prepare};
 
 /// Fills the buffer from the target's memory at an address, and says whether all of it was read.
+///
+/// It must refuse the `[vvar]` pages, in which the kernel keeps the clocks. They are read-only, and
+/// some kernels let a debugger read them, so a wait for a time would otherwise look endless.
 pub type Reader<'a> = &'a mut dyn FnMut(u64, &mut [u8]) -> bool;
 
 /// A budget for a loop of a few dozen instructions, as a proof takes five or six laps.

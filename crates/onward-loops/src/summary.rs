@@ -4,20 +4,11 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::trace::{Event, Position};
+use crate::cause::{self, Exit};
+use crate::trace::{Event, Events};
 use crate::value::Sources;
 use crate::x86::{RED_ZONE, World, leads_out};
-use crate::{Cause, Input, Loop, NoClaim, Operand, Pause, Reach};
-
-type Events = [(Position, Event)];
-
-/// A branch that would leave the loop.
-struct Exit {
-    pc: u64,
-    sources: Sources,
-    /// What it compared, each time that it ran in a lap.
-    compared: Vec<Option<[Operand; 2]>>,
-}
+use crate::{Input, Loop, NoClaim, Reach};
 
 /// The frame of the function that holds the loop.
 #[derive(Clone, Copy)]
@@ -50,11 +41,7 @@ pub(crate) fn summarise(world: &mut World, last_lap: usize) -> Result<Loop, NoCl
         _ => None,
     });
     let pause = pause.max();
-    let period = exits
-        .iter()
-        .map(|exit| exit.compared.len() as u32)
-        .min()
-        .unwrap_or(1);
+    let (cause, period) = cause::find(lap, &exits, tested, pause);
     let own_code = lap
         .iter()
         .filter(|(at, _)| at.depth == depth)
@@ -75,7 +62,7 @@ pub(crate) fn summarise(world: &mut World, last_lap: usize) -> Result<Loop, NoCl
         inputs: inputs(&events, frame, needed, tested),
         writes: writes(&events, needed),
         pause,
-        cause: cause(lap, &exits, tested, period, pause),
+        cause,
     })
 }
 
@@ -181,51 +168,4 @@ fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
         touches
     });
     ranges
-}
-
-/// The most telling of the causes that apply.
-fn cause(
-    lap: &Events,
-    exits: &[Exit],
-    tested: Sources,
-    period: u32,
-    pause: Option<Pause>,
-) -> Cause {
-    let comparisons = || {
-        exits
-            .iter()
-            .flat_map(|exit| &exit.compared)
-            .flatten()
-            .copied()
-    };
-    let compared = comparisons().next();
-    let not_a_number = comparisons()
-        .flatten()
-        .find(|side| side.number.approximate().is_nan());
-    let idle_step = lap.iter().find_map(|(_, event)| match *event {
-        Event::IdleStep {
-            source,
-            variable,
-            step,
-        } if source & tested != 0 => Some(Cause::IdleStep { variable, step }),
-        _ => None,
-    });
-    let carried = lap.iter().any(|(_, event)| matches!(event, Event::Load { source, carried: true, .. } if source & tested != 0));
-    if exits.is_empty() {
-        Cause::NoExit
-    } else if let Some(compared) = compared.filter(|_| pause.is_some()) {
-        Cause::Unchanged { compared }
-    } else if let Some(operand) = not_a_number {
-        Cause::NotANumber { operand }
-    } else if period > 1 {
-        Cause::Cycle
-    } else if let Some(idle_step) = idle_step {
-        idle_step
-    } else {
-        match compared {
-            None => Cause::NeverMet,
-            Some(compared) if carried => Cause::FixedPoint { compared },
-            Some(compared) => Cause::Unchanged { compared },
-        }
-    }
 }

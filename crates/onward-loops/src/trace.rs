@@ -44,6 +44,11 @@ pub(crate) enum Event {
         sources: Sources,
         compared: Option<[Operand; 2]>,
     },
+    /// The outcome of a comparison is kept as a value, to be tested later.
+    Outcome {
+        source: Sources,
+        compared: [Operand; 2],
+    },
     /// Adding `step` to an earlier result of the same instruction left it as it was.
     IdleStep {
         source: Sources,
@@ -52,6 +57,9 @@ pub(crate) enum Event {
     },
     Pause(Pause),
 }
+
+/// A stretch of a trace.
+pub(crate) type Events = [(Position, Event)];
 
 /// Events in order, and the numbering of sources.
 #[derive(Default)]

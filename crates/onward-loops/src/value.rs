@@ -15,6 +15,9 @@ pub(crate) struct Value {
     bits: u64,
     known: u64,
     pub sources: Sources,
+    /// Those of the lowest byte alone. Compilers keep truth values there, under whatever the rest
+    /// of the register happens to hold.
+    low_sources: Sources,
     /// The address that this is an unchanged copy of, or zero. It only serves to name variables.
     pub origin: u64,
 }
@@ -46,6 +49,7 @@ impl Value {
             bits: bits & known,
             known,
             sources,
+            low_sources: sources,
             origin: 0,
         }
     }
@@ -90,6 +94,7 @@ impl Value {
     pub fn derived_from(self, sources: Sources) -> Self {
         Self {
             sources: self.sources | sources,
+            low_sources: self.low_sources | sources,
             ..self
         }
     }
@@ -102,6 +107,11 @@ impl Value {
         Self {
             bits: self.bits & mask(width),
             known: self.known | !mask(width),
+            sources: if width <= 8 {
+                self.low_sources
+            } else {
+                self.sources
+            },
             ..self
         }
     }
@@ -130,6 +140,11 @@ impl Value {
             bits: self.bits & kept | (field.bits << at) & !kept,
             known: self.known & kept | (field.known << at) & !kept,
             sources: field.sources | if kept == 0 { 0 } else { self.sources },
+            low_sources: match (at, width) {
+                (0, 8..) => field.low_sources,
+                (8.., _) => self.low_sources,
+                _ => self.low_sources | field.sources,
+            },
             origin: if at == 0 { field.origin } else { self.origin },
         }
     }
@@ -210,9 +225,9 @@ impl Value {
 
     /// Makes this cover `other` as well, and says whether that changed it.
     pub fn widen(&mut self, other: Self) -> bool {
-        let before = (self.known, self.sources);
+        let before = (self.known, self.sources, self.low_sources);
         *self = self.either(other);
-        before != (self.known, self.sources)
+        before != (self.known, self.sources, self.low_sources)
     }
 }
 

@@ -28,7 +28,8 @@ impl Step<'_, '_> {
         match self.instruction.code() {
             code if code.is_jcc_short_or_near() => return Ok(self.branch(condition())),
             code if (Code::Seto_rm8..=Code::Setg_rm8).contains(&code) => {
-                self.write(0, condition())?
+                let outcome = self.note_outcome(condition());
+                self.write(0, outcome)?
             }
             code if (Code::Cmovo_r16_rm16..=Code::Cmovg_r64_rm64).contains(&code) => {
                 let chosen = condition().select(self.read(1)?, self.read(0)?);

@@ -87,6 +87,16 @@ impl Step<'_, '_> {
             }
             Shl | Sal | Shr | Sar | Rol | Ror | Shlx | Shrx | Sarx | Rorx => self.shift(width),
             Imul | Mul => self.multiply(width),
+            Mulx => {
+                let (a, b) = (self.register(low_part(RDX, width))?, self.read(2)?);
+                self.write(1, a.times(b))?;
+                self.write(
+                    0,
+                    Value::compute([a, b], |[a, b]| {
+                        Some(((u128::from(a) * u128::from(b)) >> width) as u64)
+                    }),
+                )
+            }
             Idiv | Div => self.divide(width),
             Bt | Bts | Btr | Btc => self.test_bit(width),
             Popcnt | Lzcnt | Tzcnt | Bsf | Bsr => self.count_bits(width),

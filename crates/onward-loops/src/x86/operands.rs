@@ -265,6 +265,16 @@ impl Step<'_, '_> {
         self.machine.compared = left.zip(right).map(Into::into);
     }
 
+    /// Marks the `outcome` of the last comparison, so that an exit can be traced to it.
+    pub(super) fn note_outcome(&mut self, outcome: Value) -> Value {
+        let Some(compared) = self.machine.compared else {
+            return outcome;
+        };
+        let source = self.world.trace.source();
+        self.world.trace.record(Event::Outcome { source, compared });
+        outcome.derived_from(source)
+    }
+
     /// Notes a `sum` that equals one of its terms, and marks it so that an exit can be traced to it.
     pub(super) fn note_sum(
         &mut self,

@@ -87,6 +87,7 @@ cases! { sse, "sse4.1":
     "cvtss2sd xmm0, xmm1" "cvtsd2ss xmm0, [rdi]" "cvtps2pd xmm0, xmm1" "cvtpd2ps xmm0, xmm1" "cvtsi2ss xmm0, rax"
     "cvtsi2sd xmm0, eax" "cvtsi2sd xmm0, qword ptr [rdi]" "cvtdq2pd xmm0, xmm1" "cvtdq2ps xmm0, xmm1"
     "cvttsd2si eax, xmm1" "cvttss2si rax, [rdi]" "cvtsd2si rax, xmm1" "cvtss2si eax, xmm1" "stmxcsr [rdi]; ldmxcsr [rdi]"
+    "haddpd xmm0, xmm1" "haddps xmm0, xmm1" "psllq xmm0, 1" "psrld xmm0, 31" "psrlq xmm0, 64" "psrldq xmm0, 5"
 }
 
 cases! { avx, "avx2":
@@ -105,6 +106,8 @@ cases! { avx, "avx2":
     "vcvtpd2ps xmm0, ymm1" "vcvtps2pd ymm0, xmm1" "vcvtsi2sd xmm0, xmm1, rax" "vcvttsd2si rax, xmm1"
     "vfmadd132ss xmm0, xmm1, xmm2" "vfmadd213sd xmm0, xmm1, [rdi]" "vfmadd231pd ymm0, ymm1, ymm2"
     "vfmsub132pd ymm0, ymm1, ymm2" "vfnmadd213ps ymm0, ymm1, ymm2" "vfnmsub231ps ymm0, ymm1, ymm2"
+    "mulx rax, rsi, rcx" "mulx eax, eax, [rdi]" "vhaddpd ymm0, ymm1, ymm2" "vpermpd ymm0, ymm1, 0x39" "vpslld ymm0, ymm1, 3"
+    "vperm2f128 ymm0, ymm1, ymm2, 0x21" "vperm2i128 ymm0, ymm1, ymm2, 0x83" "vpsrldq ymm0, ymm1, 8"
 }
 
 cases! { avx512, "avx512vl":
@@ -116,6 +119,7 @@ cases! { avx512, "avx512vl":
     "vpternlogd zmm0, zmm1, [rdi]{1to16}, 0x6a" "vrndscalesd xmm0, xmm1, xmm2, 9" "vcvtusi2sd xmm0, xmm1, rax"
     "vcvtusi2ss xmm0, xmm1, eax" "vextractf64x4 ymm0, zmm1, 1" "vextractf64x2 xmm0, ymm1, 1" "vextractf32x4 xmm0, zmm1, 3"
     "vinsertf64x2 zmm0, zmm1, xmm2, 2" "vpbroadcastq ymm0, rax" "vshufpd zmm0, zmm1, zmm2, 0xa6" "vcvtpd2ps ymm0, zmm1"
+    "valignq ymm0, ymm1, ymm2, 3" "valignd zmm0, zmm1, zmm2, 21" "vpermq zmm0, zmm1, 0x4e"
 }
 
 cases! { x87, "sse2":

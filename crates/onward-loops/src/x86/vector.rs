@@ -42,7 +42,7 @@ struct Sources {
 
 impl Sources {
     fn first(&self) -> &Vector {
-        &self.all[self.second as usize - 1]
+        &self.all[self.second.saturating_sub(1) as usize]
     }
 
     fn second(&self) -> &Vector {
@@ -139,7 +139,12 @@ impl Step<'_, '_> {
             second: count.min(3) - 1,
             immediate,
         };
-        if operation.kind == Kind::Permute && immediate.is_none() {
+        // Their other forms take the pattern or the count from a register.
+        let needs_immediate = matches!(
+            operation.kind,
+            Kind::Permute | Kind::PermuteAcross | Kind::ShiftLeft | Kind::ShiftRight
+        );
+        if needs_immediate && immediate.is_none() {
             return self.unknown();
         }
         // These results do not depend on the register, which need not be known.
@@ -247,6 +252,25 @@ impl Step<'_, '_> {
             Kind::Shuffle if within < per_group / 2 => first(shuffled()),
             Kind::Shuffle | Kind::Permute => second(shuffled()),
             Kind::Duplicate { odd } => second(index & !1 | u32::from(odd)),
+            Kind::PermuteAcross => second(index & !3 | immediate >> (2 * (index % 4)) & 3),
+            Kind::PermuteGroups => match immediate >> (4 * (index / per_group)) & 0b1011 {
+                choice @ (0 | 1) => first(choice * per_group + within),
+                choice @ (2 | 3) => second((choice - 2) * per_group + within),
+                _ => Value::ZERO,
+            },
+            Kind::Align => {
+                let lanes = self.width(0) / width;
+                let from = index + immediate % lanes;
+                if from < lanes {
+                    second(from)
+                } else {
+                    first(from - lanes)
+                }
+            }
+            Kind::ShiftLeft if immediate < width => b.shift_left(immediate),
+            Kind::ShiftRight if immediate < width => b.shift_right(immediate),
+            Kind::ShiftBytesRight if within + immediate < per_group => second(index + immediate),
+            Kind::ShiftLeft | Kind::ShiftRight | Kind::ShiftBytesRight => Value::ZERO,
             Kind::Broadcast => second(0),
             Kind::ExtractPart => second(
                 immediate % (self.width(1) / self.width(0)) * (self.width(0) / width) + index,
@@ -305,7 +329,11 @@ impl Step<'_, '_> {
                 let predicate = immediate as u8 & if operation.clears_rest { 31 } else { 7 };
                 let accepted =
                     self.relation(width, a, b)? & Value::exact(Relation::accepted_by(predicate));
-                all_ones(accepted.is_zero().negated())
+                self.note_comparison(
+                    [(Some(sources.second - 1), a), (Some(sources.second), b)],
+                    Type::Float(width),
+                );
+                all_ones(self.note_outcome(accepted.is_zero().negated()))
             }
             _ => self.float_lane(operation, sources, index)?,
         })
@@ -352,6 +380,22 @@ impl Step<'_, '_> {
                     format.apply(Arithmetic::Multiply, x, y)
                 });
                 self.note_sum([addend, (None, step)], result, Type::Float(width))
+            }
+            Kind::HorizontalAdd => {
+                let per_group = GROUP / width;
+                let (group, pair) = (index - index % per_group, 2 * (index % per_group));
+                let source = if pair < per_group {
+                    sources.first()
+                } else {
+                    sources.second()
+                };
+                let terms = [0, 1].map(|side| source.lane(width, group + pair % per_group + side));
+                // Processors differ in which of two NaNs they pass on.
+                Value::compute(terms, |[a, b]| {
+                    format
+                        .apply(Arithmetic::Add, a, b)
+                        .filter(|&sum| Some(sum) == format.apply(Arithmetic::Add, b, a))
+                })
             }
             Kind::SquareRoot => Value::compute([b], |[b]| format.square_root(b)),
             Kind::Round => Value::compute([b], |[b]| format.round(b, sources.immediate?)),

@@ -34,6 +34,18 @@ pub(super) enum Kind {
     },
     Shuffle,
     Permute,
+    /// Picks 64-bit lanes from anywhere in 256 bits.
+    PermuteAcross,
+    /// Picks groups of 128 bits from two sources.
+    PermuteGroups,
+    /// Shifts whole lanes from the first source into the second.
+    Align,
+    ShiftLeft,
+    ShiftRight,
+    /// Shifts each group of 128 bits by whole bytes.
+    ShiftBytesRight,
+    /// Adds neighbouring lanes.
+    HorizontalAdd,
     /// Copies the even or the odd lanes over their neighbours.
     Duplicate {
         odd: bool,
@@ -134,6 +146,7 @@ fn regular(name: &str) -> Option<(Kind, u32, bool)> {
         "unpckh" => Kind::Unpack { high: true },
         "shuf" => Kind::Shuffle,
         "permil" => Kind::Permute,
+        "hadd" => Kind::HorizontalAdd,
         "insert" => Kind::InsertSingle,
         "extract" => Kind::ExtractLane,
         "blend" => Kind::Blend,
@@ -201,6 +214,12 @@ fn irregular(name: &str) -> Option<(Kind, u32, bool)> {
         "punpckldq" => (Kind::Unpack { high: false }, 32),
         "punpckhdq" => (Kind::Unpack { high: true }, 32),
         "pshufd" => (Kind::Permute, 32),
+        "permpd" | "permq" => (Kind::PermuteAcross, 64),
+        "perm2f128" | "perm2i128" => (Kind::PermuteGroups, 64),
+        "alignd" | "alignq" => (Kind::Align, by_last_letter),
+        "pslld" | "psllq" => (Kind::ShiftLeft, by_last_letter),
+        "psrld" | "psrlq" => (Kind::ShiftRight, by_last_letter),
+        "psrldq" => (Kind::ShiftBytesRight, 8),
         "movddup" => (Kind::Duplicate { odd: false }, 64),
         "movsldup" => (Kind::Duplicate { odd: false }, 32),
         "movshdup" => (Kind::Duplicate { odd: true }, 32),

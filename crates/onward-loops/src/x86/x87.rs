@@ -234,11 +234,30 @@ impl Step<'_, '_> {
         } else {
             self.x87_register(0)?
         };
-        *destination = destination.combine(source, operation);
+        let (before, mut result) = (*destination, destination.combine(source, operation));
         // Widening has quietened a signalling NaN, which changes which of two NaNs is passed on.
         if from_memory && source.relation(source).get() == Some(Relation::Unordered as u64) {
-            *destination = Extended([Value::UNKNOWN, Value::UNKNOWN.truncate(16)]);
+            result = Extended([Value::UNKNOWN, Value::UNKNOWN.truncate(16)]);
         }
+        use Mnemonic::*;
+        let adds = matches!(
+            self.instruction.mnemonic(),
+            Fadd | Faddp | Fsub | Fsubp | Fsubr | Fsubrp
+        );
+        if adds
+            && [before, source]
+                .iter()
+                .any(|term| term.relation(result).get() == Some(Relation::Equal as u64))
+        {
+            let terms = [before, source].map(|term| (None, term.nearest_double()));
+            let sum = self.note_sum(terms, result.nearest_double(), Type::Float(64));
+            result.0[0] = result.0[0].derived_from(sum.sources);
+        }
+        *if from_memory {
+            self.st(0)?
+        } else {
+            self.x87_register(0)?
+        } = result;
         Ok(())
     }
 }
