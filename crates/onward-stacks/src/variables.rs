@@ -30,6 +30,32 @@ impl Space<'_> {
         (self.global_at(address, stack)).or_else(|| self.local_at(address, stack))
     }
 
+    /// The user's variable that `register` holds just before the instruction at `pc` runs.
+    pub fn variable_in(&self, register: Register, pc: u64) -> Option<String> {
+        let image = self.image_at(pc)?;
+        let info = image.module.debug_info(self.target)?;
+        let frame = &PhysicalFrame {
+            registers: crate::Registers::new(pc, 0),
+            interrupted: true,
+            ..PhysicalFrame::default()
+        };
+        let activation = Activation {
+            frame,
+            image,
+            memory: &Memory::new(self.target),
+        };
+        let is_held = |variable: &Die| {
+            let place = activation.locate(variable, gimli::DW_AT_location, None);
+            matches!(place, Some(Location::Register { register: held }) if held.0 == register.0)
+        };
+        activation
+            .variables(&info)
+            .1
+            .into_iter()
+            .find(is_held)?
+            .name()
+    }
+
     fn global_at(&self, address: u64, stack: &[PhysicalFrame]) -> Option<String> {
         let (image, symbol) = (self.image_at(address)?, self.symbol_at(address)?);
         let raw = symbol.name();
@@ -117,6 +143,13 @@ struct Activation<'a> {
 
 impl Activation<'_> {
     fn names_for(&self, address: u64, info: &DebugInfo) -> Vec<(Route, String)> {
+        let (base, variables) = self.variables(info);
+        let name = |variable| self.name_through(variable, base, address);
+        variables.iter().filter_map(name).collect()
+    }
+
+    /// The frame base, and the user's variables that are in scope, the innermost function's first.
+    fn variables<'i>(&self, info: &'i DebugInfo) -> (Option<u64>, Vec<Die<'i>>) {
         let pc = self.image.in_file(self.frame.address());
         let mut functions = Vec::new();
         let found = info.index.find_frames(pc).skip_all_loads();
@@ -139,19 +172,17 @@ impl Activation<'_> {
         });
         functions.retain(|(_, users)| *users);
         let mut scopes: Vec<_> = functions.into_iter().rev().map(|(die, _)| die).collect();
-        let mut names = Vec::new();
+        let mut variables = Vec::new();
         while let Some(scope) = scopes.pop() {
             for die in scope.children() {
                 match die.entry.tag {
                     gimli::DW_TAG_lexical_block if covers(&die, pc) => scopes.push(die),
-                    gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
-                        names.extend(self.name_through(&die, base, address));
-                    }
+                    gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => variables.push(die),
                     _ => {}
                 }
             }
         }
-        names
+        (base, variables)
     }
 
     fn name_through(
