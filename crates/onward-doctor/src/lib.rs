@@ -8,4 +8,5 @@
 //! snapshot gives the same report on any machine.
 
 pub mod diagnosis;
+pub mod report;
 pub mod snapshot;

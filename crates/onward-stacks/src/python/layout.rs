@@ -153,6 +153,9 @@ pub const GIL_HOLDER: u64 = 8;
 pub const GIL_LOCKED: u64 = 16;
 pub const GIL_CONDITION: std::ops::Range<u64> = 32..80;
 
+/// The size of the switch that comes before those fields in a free-threaded build.
+pub const GIL_SWITCH: u64 = 8;
+
 /// Within the record that the evaluator keeps on the C stack in 3.11 and 3.12: its innermost frame,
 /// and the record of the evaluator before.
 pub const RECORD_FRAME_3_11: u64 = 8;

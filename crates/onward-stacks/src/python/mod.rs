@@ -91,6 +91,13 @@ impl Python<'_> {
                 ..12 => Some(self.runtime + self.layout.gil),
                 _ => self.pointer(interpreter, self.layout.gil),
             })
+            .map(|gil| {
+                gil.wrapping_add(if self.is_free_threaded() {
+                    layout::GIL_SWITCH
+                } else {
+                    0
+                })
+            })
             .find(|&gil| layout::GIL_CONDITION.contains(&address.wrapping_sub(gil)))?;
         let locked = self.field(gil, layout::GIL_LOCKED, 4)? == 1;
         let state = self.pointer(gil, layout::GIL_HOLDER).filter(|_| locked);
@@ -134,6 +141,13 @@ impl Python<'_> {
                 run.calls.into_iter().map(|call| Frame { depth, ..call }),
             );
         }
+    }
+
+    fn is_free_threaded(&self) -> bool {
+        self.minor >= 13
+            && self
+                .pointer(self.runtime, layout::PUBLISHED_FREE_THREADED)
+                .is_some()
     }
 
     fn field(&self, object: u64, offset: u64, size: usize) -> Option<u64> {
@@ -248,10 +262,7 @@ impl Python<'_> {
     fn string(&self, object: u64) -> Option<String> {
         let length = self.field(object, self.layout.string_length, 8)?;
         // The state starts with two bits about interning, or a whole byte where threads race for it.
-        let racy = self.minor >= 14
-            && self
-                .pointer(self.runtime, layout::PUBLISHED_FREE_THREADED)
-                .is_some();
+        let racy = self.minor >= 14 && self.is_free_threaded();
         let state = self.field(object, self.layout.string_state, 4)? >> if racy { 8 } else { 2 };
         let (width, compact, ascii) = (state & 7, state & 8 != 0, state & 16 != 0);
         (compact && matches!(width, 1 | 2 | 4)).then_some(())?;

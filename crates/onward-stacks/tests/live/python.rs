@@ -14,7 +14,7 @@ fn interpreters() -> Vec<String> {
 #[test]
 fn python_frames_stand_among_native_ones_and_the_gil_names_its_holder() {
     for interpreter in interpreters() {
-        let sleeper = Sleeper::start("gil.py", &format!("exec {interpreter} $SRC"));
+        let sleeper = Sleeper::start("gil.py", &format!("PYTHON_GIL=1 exec {interpreter} $SRC"));
         let [mut main, mut other] = sleeper.threads().try_into().ok().unwrap();
         let python = sleeper.space().python().expect(&interpreter);
         python.weave(main.tid, &main.stack, &mut main.frames);

@@ -1,0 +1,462 @@
+//! The known ways to hang, and what to do about each.
+//!
+//! A pattern explains a finding and never makes one, so a wrong match costs advice and not a job.
+//! Most have one shape: the user's code, called from some *context*, makes a *call* that blocks.
+//!
+//! ```text
+//! pthread_mutex_lock ◀ Kokkos::deep_copy ◀ user's function ◀ … ◀ Kokkos::parallel_for ◀ user's
+//!                      the call                                  the context
+//! ```
+//!
+//! To add one, add a row to [`PATTERNS`] and a case to the tests. The first row that matches wins.
+
+use onward_stacks::Language;
+
+use crate::diagnosis::{Finding, Group, Kind};
+use crate::snapshot::{EventKind, Frame, Library, LockKind, LoopExit, TeamWaitKind, Wait};
+
+pub(super) struct Pattern {
+    /// Whether it can be the cause of this finding, where a thread is in this wait.
+    applies: fn(Kind, &Wait) -> bool,
+    /// The library function that the user's code called. Of several, the outermost counts.
+    call: fn(&Frame) -> bool,
+    /// A frame that must lie further out.
+    context: Option<fn(&Frame) -> bool>,
+    /// Continues the summary. `{call}` and `{context}` are those frames, `{user}` is the user's
+    /// innermost function, and `{callee}` the one that the context called.
+    because: &'static str,
+    /// The label of the user's line that entered the context.
+    entered: &'static str,
+    pub help: &'static str,
+}
+
+/// What a row leaves unsaid: any call, in any context.
+const ANY: Pattern = Pattern {
+    applies: |_, _| true,
+    call: |_| true,
+    context: None,
+    because: "",
+    entered: "",
+    help: "",
+};
+
+const KOKKOS_KERNEL: Pattern = Pattern {
+    applies: |_, wait| matches!(wait, Wait::Lock(_)),
+    context: Some(|frame| kokkos_construct(frame).is_some()),
+    entered: "launches the kernel, which holds its execution space's lock",
+    help: "a Kokkos kernel must not fence, deep_copy, launch a kernel, or allocate or free a View, \
+           even through a call; do that before the launch and capture the result",
+    ..ANY
+};
+
+const TOOL_CALLBACK: Pattern = Pattern {
+    applies: |_, wait| {
+        matches!(
+            wait,
+            Wait::Call {
+                library: Library::Openmp,
+                ..
+            } | Wait::Lock(_)
+                | Wait::Event { .. }
+                | Wait::Loop(_)
+        )
+    },
+    because: "`{callee}`, a tool's callback, calls `{call}` while the runtime holds its own lock",
+    entered: "enters the runtime, which calls the tool with its lock held",
+    ..ANY
+};
+
+static PATTERNS: &[Pattern] = &[
+    Pattern {
+        call: |frame| {
+            in_kokkos(
+                frame,
+                &[
+                    "View",
+                    "SharedAllocation",
+                    "kokkos_malloc",
+                    "kokkos_free",
+                    "resize",
+                    "realloc",
+                    "create_mirror",
+                ],
+            ) && !in_kokkos(frame, &["Tools::"])
+        },
+        because: "`{call}` allocated or freed memory, which fences, inside `{context}`, called from `{user}`",
+        ..KOKKOS_KERNEL
+    },
+    Pattern {
+        call: |frame| in_kokkos(frame, &["deep_copy", "fence"]),
+        because: "`{call}` fenced inside `{context}`, called from `{user}`",
+        ..KOKKOS_KERNEL
+    },
+    Pattern {
+        call: |frame| kokkos_construct(frame).is_some(),
+        because: "`{call}` was launched inside `{context}`, called from `{user}`",
+        ..KOKKOS_KERNEL
+    },
+    Pattern {
+        call: |frame| starts(frame, &["acc_"]),
+        context: Some(|frame| starts(frame, &["acc_", "GOACC_", "goacc_"])),
+        help: "an OpenACC profiling callback must not call back into this runtime: note the event \
+               and act on it later, or use Onward's runtime, which allows the call",
+        ..TOOL_CALLBACK
+    },
+    Pattern {
+        call: |frame| {
+            starts(
+                frame,
+                &["omp_get_", "omp_in_", "omp_set_num_", "omp_set_dynamic"],
+            )
+        },
+        context: Some(|frame| starts(frame, &["__kmpc_", "omp_", "ompt_", "GOMP_"])),
+        help: "an OMPT tool must not call OpenMP routines from its initializer or its callbacks: use \
+               the entry points from `lookup`, or Onward's runtime, which allows the call",
+        ..TOOL_CALLBACK
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::LostInFork
+                && matches!(
+                    wait,
+                    Wait::Call {
+                        library: Library::Openmp,
+                        ..
+                    } | Wait::Team(_)
+                )
+        },
+        help: "fork() copies only the calling thread, and this OpenMP runtime does not replace the \
+               others: fork before the first parallel region, start workers with exec (\"spawn\" in \
+               Python), or use Onward's runtime and fork outside any region",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            matches!(kind, Kind::SelfDeadlock | Kind::NoWaker) && lock(wait).is_some()
+        },
+        context: Some(|frame| frame.signal),
+        because: "the signal handler `{callee}` interrupted the code that holds it",
+        entered: "the signal arrived here",
+        help: "a signal handler must not lock, allocate or print: set a `volatile sig_atomic_t` flag \
+               and act on it outside, or block the signal while the lock is held",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, _| kind == Kind::WaitCycle,
+        context: Some(|frame| !frame.user && starts(frame, &["dlopen", "dlmopen", "dlclose"])),
+        because: "`{callee}` runs inside `{context}`, which holds the loader's lock",
+        entered: "loads or unloads the library",
+        help: "a library's constructors and destructors must not wait for another thread, which may \
+               need the loader: move that work to a function that is called after dlopen returns",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::WaitCycle && lock(wait) == Some(LockKind::Gil),
+        help: "release the GIL before blocking in native code: Py_BEGIN_ALLOW_THREADS, pybind11's \
+               gil_scoped_release, Cython's `with nogil`, or ctypes.CDLL in place of PyDLL",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::SelfDeadlock
+                && matches!(lock(wait), Some(LockKind::Once | LockKind::StaticGuard))
+        },
+        help: "an initialiser must not use what it is initialising, even through a call; move that \
+               use to after the initialisation",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::SelfDeadlock && lock(wait) == Some(LockKind::Critical),
+        help: "a critical section must not be entered from inside one of the same name, and all \
+               unnamed ones count as one; give the inner one a name of its own, or remove it",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::SelfDeadlock
+                && matches!(lock(wait), Some(LockKind::ReadLock | LockKind::WriteLock))
+        },
+        help: "a reader-writer lock cannot be upgraded or taken twice; release it before asking again",
+        ..ANY
+    },
+    Pattern {
+        applies: relocks,
+        context: Some(is_destructor),
+        because: "the destructor `{context}` runs while it is locked",
+        help: "a destructor that runs under a lock must not take that lock; let the object die after \
+               the unlock, for instance by moving it out of the locked scope",
+        ..ANY
+    },
+    Pattern {
+        applies: relocks,
+        context: Some(|frame| {
+            frame.user && starts_last(frame, &["{lambda}", "{closure}"]) && !frame.outlined
+        }),
+        help: "a callback that runs under a lock must not take that lock; release it before calling \
+               out, or let the callback use a variant that does not lock",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::WaitCycle && matches!(wait, Wait::Pipe { writing: true, .. })
+        },
+        help: "a pipe holds little (64 KiB by default), so read it to the end before waiting for the \
+               writer, and read a child's two streams together (`communicate()` in Python)",
+        ..ANY
+    },
+    Pattern {
+        applies: |_, wait| matches!(wait, Wait::Pipe { writing: false, .. }),
+        help: "a read ends only when every copy of the pipe's writing end is closed; close those that \
+               are not needed after fork(), or open the pipe with O_CLOEXEC",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::WaitCycle && matches!(wait, Wait::Team(_)),
+        help: "do not hold a lock or a critical section across a barrier, a taskwait or the end of a \
+               region, when the threads or tasks that it waits for need the same",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::WaitCycle && matches!(wait, Wait::Join { .. } | Wait::Child { .. })
+        },
+        help: "release whatever a thread or process needs in order to finish before waiting for its end",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::NoWaker && matches!(wait, Wait::Team(team) if team.open_events)
+        },
+        help: "call omp_fulfill_event on every path of a detached task, error paths included",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::NoWaker
+                && matches!(wait, Wait::Team(team) if matches!(team.kind, TeamWaitKind::Ordered | TeamWaitKind::Doacross))
+        },
+        help: "every iteration that another waits for must run, and must reach its `ordered` source",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::NoWaker && event(wait) == Some(EventKind::Condition),
+        help: "a signal that is sent before the wait begins is lost: wait in a loop that tests a flag \
+               under the mutex, and set that flag and signal on every path",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::NoWaker && event(wait) == Some(EventKind::Barrier),
+        help: "a barrier opens when as many threads have arrived as it was made for; check that \
+               count, and that no thread returns early or skips it",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::NoWaker && lock(wait).is_some(),
+        help: "this lock does not record its holder, which is one of these threads or has exited: \
+               look for a path that takes it twice, in another order, or without releasing it",
+        ..ANY
+    },
+    Pattern {
+        applies: |_, wait| matches!(wait, Wait::Loop(found) if found.exit == LoopExit::NoExit),
+        help: "if the source has an exit, the compiler removed it: a flag that another thread or a \
+               handler sets must be atomic, and a counter must not overflow",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::Stalled
+                && matches!(
+                    wait,
+                    Wait::Call {
+                        library: Library::Openmp,
+                        ..
+                    }
+                )
+        },
+        help: "this OpenMP runtime does not record who holds a lock or who is missing at a barrier; \
+               `onward run` on Onward's own runtime names the cause",
+        ..ANY
+    },
+];
+
+/// The advice for a finding that matches no pattern.
+pub(super) fn usual_fix(finding: &Finding) -> &'static str {
+    match finding.kind {
+        Kind::SelfDeadlock => {
+            "release the lock before this call, or split the function into one that locks and one that expects the lock held"
+        }
+        Kind::WaitCycle => {
+            "take these locks in the same order everywhere, or release one before asking for the next"
+        }
+        Kind::OwnerGone => {
+            "release the lock on every way out of the thread that takes it, early returns, exceptions and cancellation included"
+        }
+        Kind::LostInFork => {
+            "fork() copies only the calling thread, and locks as they stand: fork before starting threads, call exec at once, or guard the lock with pthread_atfork"
+        }
+        Kind::NoWaker => {
+            "make sure that whoever should end this wait does so on every path, errors and early returns included"
+        }
+        Kind::BarrierMismatch => {
+            "every thread must reach the same barriers, those that end worksharing constructs included; move the barrier out of any branch or loop that differs between threads"
+        }
+        Kind::GridNotResident => {
+            "blocks may wait for each other only if all fit on the device at once: size the grid by occupancy and launch it cooperatively, or split the kernel in two"
+        }
+        Kind::EndlessLoop => {
+            "bound the loop with an integer count, and check its inputs for a NaN or a step too small to have an effect"
+        }
+        Kind::EndlessPoll => {
+            "make sure that the polled value is written on every path, errors and early returns included, and that it is atomic"
+        }
+        Kind::RankMismatch => {
+            "every rank must make the same collective calls in the same order, and each blocking receive needs a send that can start"
+        }
+        Kind::Stalled => {
+            "check what these lines wait for; if the program is only slow, allow it more time"
+        }
+    }
+}
+
+/// A pattern, as found in one of a finding's stacks.
+pub(super) struct Known {
+    pub pattern: &'static Pattern,
+    /// The index of the group in [`Finding::threads`].
+    pub group: usize,
+    /// The index of the context in its stack, and the label of the line that entered it.
+    pub context: Option<(usize, String)>,
+    pub because: Option<String>,
+}
+
+pub(super) fn recognise(finding: &Finding) -> Option<Known> {
+    PATTERNS.iter().find_map(|pattern| {
+        let mut groups = finding.threads.iter().enumerate();
+        groups.find_map(|(index, group)| pattern.find(finding.kind, index, group))
+    })
+}
+
+impl Pattern {
+    fn find(&'static self, kind: Kind, index: usize, group: &Group) -> Option<Known> {
+        (self.applies)(kind, group.wait.as_ref()?).then_some(())?;
+        let mut known = Known {
+            pattern: self,
+            group: index,
+            context: None,
+            because: None,
+        };
+        let Some(is_context) = self.context else {
+            return Some(known);
+        };
+        let stack = &group.stack[..];
+        let user = stack
+            .iter()
+            .position(|frame| frame.user)
+            .unwrap_or(stack.len());
+        // Without debug information an inlined body has no frame, so none of the user's need lie
+        // between the call and its context.
+        let context = (user..stack.len())
+            .chain(0..user)
+            .find(|&at| is_context(&stack[at]))?;
+        let call = stack[..user.min(context)]
+            .iter()
+            .rfind(|frame| (self.call)(frame))?;
+        let callee = stack[..context].iter().rfind(|frame| frame.user);
+        let because = (self.because)
+            .replace("{call}", &short_name(call))
+            .replace("{context}", &short_name(&stack[context]));
+        known.because = match callee {
+            Some(callee) => Some(
+                because
+                    .replace("{callee}", &short_name(callee))
+                    .replace("{user}", &short_name(&stack[user])),
+            ),
+            None if because.contains("{callee}") => return None,
+            None => because.split(", called from").next().map(str::to_owned),
+        };
+        known.because.take_if(|because| because.is_empty());
+        known.context = (!self.entered.is_empty()).then(|| (context, self.entered.to_owned()));
+        Some(known)
+    }
+}
+
+/// A function's name as a sentence has it: the last part, unless that says nothing by itself.
+fn short_name(frame: &Frame) -> String {
+    let name = frame.function.as_deref().unwrap_or("?");
+    let mut parts = name.rsplit("::");
+    let last = parts.next().unwrap_or(name);
+    match (kokkos_construct(frame), parts.next()) {
+        (Some(construct), _) => construct.to_owned(),
+        (None, Some(scope))
+            if last.starts_with("operator") || last.starts_with('{') || last == "drop" =>
+        {
+            format!("{scope}::{last}")
+        }
+        _ => last.to_owned(),
+    }
+}
+
+fn lock(wait: &Wait) -> Option<LockKind> {
+    match wait {
+        Wait::Lock(lock) => Some(lock.kind),
+        _ => None,
+    }
+}
+
+fn event(wait: &Wait) -> Option<EventKind> {
+    match wait {
+        Wait::Event { kind, .. } => Some(*kind),
+        _ => None,
+    }
+}
+
+fn relocks(kind: Kind, wait: &Wait) -> bool {
+    kind == Kind::SelfDeadlock && lock(wait).is_some()
+}
+
+fn starts(frame: &Frame, prefixes: &[&str]) -> bool {
+    let name = frame.function.as_deref().unwrap_or_default();
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Like [`starts`], for the last part of a qualified name.
+fn starts_last(frame: &Frame, prefixes: &[&str]) -> bool {
+    let last = frame
+        .function
+        .as_deref()
+        .and_then(|name| name.rsplit("::").next());
+    prefixes
+        .iter()
+        .any(|prefix| last.is_some_and(|last| last.starts_with(prefix)))
+}
+
+fn is_destructor(frame: &Frame) -> bool {
+    frame.user
+        && match frame.language {
+            Language::Rust => frame
+                .function
+                .as_ref()
+                .is_some_and(|name| name.ends_with("::drop")),
+            _ => starts_last(frame, &["~", "__del__"]),
+        }
+}
+
+fn in_kokkos(frame: &Frame, words: &[&str]) -> bool {
+    let name = frame
+        .function
+        .as_deref()
+        .and_then(|name| name.strip_prefix("Kokkos::"));
+    name.is_some_and(|name| words.iter().any(|word| name.contains(word)))
+}
+
+/// The public name of the construct that a frame runs, since only its class may be left after inlining.
+fn kokkos_construct(frame: &Frame) -> Option<&'static str> {
+    let names = [
+        ["parallel_for", "ParallelFor"],
+        ["parallel_reduce", "ParallelReduce"],
+        ["parallel_scan", "ParallelScan"],
+    ];
+    names
+        .into_iter()
+        .find(|names| in_kokkos(frame, names))
+        .map(|[public, _]| public)
+}
