@@ -1,0 +1,11 @@
+//! Tests that run the `onward` binary. They are one crate, because each test binary takes seconds
+//! to link. `scripts/setup` installs the compilers and wheels that they use.
+
+mod bystanders;
+mod cache;
+mod install;
+mod job;
+mod loading;
+mod support;
+mod terminal;
+mod wheels;
