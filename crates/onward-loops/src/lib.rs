@@ -58,6 +58,8 @@ pub const STUDY: usize = 30_000;
 /// Says why nothing is claimed, which is the usual outcome for a healthy thread.
 pub fn examine(registers: &Registers, reader: Reader, budget: usize) -> Result<Loop, NoClaim> {
     let mut world = x86::World::new(reader, budget);
-    let last_lap = search::find_endless_loop(x86::Machine::new(registers), &mut world)?;
-    summary::summarise(&mut world, last_lap)
+    let machine = x86::Machine::new(registers);
+    let (stopped_at, _) = machine.place();
+    let last_lap = search::find_endless_loop(machine, &mut world)?;
+    summary::summarise(&mut world, last_lap, stopped_at)
 }

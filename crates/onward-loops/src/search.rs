@@ -70,10 +70,12 @@ pub(crate) fn find_endless_loop(mut scout: Machine, world: &mut World) -> Result
             *repeats += 1;
             if let Some(lap) = lap.filter(|lap| tried.insert((place, lap.visits, seen_before))) {
                 let way_here = world.trace.events.len();
+                world.trace.proving = true;
                 match prove(scout.clone(), &lap, world) {
                     Ok(last_lap) => return Ok(last_lap),
                     Err(_) => world.trace.events.truncate(way_here),
                 }
+                world.trace.proving = false;
             }
         }
         if let Flow::Either(_) = scout.step(world)? {

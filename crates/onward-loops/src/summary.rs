@@ -20,22 +20,28 @@ struct Frame {
 
 /// Describes the loop whose last lap starts at index `last_lap` of the trace. Inputs and writes come
 /// from the whole trace, as the claim rests on the way to that lap too.
-pub(crate) fn summarise(world: &mut World, last_lap: usize) -> Result<Loop, NoClaim> {
+pub(crate) fn summarise(
+    world: &mut World,
+    last_lap: usize,
+    stopped_at: u64,
+) -> Result<Loop, NoClaim> {
     let events = std::mem::take(&mut world.trace.events);
     let lap = &events[last_lap..];
     let instructions: FxHashSet<u64> = lap.iter().map(|(at, _)| at.pc).collect();
     let outermost = lap.iter().map(|(at, _)| (at.depth, at.stack_pointer)).min();
     let (depth, bottom) = outermost.expect("a lap has an instruction");
-    if depth > 0 || !instructions.contains(&events[0].0.pc) {
+    if depth > 0 || !instructions.contains(&stopped_at) {
         return Err(NoClaim::NotYetInLoop);
     }
     let frame = Frame { depth, bottom };
     let exits = exits(lap, frame, |start| leads_out(world, start, &instructions));
     let tested = exits.iter().fold(0, |all, exit| all | exit.sources);
-    let needed = events.iter().fold(0, |all, (_, event)| match event {
-        Event::Needs(sources) | Event::Branch { sources, .. } => all | sources,
-        _ => all,
-    });
+    let needed = events
+        .iter()
+        .fold(world.trace.needed_before, |all, (_, event)| match event {
+            Event::Needs(sources) | Event::Branch { sources, .. } => all | sources,
+            _ => all,
+        });
     let pause = lap.iter().filter_map(|(_, event)| match event {
         Event::Pause(pause) => Some(*pause),
         _ => None,

@@ -67,12 +67,22 @@ pub(crate) struct Trace {
     pub events: Vec<(Position, Event)>,
     /// The instruction that is running.
     pub position: Position,
+    /// A proof is under way. Otherwise the events that only describe a lap are not kept.
+    pub proving: bool,
+    /// What the way to the proof has depended on.
+    pub needed_before: Sources,
     sources: FxHashMap<u64, Sources>,
 }
 
 impl Trace {
     pub fn record(&mut self, event: Event) {
-        self.events.push((self.position, event));
+        match event {
+            Event::Needs(sources) | Event::Branch { sources, .. } if !self.proving => {
+                self.needed_before |= sources
+            }
+            Event::Ran | Event::Outcome { .. } | Event::IdleStep { .. } if !self.proving => {}
+            _ => self.events.push((self.position, event)),
+        }
     }
 
     pub fn needs(&mut self, sources: Sources) {

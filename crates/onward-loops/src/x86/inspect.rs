@@ -89,3 +89,35 @@ fn exposes_frame(instruction: &Instruction) -> bool {
             .any(|operand| points_to_frame(instruction.op_register(operand))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::frame_is_private;
+
+    /// `push rbp; mov rbp, rsp; sub rsp, 16`
+    const PROLOGUE: &[u8] = b"\x55\x48\x89\xe5\x48\x83\xec\x10";
+    /// `cmp dword ptr [rbp - 4], 0`, and a `je` back to it.
+    const LOOP: &[u8] = b"\x83\x7d\xfc\x00\x74\xfa";
+    /// `leave; ret`
+    const EPILOGUE: &[u8] = b"\xc9\xc3";
+
+    fn is_private_with(instruction: &[u8]) -> bool {
+        frame_is_private(&[PROLOGUE, instruction, LOOP, EPILOGUE].concat())
+    }
+
+    #[test]
+    fn a_frame_is_private_until_an_address_in_it_is_taken() {
+        assert!(is_private_with(b""));
+        assert!(!is_private_with(b"\x48\x8d\x7d\xf0"), "lea rdi, [rbp - 16]");
+        assert!(!is_private_with(b"\x48\x89\xe7"), "mov rdi, rsp");
+        assert!(!is_private_with(b"\x48\x89\x2f"), "mov [rdi], rbp");
+    }
+
+    #[test]
+    fn code_that_is_not_a_whole_function_proves_nothing() {
+        assert!(!is_private_with(b"\x75\x7f"), "a jump to a cold part");
+        assert!(!is_private_with(b"\xff\xe0"), "jmp rax");
+        assert!(!frame_is_private(&[LOOP, EPILOGUE].concat()));
+        assert!(!frame_is_private(b""));
+    }
+}
