@@ -7,8 +7,9 @@
 //! jumps out of the first are followed until they reach it. This reads the machine code rather than
 //! DWARF's call sites, so it also works in stripped libraries.
 
-use crate::x86;
-use crate::{PhysicalFrame, Space};
+use crate::describe::Detail;
+use crate::target::Memory;
+use crate::{PhysicalFrame, Register, Space, names, origin, x86};
 
 /// The longest chain of tail calls looked for. A wrapper around a wrapper around glibc makes three.
 const LONGEST_CHAIN: usize = 4;
@@ -19,35 +20,49 @@ const MOST_SEARCHED: usize = 64;
 /// The largest exported function that is taken for a mere entry to an unexported one.
 const LARGEST_ENTRY: u64 = 128;
 
+/// The most bodies of OpenMP constructs that are searched for a jump into the runtime.
+const MOST_BODIES: usize = 2048;
+
 /// A function that is still in progress although its frame is gone.
-#[derive(Clone, Copy)]
-pub enum TailCall {
-    /// It left by the jump at this address.
-    From(u64),
-    /// It starts at this address, and which jump it left by cannot be told.
-    Within(u64),
+#[derive(Clone)]
+pub struct TailCall {
+    pub function: u64,
+    /// The addresses of the jumps by which it may have left. None are known if it jumped through a
+    /// register.
+    pub jumps: Vec<u64>,
 }
 
 impl Space<'_> {
-    /// The functions between `callee` and `caller`, innermost first.
+    /// The functions between `callee` and the first of its `callers`, innermost first.
     pub(crate) fn tail_calls(
         &self,
         callee: &PhysicalFrame,
-        caller: &PhysicalFrame,
+        callers: &[PhysicalFrame],
+        detail: Detail,
     ) -> Vec<TailCall> {
-        let Some(running) = self.function_bounds(callee.address()) else {
+        let caller = callers.first().filter(|caller| !caller.signal);
+        let (Some(caller), Some(running)) = (caller, self.function_bounds(callee.address())) else {
             return Vec::new();
         };
         let call = x86::call_before(caller.registers.pc(), &caller.registers, &self.code);
         let direct = call.as_ref().is_some_and(|call| call.direct);
         let called = call.and_then(|call| self.function_entered_at(call.destination?));
+        let from_runtime = (self.code_mapping(caller.address()))
+            .is_some_and(|it| origin::is_openmp(it.file_name()));
+        let called = called.or_else(|| {
+            (from_runtime && detail == Detail::Lines)
+                .then(|| self.body_leading_to(running.start, callers))?
+        });
         let search = || {
-            let Some(called) = called else {
-                return Vec::from_iter(self.only_entry_to(running.start));
+            let Some(function) = called else {
+                return self.only_entry_to(running.start).unwrap_or_default();
             };
             // A pointer in memory may have changed since the call, so it counts only with a chain.
-            (self.chain(called, running.start))
-                .unwrap_or_else(|| Vec::from_iter(direct.then_some(TailCall::Within(called))))
+            let unexplained = direct.then_some(TailCall {
+                function,
+                jumps: Vec::new(),
+            });
+            (self.chain(function, running.start)).unwrap_or_else(|| Vec::from_iter(unexplained))
         };
         let mut known = self.tail_calls.borrow_mut();
         let calls = known.entry((called, running.start)).or_insert_with(search);
@@ -88,22 +103,69 @@ impl Space<'_> {
             let (function, chain) = reached.get(next)?.clone();
             (chain.len() < LONGEST_CHAIN).then_some(())?;
             let jumps = self.jumps(function);
-            for &(jump, onward) in &jumps {
+            for &(_, onward) in &jumps {
                 if reached.iter().all(|(seen, _)| *seen != onward) {
-                    let call = match jumps.iter().filter(|(_, to)| *to == onward).count() {
-                        1 => TailCall::From(jump),
-                        _ => TailCall::Within(function),
-                    };
-                    reached.push((onward, [&[call], &chain[..]].concat()));
+                    let jumps = jumps
+                        .iter()
+                        .filter(|(_, to)| *to == onward)
+                        .map(|(at, _)| *at)
+                        .collect();
+                    reached.push((
+                        onward,
+                        [&[TailCall { function, jumps }], &chain[..]].concat(),
+                    ));
                 }
             }
         }
         None
     }
 
+    /// For a function that an OpenMP runtime seems to have called through a lost pointer: the body of
+    /// a construct that ends by jumping to it, as one does whose last statement is a barrier.
+    fn body_leading_to(&self, start: u64, callers: &[PhysicalFrame]) -> Option<u64> {
+        origin::is_openmp(self.code_mapping(start)?.file_name()).then_some(())?;
+        let search = || {
+            let bodies = self.loaded_images().flat_map(|image| {
+                let symbols = image.module.symbols(self.target).iter();
+                (symbols.filter(|it| names::is_outlined(&it.name())))
+                    .map(|it| image.in_process(&it.range).start)
+            });
+            bodies
+                .take(MOST_BODIES)
+                .filter(|&body| self.chain(body, start).is_some())
+                .collect()
+        };
+        let mut bodies = self
+            .bodies
+            .borrow_mut()
+            .entry(start)
+            .or_insert_with(search)
+            .clone();
+        if bodies.len() > 1 {
+            // The runtime's frames may still hold the address of the right one.
+            let memory = Memory::new(self.target);
+            let in_runtime = |it: &&PhysicalFrame| {
+                (self.code_mapping(it.address()))
+                    .is_some_and(|it| origin::is_openmp(it.file_name()))
+            };
+            let held: Vec<_> = (callers.iter().take_while(in_runtime))
+                .flat_map(|frame| {
+                    let slots =
+                        (frame.registers.sp()..frame.cfa.unwrap_or(0)).step_by(x86::WORD as usize);
+                    let saved = Register::CALLEE_SAVED.map(|it| frame.registers.get(it));
+                    slots
+                        .map_while(|slot| memory.word(slot))
+                        .chain(saved.into_iter().flatten())
+                })
+                .collect();
+            bodies.retain(|body| held.contains(body));
+        }
+        bodies.pop().filter(|_| bodies.is_empty())
+    }
+
     /// For a function of the C library that was called through a lost pointer, as `ctypes` does:
     /// the exported function that jumps to it, if there is just one.
-    fn only_entry_to(&self, start: u64) -> Option<TailCall> {
+    fn only_entry_to(&self, start: u64) -> Option<Vec<TailCall>> {
         let file = self.code_mapping(start)?.file_name();
         (file.starts_with("libc.so") || file.starts_with("libpthread")).then_some(())?;
         let image = self.image_at(start)?;
@@ -120,6 +182,6 @@ impl Space<'_> {
             .map(|symbol| image.in_process(&symbol.range))
             .filter(|entry| (x86::jumps_out(entry, &self.code).iter()).any(|&(_, to)| to == start));
         let first = entries.next()?;
-        (entries.all(|other| other == first)).then_some(TailCall::Within(first.start))
+        (entries.all(|other| other == first)).then(|| self.chain(first.start, start))?
     }
 }

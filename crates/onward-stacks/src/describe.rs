@@ -33,11 +33,10 @@ impl Space<'_> {
         let mut all = Vec::new();
         for (depth, physical) in stack.iter().enumerate() {
             let mut frames = self.calls_at(physical.address(), detail);
-            let caller = stack.get(depth + 1);
             if physical.signal {
                 frames.iter_mut().for_each(|frame| frame.signal = true);
-            } else if let Some(caller) = caller.filter(|caller| !caller.signal) {
-                for call in self.tail_calls(physical, caller) {
+            } else {
+                for call in self.tail_calls(physical, &stack[depth + 1..], detail) {
                     self.add_tail_call(call, detail, &mut frames);
                 }
             }
@@ -56,12 +55,17 @@ impl Space<'_> {
     }
 
     fn add_tail_call(&self, call: TailCall, detail: Detail, frames: &mut Vec<Frame>) {
-        let (TailCall::From(address) | TailCall::Within(address)) = call;
-        let mut added = self.calls_at(address, detail);
-        if let TailCall::Within(_) = call {
-            added.drain(..added.len() - 1);
-            added[0].line = None;
-        }
+        let lines =
+            |jump: &u64| Vec::from_iter(self.calls_at(*jump, detail).iter().map(|it| it.line));
+        let mut added = match &call.jumps[..] {
+            [first, others @ ..] if others.iter().all(|other| lines(other) == lines(first)) => {
+                self.calls_at(*first, detail)
+            }
+            _ => {
+                let function = self.calls_at(call.function, detail).pop();
+                Vec::from_iter(function.map(|it| Frame { line: None, ..it }))
+            }
+        };
         // A jump to a cold or partly inlined piece of the same function is no call.
         let name = |frames: &[Frame]| frames.last().and_then(|frame| frame.function.clone());
         if name(&added).is_some() && name(&added) != name(frames) {
@@ -94,7 +98,7 @@ impl Space<'_> {
         let frames = scopes.into_iter().enumerate().map(|(index, scope)| {
             let symbol = symbol.clone().filter(|_| index == outermost);
             let from_symbol = || Some(Name::parse(symbol.as_ref()?, scope.language));
-            let name = scope.name.or_else(from_symbol);
+            let name = scope.name().or_else(from_symbol);
             let mut frame = Frame {
                 language: match (scope.language, &name) {
                     (Language::Unknown, Some(name)) => name.language,

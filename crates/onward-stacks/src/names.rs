@@ -21,6 +21,10 @@ pub fn readable_name(name: &str) -> String {
     Name::parse(name, Language::Unknown).text
 }
 
+pub fn is_outlined(symbol: &str) -> bool {
+    symbol.contains('.') && OUTLINED.iter().any(|mark| symbol.contains(mark))
+}
+
 pub struct Name {
     pub text: String,
     /// As given, or as the mangling reveals it.
@@ -31,7 +35,7 @@ pub struct Name {
 
 impl Name {
     pub fn parse(raw: &str, language: Language) -> Self {
-        let outlined = OUTLINED.iter().any(|mark| raw.contains(mark));
+        let outlined = is_outlined(raw);
         // What follows a dot is the compiler's: `.cold`, `.isra.0`, `._omp_fn.1`.
         let stem = raw.split('.').next().unwrap_or(raw);
         let (text, language) = if let Some(path) = rust(raw) {

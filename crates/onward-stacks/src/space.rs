@@ -24,6 +24,8 @@ pub struct Space<'a> {
     pub(crate) described: Memo<(u64, Detail), Frame>,
     /// By the function that was called, if known, and the one that is running.
     pub(crate) tail_calls: Memo<(Option<u64>, u64), TailCall>,
+    /// The bodies of OpenMP constructs that end by jumping to a function.
+    pub(crate) bodies: Memo<u64, u64>,
 }
 
 type Memo<Question, Answer> = RefCell<HashMap<Question, Vec<Answer>>>;
@@ -68,6 +70,7 @@ impl<'a> Space<'a> {
             code: Memory::new(target),
             described: RefCell::default(),
             tail_calls: RefCell::default(),
+            bodies: RefCell::default(),
         }
     }
 
@@ -122,6 +125,13 @@ impl<'a> Space<'a> {
         (self.regions[neighbours].iter())
             .filter_map(|region| self.load(region))
             .find(|image| image.module.extent.contains(&image.in_file(address)))
+    }
+
+    /// The modules that some address has led to so far.
+    pub(crate) fn loaded_images(&self) -> impl Iterator<Item = &Image> {
+        self.regions
+            .iter()
+            .filter_map(|region| region.image.get()?.as_ref())
     }
 
     fn regions_before(&self, address: u64) -> usize {

@@ -72,6 +72,10 @@ impl Symbols {
             .min_by_key(|symbol| symbol.obscurity())
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Symbol> {
+        self.0.iter()
+    }
+
     pub fn exported(&self) -> impl Iterator<Item = &Symbol> {
         self.0.iter().filter(|symbol| symbol.exported)
     }

@@ -1,4 +1,4 @@
-use onward_stacks::Language;
+use onward_stacks::{Language, Registers};
 
 use crate::sleeper::Sleeper;
 
@@ -24,6 +24,7 @@ fn any_build_unwinds_from_the_program_counter_and_stack_pointer() {
         "gcc -g -O2 -static",
         "gcc -g -O2 -fno-omit-frame-pointer -no-pie",
         "gcc -g -O2 -fno-asynchronous-unwind-tables -gz",
+        "gcc -gdwarf-4 -O2 -flto",
         "clang-19 -g -O0",
         "clang-19 -g -O2",
     ] {
@@ -172,4 +173,44 @@ fn rust_has_its_traits_and_closures() {
             "traits::main @drop"
         ]
     );
+}
+
+#[test]
+fn a_regions_body_is_found_after_it_has_jumped_into_the_runtime() {
+    let sleeper = Sleeper::build("gcc -g -O2 -fopenmp", "region.c", "");
+    let threads = sleeper.threads();
+    for thread in [&threads[0], &threads[2]] {
+        assert_eq!(sleeper.story(&thread.frames)[0], "main @barrier");
+    }
+}
+
+#[test]
+fn damaged_debug_files_and_wild_registers_do_no_harm() {
+    let script = "g++ -g -O2 $SRC -o app; objcopy --only-keep-debug app app.debug
+                  objcopy --strip-all --add-gnu-debuglink=app.debug app; exec ./app";
+    let mut sleeper = Sleeper::start("templates.cpp", script);
+    let [thread] = &sleeper.threads()[..] else {
+        panic!("one thread")
+    };
+    let path = sleeper.folder.path().join("app.debug");
+    let intact = std::fs::read(&path).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..200 {
+        sleeper.hide_system_debug_files(true);
+        let mut damaged = intact.clone();
+        for _ in 0..40 {
+            damaged[random.usize(..intact.len())] = random.u8(..);
+        }
+        std::fs::write(&path, damaged).unwrap();
+        let space = sleeper.space();
+        assert!(space.frames(&thread.stack).len() >= thread.stack.len());
+        space.variable_at(thread.futex, &thread.stack);
+
+        let near = random.choice(&thread.stack).unwrap().registers;
+        let sp = random
+            .choice([0, u64::MAX, near.sp() - 8 * random.clone().u64(..64)])
+            .unwrap();
+        let wild = space.unwind(Registers::new(near.pc() + random.u64(..64), sp));
+        assert!(space.frames(&wild).len() >= wild.len());
+    }
 }

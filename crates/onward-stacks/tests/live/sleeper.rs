@@ -21,7 +21,7 @@ pub struct Sleeper {
     modules: Modules,
     source: PathBuf,
     bare_system: bool,
-    _folder: TempDir,
+    pub folder: TempDir,
 }
 
 pub struct Thread {
@@ -51,7 +51,7 @@ impl Sleeper {
             modules: Modules::default(),
             source,
             bare_system: true,
-            _folder: folder,
+            folder,
         }
     }
 

@@ -1,122 +1,70 @@
-//! Debug information: source lines, inlined calls, and finding one's way among its entries.
+//! Finding one's way among the entries of DWARF's tree.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use gimli::{AttributeValue, DwAt, Reader as _, UnitOffset, UnitRef};
+use gimli::{AttributeValue, DwAt, DwTag, UnitOffset, UnitRef};
 
+use super::Dwarf;
 use crate::Language;
-use crate::elf::{self, Elf, Reader};
+use crate::elf::Reader;
 use crate::names::Name;
-
-pub type Dwarf = gimli::Dwarf<Reader>;
-pub type Entry = gimli::DebuggingInformationEntry<Reader>;
 
 /// How many links from an entry to its declaration are followed. Compilers make up to three, and a
 /// damaged file may make a ring.
 const MOST_LINKS: usize = 8;
 
-/// A module's DWARF.
-pub struct DebugInfo {
-    pub dwarf: Arc<Dwarf>,
-    pub index: addr2line::Context<Reader>,
-}
-
-/// A function in progress at some address, and the line that it has reached.
-#[derive(Default)]
-pub struct Scope {
-    pub name: Option<Name>,
-    pub language: Language,
-    pub file: Option<String>,
-    pub line: Option<u32>,
-}
-
-impl DebugInfo {
-    pub fn read(elf: &Elf, supplement: Option<Elf>) -> Option<Self> {
-        elf.has_section(".debug_info").then_some(())?;
-        let mut dwarf = sections(elf)?;
-        dwarf.sup = supplement.as_ref().and_then(sections).map(Arc::new);
-        let dwarf = Arc::new(dwarf);
-        let index = addr2line::Context::from_arc_dwarf(dwarf.clone()).ok()?;
-        Some(Self { dwarf, index })
-    }
-
-    /// The unit that describes the code at `address`.
-    pub fn unit_at(&self, address: u64) -> Option<Unit<'_>> {
-        let unit = self.index.find_dwarf_and_unit(address).skip_all_loads()?;
-        Some(Unit::Indexed(unit))
-    }
-
-    /// The functions in progress at `address`, innermost first.
-    pub fn scopes(&self, address: u64) -> Vec<Scope> {
-        let mut scopes = Vec::new();
-        let found = self.index.find_frames(address).skip_all_loads();
-        let (Ok(mut frames), Some(unit)) = (found, self.unit_at(address)) else {
-            return scopes;
-        };
-        let language = unit.language();
-        while let Ok(Some(frame)) = frames.next() {
-            let function = frame.dw_die_offset.and_then(|offset| unit.die(offset));
-            let place = frame.location.as_ref();
-            scopes.push(Scope {
-                name: function.and_then(|function| function.function_name(language)),
-                language,
-                file: place.and_then(|place| place.file).map(str::to_owned),
-                line: place.and_then(|place| place.line).filter(|&line| line != 0),
-            });
-        }
-        scopes
-    }
-}
-
-fn sections(elf: &Elf) -> Option<Dwarf> {
-    use gimli::SectionId::{DebugMacinfo, DebugMacro, DebugNames, DebugTypes};
-    let load = |id| {
-        let wanted = !matches!(id, DebugMacinfo | DebugMacro | DebugNames | DebugTypes);
-        let section = wanted.then(|| elf.section(id.name())).flatten();
-        Ok::<_, ()>(section.map_or_else(|| elf::reader(Vec::new()), |(_, bytes)| bytes))
-    };
-    Dwarf::load(load).ok()
-}
-
 /// A compilation unit.
 #[derive(Clone)]
-pub enum Unit<'a> {
-    /// One that the index of addresses already holds.
-    Indexed(UnitRef<'a, Reader>),
-    /// One that was parsed to follow a reference or to find a variable.
-    Parsed(&'a Dwarf, Arc<gimli::Unit<Reader>>),
+pub struct Unit {
+    dwarf: Arc<Dwarf>,
+    unit: Arc<gimli::Unit<Reader>>,
 }
 
-impl<'a> Unit<'a> {
-    pub fn parse(dwarf: &'a Dwarf, header: gimli::UnitHeader<Reader>) -> Option<Self> {
-        Some(Self::Parsed(dwarf, Arc::new(dwarf.unit(header).ok()?)))
+impl Unit {
+    pub(super) fn parse(dwarf: &Arc<Dwarf>, header: gimli::UnitHeader<Reader>) -> Option<Self> {
+        let unit = Arc::new(dwarf.unit(header).ok()?);
+        Some(Self {
+            dwarf: dwarf.clone(),
+            unit,
+        })
     }
 
     pub fn get(&self) -> UnitRef<'_, Reader> {
-        match self {
-            Self::Indexed(unit) => *unit,
-            Self::Parsed(dwarf, unit) => unit.unit_ref(dwarf),
-        }
+        self.unit.unit_ref(&self.dwarf)
     }
 
-    fn dwarf(&self) -> &'a Dwarf {
-        match self {
-            Self::Indexed(unit) => unit.dwarf,
-            Self::Parsed(dwarf, _) => dwarf,
-        }
+    pub(super) fn die(&self, offset: UnitOffset) -> Option<Die> {
+        let entry = self.unit.entry(offset).ok()?;
+        Some(Die {
+            unit: self.clone(),
+            entry,
+        })
     }
 
-    pub fn die(&self, offset: UnitOffset) -> Option<Die<'a>> {
-        Some(self.adopt(self.get().entry(offset).ok()?))
+    pub(super) fn root(&self) -> Option<Die> {
+        self.die(self.unit.header.root_offset())
     }
 
-    pub fn adopt(&self, entry: Entry) -> Die<'a> {
-        let unit = self.clone();
-        Die { unit, entry }
+    /// The entries with this tag, at any depth. The others' attributes are not even decoded.
+    pub fn with_tag(&self, tag: DwTag) -> impl Iterator<Item = Die> {
+        let mut entries = self.unit.entries_raw(None).ok();
+        std::iter::from_fn(move || {
+            let entries = entries.as_mut()?;
+            loop {
+                let offset = entries.next_offset();
+                if let Some(form) = entries.read_abbreviation().ok()? {
+                    entries.skip_attributes(form.attributes()).ok()?;
+                    if form.tag() == tag {
+                        return self.die(offset);
+                    }
+                }
+            }
+        })
     }
 
-    fn root(&self) -> Option<Die<'a>> {
-        self.die(self.get().header.root_offset())
+    pub(super) fn text(&self, value: AttributeValue<Reader>) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.get().attr_string(value).ok()?).into_owned())
     }
 
     pub fn language(&self) -> Language {
@@ -137,19 +85,19 @@ impl<'a> Unit<'a> {
 
 /// An entry, with the unit that gives meaning to its attributes.
 #[derive(Clone)]
-pub struct Die<'a> {
-    pub unit: Unit<'a>,
-    pub entry: Entry,
+pub struct Die {
+    pub unit: Unit,
+    pub entry: gimli::DebuggingInformationEntry<Reader>,
 }
 
-impl<'a> Die<'a> {
+impl Die {
     /// The entry that an attribute refers to, in whichever unit or file.
     pub fn follow(&self, attribute: DwAt) -> Option<Self> {
-        let dwarf = self.unit.dwarf();
+        let dwarf = &self.unit.dwarf;
         let (dwarf, offset) = match self.entry.attr_value(attribute)? {
             AttributeValue::UnitRef(offset) => return self.unit.die(offset),
             AttributeValue::DebugInfoRef(offset) => (dwarf, offset),
-            AttributeValue::DebugInfoRefSup(offset) => (dwarf.sup()?, offset),
+            AttributeValue::DebugInfoRefSup(offset) => (dwarf.sup.as_ref()?, offset),
             _ => return None,
         };
         dwarf.units().map_while(Result::ok).find_map(|header| {
@@ -159,7 +107,7 @@ impl<'a> Die<'a> {
     }
 
     /// This entry, then the abstract instance and the declaration that it completes.
-    pub fn lineage(&self) -> impl Iterator<Item = Self> + use<'a> {
+    pub fn lineage(&self) -> impl Iterator<Item = Self> + use<> {
         let origin = |die: &Self| {
             (die.follow(gimli::DW_AT_abstract_origin))
                 .or_else(|| die.follow(gimli::DW_AT_specification))
@@ -168,10 +116,8 @@ impl<'a> Die<'a> {
     }
 
     fn text(&self, attribute: DwAt) -> Option<String> {
-        self.lineage().find_map(|die| {
-            let text = die.unit.get().attr_string(die.entry.attr_value(attribute)?);
-            Some(text.ok()?.to_string_lossy().ok()?.into_owned())
-        })
+        self.lineage()
+            .find_map(|die| die.unit.text(die.entry.attr_value(attribute)?))
     }
 
     pub fn name(&self) -> Option<String> {
@@ -190,10 +136,40 @@ impl<'a> Die<'a> {
         {
             let mut nodes = root.children();
             while let Ok(Some(node)) = nodes.next() {
-                children.push(self.unit.adopt(node.entry().clone()));
+                let (unit, entry) = (self.unit.clone(), node.entry().clone());
+                children.push(Self { unit, entry });
             }
         }
         children
+    }
+
+    /// The addresses of this entry's code.
+    pub(super) fn ranges(&self) -> Vec<Range<u64>> {
+        let Ok(mut ranges) = self.unit.get().die_ranges(&self.entry) else {
+            return Vec::new();
+        };
+        std::iter::from_fn(|| ranges.next().ok()?)
+            .map(|it| it.begin..it.end)
+            .collect()
+    }
+
+    pub(super) fn covers(&self, address: u64) -> bool {
+        self.ranges().iter().any(|range| range.contains(&address))
+    }
+
+    /// This function and those of its blocks that are open at `address`, outermost first.
+    pub fn blocks_at(&self, address: u64) -> Vec<Self> {
+        let mut blocks = vec![self.clone()];
+        let mut visited = 0;
+        while let Some(outer) = blocks.get(visited) {
+            let inner = outer.children().into_iter().filter(|it| {
+                it.entry.tag == gimli::DW_TAG_lexical_block
+                    && (it.covers(address) || it.ranges().is_empty())
+            });
+            blocks.extend(inner);
+            visited += 1;
+        }
+        blocks
     }
 
     /// The entries that enclose this one, outermost first, without the unit's own.
@@ -210,7 +186,7 @@ impl<'a> Die<'a> {
         ancestors
     }
 
-    fn function_name(&self, language: Language) -> Option<Name> {
+    pub(super) fn function_name(&self, language: Language) -> Option<Name> {
         let linkage = (self.text(gimli::DW_AT_linkage_name))
             .or_else(|| self.text(gimli::DW_AT_MIPS_linkage_name));
         let raw = linkage.or_else(|| self.name())?;
