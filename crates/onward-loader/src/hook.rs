@@ -1,14 +1,15 @@
 //! The audit interface, through which the loader asks the hook about each library.
-//!
-//! The loader calls these functions with its lock held, or before there is a second thread.
 
 use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char, c_int, c_long, c_uint};
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::imports::{self, Object};
-use crate::names;
-use crate::start::Environment;
+use crate::environment::Environment;
+use crate::object::Object;
 use crate::static_tls::Account;
+use crate::{imports, names, text, x86_64 as system};
 
 /// The first version of the interface has all that we use.
 const INTERFACE_VERSION: c_uint = 1;
@@ -23,27 +24,28 @@ const PATH_CAPACITY: usize = 256 + names::LIBRARY.len();
 struct State {
     /// The path of Onward's library, padded with NULs. Empty if the hook cannot tell where it is.
     library: [u8; PATH_CAPACITY],
-    /// The library's object while it is mapped, and otherwise null.
-    mapped: *const Object,
     /// Present until the start-up libraries are loaded.
     start_up: Option<(Environment, Account)>,
-    has_started: bool,
 }
+
+// `exit` calls `la_objclose` and `la_activity` without the loader's lock, so what they touch is
+// atomic. Relaxed is enough: nothing is read through these, and the lock orders all other uses.
+/// The address of the library's object while it is mapped, and otherwise zero.
+static MAPPED: AtomicUsize = AtomicUsize::new(0);
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
 struct UnderLoaderLock(UnsafeCell<State>);
 
-// SAFETY: the loader never calls the hook from two threads at once.
+// SAFETY: it is only used with the loader's lock held, or before there is a second thread.
 unsafe impl Sync for UnderLoaderLock {}
 
 static STATE: UnderLoaderLock = UnderLoaderLock(UnsafeCell::new(State {
     library: [0; PATH_CAPACITY],
-    mapped: core::ptr::null(),
     start_up: None,
-    has_started: false,
 }));
 
 /// # Safety
-/// Only once in each call from the loader.
+/// Only once in a call from the loader, which holds its lock or has not started the program.
 unsafe fn state() -> &'static mut State {
     // SAFETY: calls from the loader neither overlap nor nest, since the hook never calls it back.
     unsafe { &mut *STATE.0.get() }
@@ -52,27 +54,26 @@ unsafe fn state() -> &'static mut State {
 /// The hook's `DT_INIT`, to which glibc passes the arguments of `main`.
 #[cfg_attr(onward_hook, unsafe(no_mangle))]
 unsafe extern "C" fn onward_hook_init(
-    _: c_int,
-    _: *const *const c_char,
+    _count: c_int,
+    arguments: &Option<NonNull<c_char>>,
     array: *mut *const c_char,
 ) {
     // SAFETY: the loader calls us with the kernel's array, and `la_activity` drops the environment
     // before the program's first constructor runs.
     let (state, mut environment) = unsafe { (state(), Environment::new(array)) };
-    const AUDIT: &[u8] = b"LD_AUDIT=";
-    let Some(entry) = environment
-        .entries()
-        .find(|it| it.to_bytes().starts_with(AUDIT))
-    else {
-        return;
-    };
-    let mut modules = entry.to_bytes()[AUDIT.len()..].split(|&byte| byte == b':');
-    if let Some(folder) = modules.find_map(|module| module.strip_suffix(names::HOOK.as_bytes())) {
+    if let Some(folder) = environment.hook_folder() {
         let path = folder.iter().chain(names::LIBRARY.as_bytes());
         state.library[..PATH_CAPACITY - 1]
             .iter_mut()
             .zip(path)
             .for_each(|(to, &from)| *to = from);
+    }
+    // SAFETY: the first argument, if there is one, is a C string.
+    let program = arguments.map_or(c"", |first| unsafe { CStr::from_ptr(first.as_ptr()) });
+    // Valgrind has glibc free its own memory at exit, which under any audit module is reported as
+    // invalid frees. A restart would also take the program out of Valgrind.
+    if text::file_name(program.to_bytes()).starts_with(b"valgrind") {
+        environment.remove_hook();
     }
     let account = Account::open(&mut environment);
     state.start_up = Some((environment, account));
@@ -91,15 +92,28 @@ extern "C" fn la_version(_offered: c_uint) -> c_uint {
 #[cfg_attr(onward_hook, unsafe(no_mangle))]
 unsafe extern "C" fn la_objsearch(
     name: *const c_char,
-    _: *mut usize,
+    requester: &&Object,
     stage: c_uint,
 ) -> *const c_char {
     // SAFETY: the loader calls us, with a C string.
-    let (state, wanted) = unsafe { (state(), CStr::from_ptr(name).to_bytes()) };
-    let search_follows = stage == LA_SER_ORIG && !wanted.contains(&b'/');
-    let defer = search_follows && !state.mapped.is_null();
-    if defer || state.library[0] == 0 || !names::is_runtime(wanted) {
+    let (state, wanted) = unsafe { (state(), CStr::from_ptr(name)) };
+    if state.library[0] == 0 || !names::is_runtime(wanted.to_bytes()) {
         return name;
+    }
+    if stage == LA_SER_ORIG && MAPPED.load(Relaxed) != 0 {
+        if !wanted.to_bytes().contains(&b'/') {
+            return name;
+        }
+        // A path is not searched for, so there will be no later stage.
+        if requester.needed_versions().any(|it| it.file == wanted) {
+            system::write_error([
+                b"onward: cannot stand in for ",
+                text::printable(wanted.to_bytes()),
+                b", a second OpenMP runtime that a library names by its path\n",
+                imports::KEEP_OWN_RUNTIME,
+            ]);
+            return ptr::null();
+        }
     }
     state.library.as_ptr().cast()
 }
@@ -111,23 +125,17 @@ unsafe extern "C" fn la_objopen(object: &Object, _namespace: c_long, _: *mut usi
     let state = unsafe { state() };
     let path = object.path().to_bytes();
     if path.ends_with(names::LIBRARY.as_bytes()) {
-        state.mapped = object;
+        MAPPED.store(&raw const *object as usize, Relaxed);
     }
-    // After start-up, `dlopen` may yet fail in a way that the program can handle.
-    if object.report_missing_import() && !state.has_started {
-        imports::refuse_to_run();
-    }
-    // A restart would take the program out of Valgrind, whose own library comes first.
-    if path
-        .rsplit(|&byte| byte == b'/')
-        .next()
-        .is_some_and(|it| it.starts_with(b"vgpreload_"))
-    {
-        state.start_up = None;
+    match imports::missing_versioned(object) {
+        // The `dlopen` may yet fail, in a way that the program can handle.
+        Some(missing) if HAS_STARTED.load(Relaxed) => missing.report(),
+        Some(missing) => missing.refuse_to_run(),
+        None => {}
     }
     // The program's own TLS is provided for, and the vDSO has no file.
     if let (Some((environment, account)), true) = (&mut state.start_up, path.contains(&b'/')) {
-        account.enter(object.path(), environment);
+        account.enter(object, environment);
     }
     // No flags: we audit no symbol bindings, so calls between libraries cost what they always do.
     0
@@ -135,29 +143,24 @@ unsafe extern "C" fn la_objopen(object: &Object, _namespace: c_long, _: *mut usi
 
 /// The cookie is the object's address, since `la_objopen` left it alone.
 #[cfg_attr(onward_hook, unsafe(no_mangle))]
-unsafe extern "C" fn la_objclose(cookie: &*const Object) -> c_uint {
-    // SAFETY: the loader calls us.
-    let state = unsafe { state() };
-    if state.mapped == *cookie {
-        state.mapped = core::ptr::null();
-    }
+extern "C" fn la_objclose(cookie: &usize) -> c_uint {
+    let _ = MAPPED.compare_exchange(*cookie, 0, Relaxed, Relaxed);
     0
 }
 
 #[cfg_attr(onward_hook, unsafe(no_mangle))]
 unsafe extern "C" fn la_activity(cookie: &&Object, activity: c_uint) {
     // The cookie is the first object of a namespace. Other audit modules have their own.
-    if activity == LA_ACT_CONSISTENT && cookie.path().is_empty() {
-        // SAFETY: the loader calls us.
-        let state = unsafe { state() };
-        state.start_up = None;
-        state.has_started = true;
+    let is_consistent = activity == LA_ACT_CONSISTENT && cookie.path().is_empty();
+    if is_consistent && !HAS_STARTED.swap(true, Relaxed) {
+        // SAFETY: the loader calls us, before the program has run.
+        unsafe { state() }.start_up = None;
     }
 }
 
 #[cfg(onward_hook)]
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
-    crate::x86_64::write_error([b"onward: a bug in the loader hook ended this process\n"]);
-    crate::x86_64::exit(125)
+    system::write_error([b"onward: a bug in the loader hook ended this process\n"]);
+    system::exit(125)
 }

@@ -2,12 +2,14 @@
 //!
 //! The loader itself refuses an object whose data relocations it cannot resolve. It looks up a
 //! function only at the first call, which may come hours into a job. So we check the relocations
-//! of the procedure linkage table whose version is asked of an OpenMP runtime.
+//! of the procedure linkage table.
 
-use core::ffi::{CStr, c_char};
-use core::{iter, slice};
+use core::ffi::CStr;
+use core::slice;
 
 use crate::names;
+use crate::object::{Object, UNVERSIONED};
+use crate::text::printable;
 use crate::x86_64 as system;
 
 /// The width of a row in the table of exports: `NAME@VERSION`, padded with NULs.
@@ -16,90 +18,30 @@ pub const EXPORT_WIDTH: usize = 80;
 /// The status of a process that lacks a symbol: the shell's for a command that cannot run.
 const CANNOT_RUN: u8 = 126;
 
+/// The advice for a program that Onward's runtime cannot serve.
+pub(crate) const KEEP_OWN_RUNTIME: &[u8] =
+    b"  help: `onward run --runtime system` keeps the program's own runtime\n";
+
 // onward-link makes this table from `symbols.txt`, in sorted order, and links it in.
 unsafe extern "C" {
     static onward_exports: [u8; EXPORT_WIDTH];
     safe static onward_export_count: usize;
 }
 
-/// The public part of the loader's `struct link_map`. A reference to one may only be made from the
-/// loader's own, and used while the loader's lock keeps the object mapped.
-#[repr(C)]
-pub struct Object {
-    base: usize,
-    path: *const c_char,
-    dynamic: *const [usize; 2],
-    next: *const Object,
+/// How the names of a runtime's functions start.
+const PREFIXES: [&[u8]; 6] = [b"omp_", b"GOMP_", b"__kmpc_", b"kmp_", b"acc_", b"GOACC_"];
+
+/// A symbol that an object needs and cannot have.
+pub struct Missing<'a> {
+    object: &'a Object,
+    symbol: &'a CStr,
+    version: &'a [u8],
 }
 
-/// `Elf64_Verneed`: the versions that an object needs from one file.
-#[repr(C)]
-struct NeededFile {
-    _format: u16,
-    _count: u16,
-    name: u32,
-    first_version: u32,
-    next: u32,
-}
-
-/// `Elf64_Vernaux`.
-#[repr(C)]
-struct NeededVersion {
-    _hash: u32,
-    _flags: u16,
-    index: u16,
-    name: u32,
-    next: u32,
-}
-
-/// `Elf64_Sym`.
-#[repr(C)]
-struct Symbol {
-    name: u32,
-    binding_and_type: u8,
-    _value_and_size: [u64; 2],
-}
-
-/// `Elf64_Rela`, on a little-endian processor.
-#[repr(C)]
-struct Relocation {
-    _offset: u64,
-    _type: u32,
-    symbol: u32,
-    _addend: i64,
-}
-
-const DT_PLTRELSZ: usize = 2;
-const DT_STRTAB: usize = 5;
-const DT_SYMTAB: usize = 6;
-const DT_JMPREL: usize = 23;
-const DT_VERSYM: usize = 0x6fff_fff0;
-const DT_VERNEED: usize = 0x6fff_fffe;
-const STB_WEAK: u8 = 2;
-
-impl Object {
-    /// The object's file, which is empty for the program itself.
-    pub fn path(&self) -> &CStr {
-        // SAFETY: the loader gives every object a name.
-        unsafe { CStr::from_ptr(self.path) }
-    }
-
-    /// Ends the process with a message if this object, or one loaded after it, lacks a symbol.
-    pub fn require_imports_from_here(&self) {
-        // SAFETY: the link is null or leads to another object, under the same lock.
-        let mut objects = iter::successors(Some(self), |object| unsafe { object.next.as_ref() });
-        if objects.any(Self::report_missing_import) {
-            refuse_to_run();
-        }
-    }
-
-    /// Names the first symbol that the object lacks on standard error, and says if there is one.
-    pub fn report_missing_import(&self) -> bool {
-        // SAFETY: the object is mapped, and the loader trusts the same tables.
-        let Some((name, version)) = (unsafe { self.missing_import() }) else {
-            return false;
-        };
-        let path = self.path().to_bytes();
+impl Missing<'_> {
+    /// Names the symbol on standard error.
+    pub fn report(&self) {
+        let path = self.object.path().to_bytes();
         system::write_error([
             b"onward: ",
             if path.is_empty() {
@@ -108,81 +50,57 @@ impl Object {
                 printable(path)
             },
             b" needs the OpenMP symbol ",
-            printable(name),
-            b"@",
-            printable(version),
+            printable(self.symbol.to_bytes()),
+            if self.version.is_empty() { b"" } else { b"@" },
+            printable(self.version),
             b", which Onward's runtime lacks\n",
-            b"  help: `onward run --runtime system` keeps the program's own runtime\n",
+            KEEP_OWN_RUNTIME,
         ]);
-        true
     }
 
-    /// # Safety
-    /// The object's dynamic section must describe it truly.
-    unsafe fn missing_import(&self) -> Option<(&[u8], &[u8])> {
-        let files = self.table::<NeededFile>(DT_VERNEED)?;
-        let strings = self.table::<c_char>(DT_STRTAB)?;
-        let symbols = self.table::<Symbol>(DT_SYMTAB)?;
-        let version_of_symbol = self.table::<u16>(DT_VERSYM)?;
-        let count = self.entry(DT_PLTRELSZ)? / size_of::<Relocation>();
-        // SAFETY: every offset and index comes from the object's own tables.
-        unsafe {
-            let string = |offset: u32| CStr::from_ptr(strings.add(offset as usize)).to_bytes();
-            let calls = slice::from_raw_parts(self.table::<Relocation>(DT_JMPREL)?, count);
-            chain(files, |file| file.next)
-                .filter(|file| names::is_runtime(string(file.name)))
-                .flat_map(|file| {
-                    let first = (&raw const *file).byte_add(file.first_version as usize);
-                    chain(first.cast::<NeededVersion>(), |version| version.next)
-                })
-                .find_map(|version| {
-                    let indices = calls.iter().map(|call| call.symbol as usize);
-                    indices
-                        .filter(|&index| *version_of_symbol.add(index) == version.index)
-                        .map(|index| &*symbols.add(index))
-                        .filter(|symbol| symbol.binding_and_type >> 4 != STB_WEAK)
-                        .map(|symbol| (string(symbol.name), string(version.name)))
-                        .find(|(name, version)| !is_exported(name, version))
-                })
-        }
-    }
-
-    fn entry(&self, wanted: usize) -> Option<usize> {
-        if self.dynamic.is_null() {
-            return None;
-        }
-        // SAFETY: the dynamic section ends with a zero tag, and we read no further.
-        let entries = (0..).map(|index| unsafe { *self.dynamic.add(index) });
-        entries
-            .take_while(|&[tag, _]| tag != 0)
-            .find(|&[tag, _]| tag == wanted)
-            .map(|[_, it]| it)
-    }
-
-    /// The loader adds the base to some addresses in the dynamic section, and not to others.
-    fn table<T>(&self, tag: usize) -> Option<*const T> {
-        let address = self.entry(tag)?;
-        Some(
-            (if address < self.base {
-                self.base + address
-            } else {
-                address
-            }) as *const T,
-        )
+    /// Names the symbol, and ends the process.
+    pub fn refuse_to_run(&self) -> ! {
+        self.report();
+        system::exit(CANNOT_RUN)
     }
 }
 
-/// Follows records that each give the distance to the next, or zero.
-///
-/// # Safety
-/// `first` and every record that it leads to must be valid for `'a`.
-unsafe fn chain<'a, T: 'a>(first: *const T, next: fn(&T) -> u32) -> impl Iterator<Item = &'a T> {
-    let records = iter::successors(Some(first), move |&record| {
-        // SAFETY: the caller vouches for the record and its successor.
-        unsafe { (next(&*record) != 0).then(|| record.byte_add(next(&*record) as usize)) }
-    });
-    // SAFETY: as above.
-    records.map(|record| unsafe { &*record })
+/// A function that the object asks of a runtime by version, and that Onward does not export.
+pub fn missing_versioned(object: &Object) -> Option<Missing<'_>> {
+    let mut versions = object
+        .needed_versions()
+        .filter(|it| names::is_runtime(it.file.to_bytes()));
+    versions.find_map(|needed| {
+        let version = needed.name.to_bytes();
+        let symbol = object
+            .calls(needed.index)?
+            .find(|it| !is_exported(it.to_bytes(), version))?;
+        Some(Missing {
+            object,
+            symbol,
+            version,
+        })
+    })
+}
+
+/// An OpenMP function that the object calls with no version, as it does when the runtime that it
+/// was linked to had none. Any library may supply that, so `is_defined` has the last word.
+pub fn missing_unversioned(
+    object: &Object,
+    is_defined: impl Fn(&CStr) -> bool,
+) -> Option<Missing<'_>> {
+    object
+        .needed()
+        .find(|name| names::is_runtime(name.to_bytes()))?;
+    let is_openmp = |name: &CStr| PREFIXES.iter().any(|it| name.to_bytes().starts_with(it));
+    let symbol = object
+        .calls(UNVERSIONED)?
+        .find(|name| is_openmp(name) && !is_defined(name))?;
+    Some(Missing {
+        object,
+        symbol,
+        version: b"",
+    })
 }
 
 fn is_exported(name: &[u8], version: &[u8]) -> bool {
@@ -191,30 +109,4 @@ fn is_exported(name: &[u8], version: &[u8]) -> bool {
     let wanted = || name.iter().chain(b"@").chain(version);
     rows.binary_search_by(|row| row.iter().take_while(|&&byte| byte != 0).cmp(wanted()))
         .is_ok()
-}
-
-/// What comes before the first control character, so that a name cannot drive the terminal.
-fn printable(text: &[u8]) -> &[u8] {
-    let text = text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    text.split(char::is_control)
-        .next()
-        .unwrap_or_default()
-        .as_bytes()
-}
-
-/// Ends a process that lacks a symbol.
-pub(crate) fn refuse_to_run() -> ! {
-    system::exit(CANNOT_RUN)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn names_stop_short_of_escape_sequences() {
-        assert_eq!(
-            super::printable("/tmp/é\x1b[2J".as_bytes()),
-            "/tmp/é".as_bytes()
-        );
-        assert_eq!(super::printable(b"a\x9b2J"), b"a");
-    }
 }

@@ -7,6 +7,7 @@
 
 #![no_std]
 
+mod environment;
 #[cfg_attr(
     not(onward_hook),
     expect(dead_code, reason = "only the loader calls it")
@@ -14,6 +15,7 @@
 mod hook;
 pub mod imports;
 pub mod names;
-mod start;
+pub mod object;
 mod static_tls;
+mod text;
 mod x86_64;

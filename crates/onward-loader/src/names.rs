@@ -21,7 +21,7 @@ pub const USUAL: [&str; 6] = [
 /// Tools that repair wheels put a hash after the stem, once for each repair. They leave it to us
 /// to tell `libgomp-a34b3233.so.1` from `libgomp-plugin-nvptx.so.1` and `libomptarget.so`.
 pub fn is_runtime(path: &[u8]) -> bool {
-    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
+    let name = crate::text::file_name(path);
     let mut pieces = name.split(|&byte| byte == b'.');
     let mut words = pieces.next().unwrap_or(name).split(|&byte| byte == b'-');
     let is_hash = |word: &[u8]| word.iter().all(u8::is_ascii_hexdigit) || word == b"onward";

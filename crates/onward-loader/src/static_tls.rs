@@ -10,12 +10,15 @@
 //! it executes the process afresh with the tunable raised by that much, which gives threads the
 //! layout that they have without the hook. None of the program's code has run by then. The new
 //! process takes the tunable out of its environment, so that its children do not inherit it.
+//!
+//! The room cannot be aligned afresh. A process that needs that is restarted without the hook.
 
-use core::ffi::{CStr, c_char};
-use core::{mem, str};
+use core::ffi::CStr;
 
-use crate::start::Environment;
-use crate::x86_64 as system;
+use crate::environment::Environment;
+use crate::object::Object;
+use crate::text::{self, decimal, leading_number};
+use crate::x86_64::{self as system, File};
 
 /// What start-up libraries may take without a restart. glibc adds 288 bytes for each audit module,
 /// and we borrow 480 of the 1,664 for `dlopen`, so that the C and C++ libraries and Onward's fit.
@@ -61,148 +64,99 @@ impl Account {
     }
 
     /// Enters a start-up library, and restarts the process if it does not fit.
-    pub fn enter(&mut self, library: &CStr, environment: &Environment) {
-        // Linkers put the program headers right after the ELF header: this holds 35 of them.
-        let mut start = [0; 2048];
-        self.needed += system::read_file(library, &mut start)
-            .and_then(tls_size)
-            .unwrap_or(0);
+    pub fn enter(&mut self, library: &Object, environment: &mut Environment) {
+        let Some(Segment { size, alignment }) = Segment::read(library.path()) else {
+            return;
+        };
+        if alignment > system::STATIC_TLS_ALIGNMENT && library.demands_static_tls() {
+            environment
+                .remove_hook()
+                .and_then(|()| restart(environment, &[]));
+        }
+        self.needed = self.needed.saturating_add(size).saturating_add(alignment);
         if self.needed > self.room {
-            restart(self.needed, environment);
+            restart_with_room(self.needed, environment);
             // That failed. The libraries may load all the same, if they use dynamic TLS.
             self.room = usize::MAX;
         }
     }
 }
 
-/// The most room that the TLS segment of an ELF file can take, with its padding.
-fn tls_size(file: &[u8]) -> Option<usize> {
-    const PT_TLS: [u8; 4] = 7u32.to_le_bytes();
-    const PROGRAM_HEADER_SIZE: usize = 56;
-    let word = |bytes: &[u8], at| Some(usize::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
-    let (e_phoff, e_phnum) = (word(file, 32)?, word(file, 56)? & 0xffff);
-    let mut headers = file
-        .get(e_phoff..)?
-        .chunks_exact(PROGRAM_HEADER_SIZE)
-        .take(e_phnum);
-    let header = headers.find(|header| header.starts_with(&PT_TLS))?;
-    let (p_memsz, p_align) = (word(header, 40)?, word(header, 48)?);
-    p_memsz.checked_add(p_align)
+/// A library's TLS segment.
+struct Segment {
+    size: usize,
+    alignment: usize,
 }
 
-/// Executes the process afresh with `added` more bytes of static TLS. Returns only on failure.
-fn restart(added: usize, environment: &Environment) -> Option<()> {
-    // SAFETY: zero is a valid byte.
-    let [line, name, text] = [MOST_ARGUMENT_BYTES, 32, 256].map(|n| unsafe { system::allocate(n) });
-    // These differ from `argv` when the loader was run as a command, and are then the right ones.
-    let line = system::read_file(c"/proc/self/cmdline", line?)?;
-    let name = system::read_file(c"/proc/self/comm", name?)?.strip_suffix(b"\n")?;
+impl Segment {
+    /// The program headers need not be mapped, nor near the start of the file: BOLT moves them.
+    fn read(library: &CStr) -> Option<Self> {
+        const PT_TLS: [u8; 4] = 7u32.to_le_bytes();
+        const PROGRAM_HEADER_SIZE: usize = 56;
+        let word = |bytes: &[u8], at| Some(usize::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
 
-    let settings = environment.get(TUNABLES).map_or(&[][..], CStr::to_bytes);
-    let chosen = settings
-        .rsplit(|&byte| byte == b':')
-        .find_map(|it| it.strip_prefix(TUNABLE));
+        // Libraries have about a dozen.
+        let mut buffer = [0; 40 * PROGRAM_HEADER_SIZE];
+        let file = File::open(library)?;
+        let header = file.read_at(0, &mut buffer[..64])?;
+        let (e_phoff, e_phnum) = (word(header, 32)?, word(header, 56)? & 0xffff);
+        let headers = file
+            .read_at(e_phoff, &mut buffer)?
+            .chunks_exact(PROGRAM_HEADER_SIZE);
+        let tls = headers
+            .take(e_phnum)
+            .find(|header| header.starts_with(&PT_TLS))?;
+        Some(Self {
+            size: word(tls, 40)?,
+            alignment: word(tls, 48)?,
+        })
+    }
+}
+
+/// Restarts with `added` more bytes of static TLS. Returns only on failure.
+fn restart_with_room(added: usize, environment: &Environment) -> Option<()> {
+    let chosen = environment
+        .list(TUNABLES)
+        .filter_map(|it| it.strip_prefix(TUNABLE))
+        .last();
     let optional = chosen.map_or(DEFAULT_OPTIONAL_ROOM, |value| leading_number(value).0);
-    let mut text = Text(text?);
-    let (mut first, mut second) = ([0; 20], [0; 20]);
-    let tunables = text.join(&[TUNABLES, TUNABLE, decimal(optional + added, &mut first)])?;
-    let restarted = text.join(&[
+    let (mut digits, mut name) = ([0; 20], [0; 32]);
+    let room = decimal(optional.checked_add(added)?, &mut digits);
+    let tunables = text::concatenate(&[TUNABLES, TUNABLE, room])?;
+    let name = File::open(c"/proc/self/comm")?
+        .read_at(0, &mut name)?
+        .strip_suffix(b"\n")?;
+    let mark = text::concatenate(&[
         RESTARTED.to_bytes(),
-        decimal(added, &mut second),
+        decimal(added, &mut digits),
         b":",
         name,
     ])?;
+    restart(environment, &[tunables, mark])
+}
 
-    let arguments = list(|| {
+/// Executes the process afresh, with some more variables. Returns only on failure.
+fn restart(environment: &Environment, more: &[&'static CStr]) -> Option<()> {
+    // SAFETY: zero is a valid byte.
+    let (line, path) =
+        unsafe { system::allocate(2 * MOST_ARGUMENT_BYTES)? }.split_at_mut(MOST_ARGUMENT_BYTES);
+    // These differ from `argv` when the loader was run as a command, and are then the right ones.
+    let line = File::open(c"/proc/self/cmdline")?.read_at(0, line)?;
+    let arguments = text::list(
         line.split_inclusive(|&byte| byte == 0)
-            .map(|it| it.as_ptr().cast())
-    })?;
-    let variables = list(|| {
+            .map(|it| it.as_ptr().cast()),
+    )?;
+    let variables = text::list(
         environment
             .entries()
-            .map(CStr::as_ptr)
-            .chain([tunables, restarted])
-    })?;
-    // SAFETY: `list` ends both with a null pointer. The kernel ends each argument with a NUL, and
-    // `join` each new variable.
-    unsafe { system::execute(c"/proc/self/exe", arguments, variables) };
+            .chain(more.iter().copied())
+            .map(CStr::as_ptr),
+    )?;
+    // The true path is better, since programs can see it. A file that is deleted has only the link.
+    let link = c"/proc/self/exe";
+    for program in [system::read_link(link, path)?, link] {
+        // SAFETY: `list` ends both with a null pointer, and the kernel ends each argument with a NUL.
+        unsafe { system::execute(program, arguments, variables) };
+    }
     None
-}
-
-/// A list of strings as `execve` takes it.
-fn list<I: Iterator<Item = *const c_char>>(
-    items: impl Fn() -> I,
-) -> Option<&'static [*const c_char]> {
-    // SAFETY: zero is a valid pointer.
-    let list = unsafe { system::allocate(items().count() + 1)? };
-    list.iter_mut()
-        .zip(items())
-        .for_each(|(place, item)| *place = item);
-    Some(list)
-}
-
-/// Zeroed memory from which C strings are cut.
-struct Text(&'static mut [u8]);
-
-impl Text {
-    fn join(&mut self, pieces: &[&[u8]]) -> Option<*const c_char> {
-        let length = pieces.iter().map(|piece| piece.len()).sum::<usize>() + 1;
-        let (string, rest) = mem::take(&mut self.0).split_at_mut_checked(length)?;
-        self.0 = rest;
-        string
-            .iter_mut()
-            .zip(pieces.iter().copied().flatten())
-            .for_each(|(to, &from)| *to = from);
-        Some(string.as_ptr().cast())
-    }
-}
-
-/// The number that `text` starts with, in decimal or after `0x`, and how many bytes spell it.
-fn leading_number(text: &[u8]) -> (usize, usize) {
-    let (radix, start) = if text.starts_with(b"0x") {
-        (16, 2)
-    } else {
-        (10, 0)
-    };
-    let end = start
-        + text[start..]
-            .iter()
-            .take_while(|&&it| char::from(it).is_digit(radix))
-            .count();
-    let digits = str::from_utf8(&text[start..end]).unwrap_or_default();
-    (usize::from_str_radix(digits, radix).unwrap_or(0), end)
-}
-
-/// `format_args!` would do, but its tables need relocating in every process of the job.
-fn decimal(mut number: usize, digits: &mut [u8; 20]) -> &[u8] {
-    let length = number.checked_ilog10().unwrap_or(0) as usize + 1;
-    for digit in digits[..length].iter_mut().rev() {
-        *digit = b'0' + (number % 10) as u8;
-        number /= 10;
-    }
-    &digits[..length]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_are_read_as_they_are_written() {
-        for number in [0, 9, 10, 785_760, usize::MAX] {
-            assert_eq!(leading_number(decimal(number, &mut [0; 20])).0, number);
-        }
-        assert_eq!(leading_number(b"0x200:name"), (512, 5));
-        assert_eq!(leading_number(b"name"), (0, 0));
-    }
-
-    #[test]
-    fn the_tls_segment_is_found_among_the_headers() {
-        let mut file = [0; 64 + 2 * 56];
-        (file[32], file[56]) = (64, 2);
-        assert_eq!(tls_size(&file), None);
-        (file[120], file[120 + 41], file[120 + 48]) = (7, 0x20, 64);
-        assert_eq!(tls_size(&file), Some(0x2000 + 64));
-        assert_eq!(tls_size(&file[..150]), None);
-    }
 }

@@ -3,12 +3,16 @@
 use core::arch::asm;
 use core::ffi::{CStr, c_char};
 
-const READ: usize = 0;
+/// How glibc aligns static TLS when no start-up library asks for more.
+pub const STATIC_TLS_ALIGNMENT: usize = 64;
+
 const OPEN: usize = 2;
 const CLOSE: usize = 3;
 const MMAP: usize = 9;
+const PREAD: usize = 17;
 const WRITEV: usize = 20;
 const EXECVE: usize = 59;
+const READLINK: usize = 89;
 const PRCTL: usize = 157;
 const EXIT_GROUP: usize = 231;
 
@@ -33,18 +37,43 @@ unsafe fn syscall<const N: usize>(number: usize, given: [usize; N]) -> Option<us
     usize::try_from(result).ok()
 }
 
-/// Fills `buffer` from the start of a file, and returns the part that was filled.
-pub fn read_file<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
-    const O_CLOEXEC: usize = 0o2_000_000;
-    // SAFETY: the path ends with a NUL, the kernel writes at most `buffer.len()` bytes, and the
-    // descriptor is our own.
-    let length = unsafe {
-        let file = syscall(OPEN, [path.as_ptr() as usize, O_CLOEXEC])?;
-        let length = syscall(READ, [file, buffer.as_mut_ptr() as usize, buffer.len()]);
-        syscall(CLOSE, [file]);
-        length?
-    };
-    buffer.get(..length)
+/// A file that is open for reading.
+pub struct File(usize);
+
+impl File {
+    pub fn open(path: &CStr) -> Option<Self> {
+        const O_CLOEXEC: usize = 0o2_000_000;
+        // SAFETY: the kernel only reads the string.
+        unsafe { syscall(OPEN, [path.as_ptr() as usize, O_CLOEXEC]) }.map(Self)
+    }
+
+    /// Returns the part of `buffer` that was filled.
+    pub fn read_at<'a>(&self, offset: usize, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+        let arguments = [self.0, buffer.as_mut_ptr() as usize, buffer.len(), offset];
+        // SAFETY: the kernel writes at most `buffer.len()` bytes.
+        let length = unsafe { syscall(PREAD, arguments)? };
+        buffer.get(..length)
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is our own.
+        unsafe { syscall(CLOSE, [self.0]) };
+    }
+}
+
+/// The target of a symbolic link.
+pub fn read_link<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a CStr> {
+    let arguments = [
+        path.as_ptr() as usize,
+        buffer.as_mut_ptr() as usize,
+        buffer.len(),
+    ];
+    // SAFETY: the kernel reads the string, and writes at most `buffer.len()` bytes.
+    let length = unsafe { syscall(READLINK, arguments)? };
+    *buffer.get_mut(length)? = 0;
+    CStr::from_bytes_until_nul(buffer).ok()
 }
 
 /// Zeroed memory that is never freed, and costs nothing until it is touched.

@@ -1,12 +1,13 @@
 //! Recognises a program that has an OpenMP runtime linked into it, which nothing can replace.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 
 use memchr::memmem;
 use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
+use onward_loader::names;
 
 /// Text that every copy of a runtime has, however it is stripped: how libgomp opens its errors,
 /// and how libomp and libiomp5 sign their version.
@@ -17,9 +18,7 @@ const SIGNATURES: [&[u8]; 2] = [b"\nlibgomp: \0", b" OMP version: "];
 const MOST_BYTES_READ: usize = 4 << 20;
 
 pub fn is_linked_into(program: &Path) -> bool {
-    // Onward itself has the signatures, just above.
     has_signature(program).unwrap_or(false)
-        && fs::canonicalize(program).ok() != std::env::current_exe().ok()
 }
 
 fn has_signature(program: &Path) -> Option<bool> {
@@ -28,10 +27,10 @@ fn has_signature(program: &Path) -> Option<bool> {
     let bytes = unsafe { Mmap::map(&File::open(program).ok()?) }.ok()?;
     let file = ElfFile64::<Endianness>::parse(&*bytes).ok()?;
     let constants = file.section_by_name(".rodata")?.data().ok()?;
-    let constants = &constants[constants.len().saturating_sub(MOST_BYTES_READ)..];
-    Some(
-        SIGNATURES
-            .iter()
-            .any(|signature| memmem::find(constants, signature).is_some()),
-    )
+    let end = &constants[constants.len().saturating_sub(MOST_BYTES_READ)..];
+    let is_signed = SIGNATURES
+        .iter()
+        .any(|signature| memmem::find(end, signature).is_some());
+    // Onward itself has the signatures, just above.
+    Some(is_signed && memmem::find(constants, names::HOOK.as_bytes()).is_none())
 }

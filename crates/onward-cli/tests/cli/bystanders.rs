@@ -93,3 +93,41 @@ fn a_process_that_is_restarted_for_its_tls_shows_no_sign_of_it() {
         .quiet_output();
     assert_eq!(output, format!("ld-linux-x86-64 2 {tunables}\n"));
 }
+
+#[test]
+fn static_tls_with_a_large_alignment_loads() {
+    let scratch = Scratch::new();
+    let source =
+        "__thread _Alignas(4096) char aligned; int main(void) { return (long)&aligned % 4096; }";
+    let flags = ["-shared", "-fPIC", "-ftls-model=initial-exec"];
+    scratch.compile(
+        GCC,
+        &scratch.write("aligned.c", source),
+        "libaligned.so",
+        &flags,
+    );
+    let flags = ["-L.", "-laligned", "-Wl,-rpath,$ORIGIN"];
+    runs_undisturbed(
+        &scratch.compile(GCC, &scratch.write("empty.c", ""), "app", &flags),
+        &[],
+        "",
+    );
+}
+
+/// Its library has much static TLS, and program headers at the end of the file.
+#[test]
+fn the_rust_compiler_runs() {
+    let version = command("rustc").arg("--version").finish().quiet_output();
+    runs_undisturbed("rustc".as_ref(), &["--version"], &version);
+}
+
+#[test]
+fn valgrind_finds_nothing_wrong() {
+    let mut run = under_onward("valgrind");
+    assert_eq!(
+        run.args(["-q", "--error-exitcode=1", "echo", "clean"])
+            .finish()
+            .quiet_output(),
+        "clean\n"
+    );
+}

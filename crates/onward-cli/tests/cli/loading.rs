@@ -142,13 +142,17 @@ fn renamed_copies_share_one_runtime_in_any_order() {
 #[test]
 fn a_missing_symbol_is_named_before_the_program_starts() {
     let scratch = Scratch::new();
-    for version in ["OMP_2.0", "GOMP_99.0"] {
+    for (version, ending) in [
+        ("OMP_2.0", "@OMP_2.0,"),
+        ("GOMP_99.0", "@GOMP_99.0,"),
+        ("", ","),
+    ] {
         let outcome = under_onward(needing_more(&scratch, version, &[]))
             .finish()
             .expect_status(126);
         assert_eq!(
             outcome
-                .expect_message(&format!("GOMP_future@{version}"))
+                .expect_message(&format!("GOMP_future{ending}"))
                 .stdout,
             ""
         );
@@ -160,10 +164,11 @@ fn a_missing_symbol_is_named_when_a_library_is_opened() {
     let scratch = Scratch::new();
     let library = needing_more(&scratch, "OMP_2.0", &["-shared", "-fPIC"]);
     let first = bundling(&scratch, "libgomp-a34b3233.so.1");
-    let outcome = under_onward(loader(&scratch))
-        .args([&first, &library])
-        .finish();
-    outcome.expect_message("/future needs the OpenMP symbol GOMP_future@OMP_2.0");
+    let loader = loader(&scratch);
+    for libraries in [&[&library][..], &[&first, &library]] {
+        let outcome = under_onward(&loader).args(libraries).finish();
+        outcome.expect_message("/future needs the OpenMP symbol GOMP_future@OMP_2.0");
+    }
 }
 
 #[test]
@@ -204,4 +209,28 @@ fn a_static_runtime_gets_one_message_and_the_program_runs() {
             .finish();
         assert_eq!(keep.expect_status(9).stderr, "");
     }
+}
+
+#[test]
+fn a_runtime_that_is_needed_by_its_path_is_replaced_if_first_and_refused_if_second() {
+    let scratch = Scratch::new();
+    let runtime = scratch
+        .join("libgomp.so.1.0.0")
+        .into_os_string()
+        .into_string()
+        .unwrap();
+    other_runtime(&scratch, &runtime, "omp_get_wtick", "OMP_2.0");
+    let flags = ["-shared", "-fPIC", &runtime];
+    let library = scratch.compile(GCC, &program("which_runtime.c"), "bound.so", &flags);
+    let loader = loader(&scratch);
+    assert_eq!(
+        under_onward(&loader).arg(&library).finish().quiet_output(),
+        ONLY_ONWARD
+    );
+    let second = under_onward(&loader)
+        .args([bundling(&scratch, "libomp.so"), library])
+        .finish();
+    second
+        .expect_status(1)
+        .expect_message("a second OpenMP runtime");
 }

@@ -1,0 +1,189 @@
+//! An object that the loader has mapped, read through its dynamic section.
+
+use core::ffi::{CStr, c_char};
+use core::{iter, slice};
+
+/// The public part of the loader's `struct link_map`. A reference to one may only be made from the
+/// loader's own, and used while the loader's lock keeps the object mapped.
+#[repr(C)]
+pub struct Object {
+    base: usize,
+    path: *const c_char,
+    dynamic: *const [usize; 2],
+    next: *const Object,
+}
+
+/// A version that an object asks of another file.
+pub(crate) struct Version<'a> {
+    pub file: &'a CStr,
+    pub name: &'a CStr,
+    /// The number by which the object's symbols refer to it.
+    pub index: u16,
+}
+
+/// `Elf64_Verneed`: the versions that an object needs from one file.
+#[repr(C)]
+struct NeededFile {
+    _format: u16,
+    _count: u16,
+    name: u32,
+    first_version: u32,
+    next: u32,
+}
+
+/// `Elf64_Vernaux`.
+#[repr(C)]
+struct NeededVersion {
+    _hash: u32,
+    _flags: u16,
+    index: u16,
+    name: u32,
+    next: u32,
+}
+
+/// `Elf64_Sym`.
+#[repr(C)]
+struct Symbol {
+    name: u32,
+    binding_and_type: u8,
+    _visibility: u8,
+    section: u16,
+    _value_and_size: [u64; 2],
+}
+
+/// `Elf64_Rela`, on a little-endian processor.
+#[repr(C)]
+struct Relocation {
+    _offset: u64,
+    _type: u32,
+    symbol: u32,
+    _addend: i64,
+}
+
+const DT_NEEDED: usize = 1;
+const DT_PLTRELSZ: usize = 2;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_JMPREL: usize = 23;
+const DT_FLAGS: usize = 30;
+const DT_VERSYM: usize = 0x6fff_fff0;
+const DT_VERNEED: usize = 0x6fff_fffe;
+const DF_STATIC_TLS: usize = 0x10;
+const STB_WEAK: u8 = 2;
+const SHN_UNDEF: u16 = 0;
+
+/// The index of no version. 0 means the same.
+pub(crate) const UNVERSIONED: u16 = 1;
+
+impl Object {
+    /// The object's file, which is empty for the program itself.
+    pub fn path(&self) -> &CStr {
+        // SAFETY: the loader gives every object a name.
+        unsafe { CStr::from_ptr(self.path) }
+    }
+
+    /// This object, and those that were loaded after it.
+    pub fn and_later(&self) -> impl Iterator<Item = &Self> {
+        // SAFETY: the link is null or leads to another object, under the same lock.
+        iter::successors(Some(self), |object| unsafe { object.next.as_ref() })
+    }
+
+    /// The names of the libraries that the object needs.
+    pub(crate) fn needed(&self) -> impl Iterator<Item = &CStr> {
+        self.entries()
+            .filter(|&[tag, _]| tag == DT_NEEDED)
+            .map(|[_, name]| self.string(name as u32))
+    }
+
+    /// The symbol versions that the object asks of other files.
+    pub(crate) fn needed_versions(&self) -> impl Iterator<Item = Version<'_>> {
+        // SAFETY: the loader follows the same chains.
+        let files = self
+            .table(DT_VERNEED)
+            .map(|first| unsafe { chain(first, |it: &NeededFile| it.next) });
+        files.into_iter().flatten().flat_map(move |file| {
+            // SAFETY: as above.
+            let versions = unsafe {
+                let first = (&raw const *file).byte_add(file.first_version as usize);
+                chain(first.cast(), |it: &NeededVersion| it.next)
+            };
+            let file = self.string(file.name);
+            versions.map(move |it| Version {
+                file,
+                name: self.string(it.name),
+                index: it.index,
+            })
+        })
+    }
+
+    /// Whether the object's thread-local variables cannot be allocated on demand.
+    pub(crate) fn demands_static_tls(&self) -> bool {
+        self.entry(DT_FLAGS)
+            .is_some_and(|flags| flags & DF_STATIC_TLS != 0)
+    }
+
+    /// The functions of other objects that this one cannot do without, of one version.
+    pub(crate) fn calls(&self, version: u16) -> Option<impl Iterator<Item = &CStr>> {
+        let (symbols, versions) = (
+            self.table::<Symbol>(DT_SYMTAB)?,
+            self.table::<u16>(DT_VERSYM),
+        );
+        let count = self.entry(DT_PLTRELSZ)? / size_of::<Relocation>();
+        // SAFETY: the dynamic section gives the table's place and size.
+        let calls = unsafe { slice::from_raw_parts(self.table::<Relocation>(DT_JMPREL)?, count) };
+        Some(calls.iter().filter_map(move |call| {
+            let index = call.symbol as usize;
+            // SAFETY: a relocation's index is valid in both tables.
+            let (symbol, its) =
+                unsafe { (&*symbols.add(index), versions.map(|it| *it.add(index))) };
+            let is_wanted = its.unwrap_or(0).max(UNVERSIONED) == version
+                && symbol.section == SHN_UNDEF
+                && symbol.binding_and_type >> 4 != STB_WEAK;
+            is_wanted.then(|| self.string(symbol.name))
+        }))
+    }
+
+    fn string(&self, offset: u32) -> &CStr {
+        let Some(strings) = self.table::<c_char>(DT_STRTAB) else {
+            return c"";
+        };
+        // SAFETY: offsets come from the object's own tables, which the loader trusts too.
+        unsafe { CStr::from_ptr(strings.add(offset as usize)) }
+    }
+
+    /// The tags and values of the dynamic section.
+    fn entries(&self) -> impl Iterator<Item = [usize; 2]> {
+        let indices = (0..).take_while(|_| !self.dynamic.is_null());
+        // SAFETY: the section ends with a zero tag, and we read no further.
+        indices
+            .map(|index| unsafe { *self.dynamic.add(index) })
+            .take_while(|&[tag, _]| tag != 0)
+    }
+
+    fn entry(&self, wanted: usize) -> Option<usize> {
+        self.entries()
+            .find(|&[tag, _]| tag == wanted)
+            .map(|[_, value]| value)
+    }
+
+    /// The loader adds the base to the addresses in the dynamic section, unless that is read-only,
+    /// but never to `DT_VERNEED`.
+    fn table<T>(&self, tag: usize) -> Option<*const T> {
+        let address = self.entry(tag)?;
+        let is_relative = tag == DT_VERNEED || address < self.base;
+        Some(address.wrapping_add(if is_relative { self.base } else { 0 }) as *const T)
+    }
+}
+
+/// Follows records that each give the distance to the next, or zero.
+///
+/// # Safety
+/// `first` and every record that it leads to must be valid for `'a`.
+unsafe fn chain<'a, T: 'a>(first: *const T, next: fn(&T) -> u32) -> impl Iterator<Item = &'a T> {
+    let records = iter::successors(Some(first), move |&record| {
+        // SAFETY: the caller vouches for the record and its successor.
+        unsafe { (next(&*record) != 0).then(|| record.byte_add(next(&*record) as usize)) }
+    });
+    // SAFETY: as above.
+    records.map(|record| unsafe { &*record })
+}
