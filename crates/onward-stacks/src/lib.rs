@@ -29,6 +29,7 @@ mod describe;
 mod dwarf;
 mod elf;
 mod frame;
+mod locks;
 mod module;
 mod names;
 mod origin;

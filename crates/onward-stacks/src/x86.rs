@@ -1,5 +1,6 @@
 //! All that depends on the processor: registers, and reading calls, jumps and prologues.
 
+use iced_x86::Register::{RBP, RSP};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
 use crate::target::Memory;
@@ -113,16 +114,27 @@ fn decode(memory: &Memory, start: u64, end: u64) -> Vec<Instruction> {
 
 /// Where a call or jump leads, as far as `registers` and memory tell.
 fn destination(branch: &Instruction, registers: &Registers, memory: &Memory) -> Option<u64> {
-    let value = |register| registers.get(Register::decoded(register)?);
     match branch.op0_kind() {
         OpKind::NearBranch64 => Some(branch.near_branch64()),
-        OpKind::Register => value(branch.op0_register()),
-        OpKind::Memory => memory.word(branch.virtual_address(0, 0, |register, _, _| {
-            let flat = register.is_segment_register() && !branch.has_segment_prefix();
-            if flat { Some(0) } else { value(register) }
-        })?),
+        OpKind::Register => registers.get(Register::decoded(branch.op0_register())?),
+        OpKind::Memory => memory.word(operand_address(branch, 0, registers)?),
         _ => None,
     }
+}
+
+fn operand_address(instruction: &Instruction, operand: u32, registers: &Registers) -> Option<u64> {
+    instruction.virtual_address(operand, 0, |register, _, _| {
+        match Register::decoded(register) {
+            Some(general) => registers.get(general),
+            None => {
+                (register.is_segment_register() && !instruction.has_segment_prefix()).then_some(0)
+            }
+        }
+    })
+}
+
+fn sets_frame_pointer(it: &Instruction) -> bool {
+    it.mnemonic() == Mnemonic::Mov && (it.op0_register(), it.op1_register()) == (RBP, RSP)
 }
 
 /// A call instruction.
@@ -177,10 +189,6 @@ pub struct FrameSize {
 
 /// The frame of the function at `start`, when it has reached `pc`.
 pub fn frame_size(start: u64, pc: u64, memory: &Memory) -> FrameSize {
-    use iced_x86::Register::{RBP, RSP};
-    let sets_frame_pointer = |it: &Instruction| {
-        it.mnemonic() == Mnemonic::Mov && (it.op0_register(), it.op1_register()) == (RBP, RSP)
-    };
     let code = decode(memory, start, pc);
     let reserved = (code.iter().skip_while(|it| !sets_frame_pointer(it)))
         .take_while(|it| it.flow_control() == FlowControl::Next)
@@ -201,4 +209,60 @@ pub fn frame_size(start: u64, pc: u64, memory: &Memory) -> FrameSize {
         least: reserved.sum::<i64>().max(0) as u64,
         fixed: code.iter().any(sets_frame_pointer) && !code.iter().any(varies),
     }
+}
+
+/// A call that a function may have made and returned from.
+pub struct EarlierCall {
+    pub address: u64,
+    pub destination: u64,
+    /// The first three, where they can be worked out.
+    pub arguments: [Option<u64>; 3],
+}
+
+/// The calls between `start` and where the frame with these `registers` stands, in the order of the code.
+///
+/// Branches are ignored, and registers and memory are taken to have held what they hold now unless the
+/// code says otherwise. So an argument may be wrong, but will hardly be a given address by chance.
+pub fn earlier_calls(start: u64, registers: &Registers, memory: &Memory) -> Vec<EarlierCall> {
+    let mut now = registers.preserved();
+    now.set(Register::SP, registers.sp());
+    let (mut then, mut calls) = (now, Vec::new());
+    for it in decode(memory, start, registers.pc()) {
+        let value = |register: iced_x86::Register| then.get(Register::decoded(register)?);
+        let source = || match it.op1_kind() {
+            OpKind::Register => value(it.op1_register()),
+            OpKind::Memory => memory.word(operand_address(&it, 1, &then)?),
+            _ => it.try_immediate(1).ok(),
+        };
+        let result = match it.mnemonic() {
+            Mnemonic::Mov => source(),
+            Mnemonic::Lea => operand_address(&it, 1, &then),
+            Mnemonic::Add => value(it.op0_register())
+                .zip(source())
+                .map(|(a, b)| a.wrapping_add(b)),
+            Mnemonic::Cmp | Mnemonic::Test | Mnemonic::Push => continue,
+            Mnemonic::Call => {
+                let returned = it.next_ip() != registers.pc();
+                let destination = destination(&it, &then, memory).filter(|_| returned);
+                let arguments =
+                    [Register::RDI, Register::RSI, Register::RDX].map(|it| then.get(it));
+                calls.extend(destination.map(|destination| EarlierCall {
+                    address: it.ip(),
+                    destination,
+                    arguments,
+                }));
+                then = then.preserved();
+                then.set(Register::SP, registers.sp());
+                continue;
+            }
+            _ => None,
+        };
+        let written = Register::decoded(it.op0_register().full_register());
+        if let Some(written) = written.filter(|&it| it != Register::SP) {
+            // The prologue copies a stack pointer that has since moved.
+            let result = result.filter(|_| !sets_frame_pointer(&it));
+            then.assign(written, result.or(now.get(written)));
+        }
+    }
+    calls
 }

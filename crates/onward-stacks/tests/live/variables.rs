@@ -46,3 +46,19 @@ fn each_language_has_its_own_notation() {
         assert_eq!(awaited(&Sleeper::build(compiler, program, "")), [name]);
     }
 }
+
+#[test]
+fn the_line_that_took_a_lock_is_found() {
+    for (compiler, program, site) in [
+        ("gcc -g -O0", "calls.c", "main @first"),
+        ("gcc -g -O2 -no-pie -fno-pic", "calls.c", "main @first"),
+        ("clang-19 -g -O2", "calls.c", "main @first"),
+        ("g++ -g -O2", "templates.cpp", "mesh::Grid::each @first"),
+        ("gfortran -g -fopenmp", "modules.f90", "histogram @first"),
+    ] {
+        let sleeper = Sleeper::build(compiler, program, "block");
+        let thread = &sleeper.threads()[0];
+        let found = sleeper.space().lock_site(thread.futex, &thread.stack);
+        assert_eq!(sleeper.story(found.as_slice()), [site], "{compiler}");
+    }
+}

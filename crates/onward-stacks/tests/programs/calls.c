@@ -67,7 +67,7 @@ APART void generate(void) {
 int main(int argc, char **argv) {
   const char *way = argv[argc - 1];
   pthread_t thread;
-  pthread_mutex_lock(&held);
+  pthread_mutex_lock(&held); // @first
   sem_init(&empty, 0, 0);
   signal(SIGUSR1, on_signal);
   if (!strcmp(way, "join")) pthread_create(&thread, NULL, finish, NULL);

@@ -14,7 +14,7 @@ program histogram
   print *, "ready"
   flush (6)
   !$omp parallel num_threads(1)
-  call omp_set_lock(locks(2, 3))
+  call omp_set_lock(locks(2, 3)) ! @first
   call add() ! @add
   !$omp end parallel
 end program

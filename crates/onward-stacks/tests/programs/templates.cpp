@@ -11,7 +11,7 @@ template <class Value, int Size> struct Grid {
   std::array<std::mutex, Size> locks;
 
   template <class Body> __attribute__((noinline)) void each(Body body) {
-    std::lock_guard<std::mutex> guard(locks[2]);
+    std::lock_guard<std::mutex> guard(locks[2]); // @first
     body(values[0]); // @body
   }
 
