@@ -1,0 +1,155 @@
+//! What depends on x86-64: the thread slot, calls into user code, and facts about the caches.
+
+use std::arch::{asm, global_asm, naked_asm};
+use std::ops::Deref;
+use std::sync::atomic::{Ordering, compiler_fence};
+
+// Three words of initial-exec TLS: the current `Thread`, then the return address and the frame
+// pointer of the latest call into the runtime, which the library's entry thunks store. This is twice
+// as fast as `thread_local!` in a shared library. It stays tiny because `dlopen` has little static
+// TLS to give.
+global_asm!(
+    ".pushsection .tbss.onward_tls,\"awT\",@nobits",
+    ".p2align 3",
+    ".globl onward_tls",
+    ".hidden onward_tls",
+    ".type onward_tls,@object",
+    ".size onward_tls,24",
+    "onward_tls:",
+    ".zero 24",
+    ".popsection",
+);
+
+/// The words of the thread slot, as offsets.
+pub(crate) mod slot {
+    pub const THREAD: usize = 0;
+    pub const RETURN_ADDRESS: usize = 8;
+    pub const FRAME: usize = 16;
+}
+
+#[inline(always)]
+pub(crate) fn read_slot<const OFFSET: usize>() -> usize {
+    let word;
+    // SAFETY: reads one of the three words of the calling thread's own `onward_tls`.
+    unsafe {
+        asm!(
+            "mov {word}, qword ptr [rip + onward_tls@GOTTPOFF]",
+            "mov {word}, qword ptr fs:[{word} + {offset}]",
+            word = out(reg) word,
+            offset = const OFFSET,
+            options(nostack, pure, readonly, preserves_flags),
+        );
+    }
+    word
+}
+
+#[inline(always)]
+pub(crate) fn write_slot<const OFFSET: usize>(word: usize) {
+    // SAFETY: writes one of the three words of the calling thread's own `onward_tls`.
+    unsafe {
+        asm!(
+            "mov {base}, qword ptr [rip + onward_tls@GOTTPOFF]",
+            "mov qword ptr fs:[{base} + {offset}], {word}",
+            base = out(reg) _,
+            word = in(reg) word,
+            offset = const OFFSET,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+/// Calls `code(first, second)` from a frame whose address it first stores in `frame`, which tells a
+/// tool where the runtime's part of the stack ends.
+///
+/// # Safety
+///
+/// `code` is a C function of at most two integer arguments that accepts these, and `frame` is
+/// writable.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn call(first: usize, second: usize, code: usize, frame: *mut usize) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        "mov [rcx], rbp",
+        "call rdx",
+        "pop rbp",
+        ".cfi_def_cfa_offset 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// As [`call`], with `count` more arguments from `rest`.
+///
+/// # Safety
+///
+/// As for [`call`]. `rest` has at least four readable words, even if `count` is less.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn call_with(
+    first: usize,
+    second: usize,
+    code: usize,
+    frame: *mut usize,
+    rest: *const usize,
+    count: usize,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov [rcx], rbp",
+        "mov r11, rdx",
+        "cmp r9, 4",
+        "jbe 3f",
+        // All but four go on the stack, which must be 16-byte aligned at the call.
+        "test r9b, 1",
+        "jz 2f",
+        "push rax",
+        "2:",
+        "push qword ptr [r8 + 8 * r9 - 8]",
+        "dec r9",
+        "cmp r9, 4",
+        "ja 2b",
+        "3:",
+        "mov rdx, [r8]",
+        "mov rcx, [r8 + 8]",
+        "mov r9, [r8 + 24]",
+        "mov r8, [r8 + 16]",
+        "call r11",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// Acts as `fence(SeqCst)` directly after an atomic read-modify-write.
+///
+/// This leans on the hardware rather than the memory model: a locked x86 instruction is a full
+/// fence already, so only the compiler needs restraining.
+#[inline(always)]
+pub(crate) fn fence_after_rmw() {
+    compiler_fence(Ordering::SeqCst);
+}
+
+/// The unit in which cores exchange memory.
+pub(crate) const CACHE_LINE: usize = 64;
+
+/// Keeps a value apart from its neighbours: two cache lines, since the prefetcher fetches pairs.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Padded<T>(pub T);
+
+impl<T> Deref for Padded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}

@@ -1,0 +1,37 @@
+//! Onward's parallel runtime: threads, teams, loop schedules, tasks and locks.
+//!
+//! It knows no ABI. Each construct exists once, as a method of the calling [`Thread`], and the entry
+//! points of GCC and Clang are translations. Three rules hold throughout:
+//!
+//! - No lock of the runtime's is held while the code of a program or a tool runs.
+//! - A thread that sleeps says what it waits for, in an [`onward_waits::Record`].
+//! - The runtime adds no deadlock of its own, even across `fork`.
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+compile_error!("Onward runs on x86-64 Linux");
+
+mod arch;
+mod fork;
+mod link;
+mod locks;
+mod loops;
+pub mod memory;
+pub mod message;
+pub mod places;
+pub mod settings;
+mod sync;
+mod tasks;
+mod team;
+mod thread;
+pub mod tool;
+mod wait;
+
+pub use locks::{ATOMIC_LOCK, Lock, NestLock};
+pub use loops::{Chunk, Index, Order, Policy, Posts, Schedule, Space};
+pub use sync::once_box::OnceBox;
+pub use sync::spin::{patience, set_patience};
+pub use tasks::{
+    Access, CompletionEvent, Copies, Dependence, Flags, Grain, Hooks, NewTask, ReductionItem, Task,
+};
+pub use team::{Cancellable, Formed, Job, League, Merge, Purpose, Reduce, Request, Team};
+pub use thread::Thread;

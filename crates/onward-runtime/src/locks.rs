@@ -1,0 +1,264 @@
+//! Simple locks, nest locks, critical sections, and the lock behind wide atomic updates.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use onward_waits::{Kind, Record};
+
+use crate::sync::platform::{Reason, futex_wait, now};
+use crate::sync::spin::Spinner;
+use crate::sync::word_lock;
+use crate::tool::{Event, Mutex, MutexStep, State};
+use crate::{Thread, message, wait};
+
+/// The longest that a contender stays away from a lock, in looks (about 1.5 µs). Staying away lets
+/// the owner keep the cache line and come back to the lock at full speed.
+const LONGEST_BACK_OFF: u32 = 64;
+
+/// A lock that records its owner. Zeroed memory is a free lock.
+#[derive(Default)]
+#[repr(transparent)]
+pub struct Lock(AtomicU32);
+
+/// A lock that the task which holds it may take again. Zeroed memory is a free lock.
+#[derive(Default)]
+#[repr(C)]
+pub struct NestLock {
+    lock: Lock,
+    /// Which of the owning thread's tasks holds it, above how often. Only that thread uses this, so
+    /// every access is relaxed.
+    holding: AtomicU32,
+}
+
+/// The lock behind atomic updates that are too wide for the processor.
+pub static ATOMIC_LOCK: Lock = Lock::new();
+
+impl Lock {
+    /// A free lock.
+    pub const fn new() -> Self {
+        Self(AtomicU32::new(0))
+    }
+
+    fn id(&self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    fn record(&self, kind: Kind) -> Record {
+        Record {
+            object: self.id() as u64,
+            ..wait::record(kind)
+        }
+    }
+
+    pub(crate) fn is_held_by(&self, thread: &Thread) -> bool {
+        word_lock::owner(&self.0) == thread.owner
+    }
+
+    /// Frees the lock in a forked child if its owner stayed in the parent. No other thread exists,
+    /// so the store is relaxed.
+    pub(crate) fn free_unless_held_by(&self, survivor: Option<&Thread>) {
+        if !survivor.is_some_and(|thread| self.is_held_by(thread)) {
+            self.0.store(0, Relaxed);
+        }
+    }
+}
+
+impl NestLock {
+    /// A thread's unfinished tasks form a stack, so a task's height names it. Twelve bits of that
+    /// leave twenty for the count, and the lock fits the eight bytes that Clang gives it.
+    const COUNT_BITS: u32 = 20;
+    const COUNT: u32 = (1 << Self::COUNT_BITS) - 1;
+
+    /// The lock beneath it.
+    pub fn base(&self) -> &Lock {
+        &self.lock
+    }
+
+    fn holder(thread: &Thread) -> u32 {
+        thread.task().height() << Self::COUNT_BITS
+    }
+
+    /// Takes the lock once more if the current task holds it, and returns the new count.
+    fn reenter(&self, thread: &Thread) -> Option<u32> {
+        let holding = self
+            .lock
+            .is_held_by(thread)
+            .then(|| self.holding.load(Relaxed))?;
+        if holding & !Self::COUNT != Self::holder(thread) {
+            return None;
+        }
+        if holding & Self::COUNT == Self::COUNT {
+            message::fail(format_args!(
+                "a nest lock was set {} times and never unset",
+                Self::COUNT
+            ));
+        }
+        self.holding.store(holding + 1, Relaxed);
+        Some((holding + 1) & Self::COUNT)
+    }
+}
+
+impl Thread {
+    #[inline]
+    fn report(&self, step: MutexStep, mutex: Mutex, lock: &Lock) {
+        self.emit(|| Event::Mutex {
+            step,
+            mutex,
+            id: lock.id(),
+        });
+    }
+
+    /// Tells a tool that a lock begins its life. The hint changes nothing here.
+    pub fn init_lock(&self, lock: &Lock, mutex: Mutex, hint: u32) {
+        self.report(MutexStep::Init { hint }, mutex, lock);
+    }
+
+    /// Ends a lock's life.
+    pub fn destroy_lock(&self, lock: &Lock, mutex: Mutex) {
+        if lock.is_held_by(self) {
+            self.count_release();
+        }
+        self.report(MutexStep::Destroy, mutex, lock);
+    }
+
+    /// Takes a simple lock, or enters a critical section or a wide atomic update.
+    #[inline]
+    pub fn lock(&self, lock: &Lock, mutex: Mutex, hint: u32) {
+        self.report(MutexStep::Acquire { hint }, mutex, lock);
+        self.acquire(lock, mutex);
+        self.report(MutexStep::Acquired, mutex, lock);
+    }
+
+    /// Takes a simple lock if it is free.
+    #[inline]
+    pub fn try_lock(&self, lock: &Lock) -> bool {
+        self.report(MutexStep::Acquire { hint: 0 }, Mutex::TestLock, lock);
+        let taken = self.try_acquire(lock);
+        if taken {
+            self.report(MutexStep::Acquired, Mutex::TestLock, lock);
+        }
+        taken
+    }
+
+    /// Undoes [`Thread::lock`] or [`Thread::try_lock`].
+    #[inline]
+    pub fn unlock(&self, lock: &Lock, mutex: Mutex) {
+        word_lock::release(&lock.0);
+        self.report(MutexStep::Released, mutex, lock);
+        self.count_release();
+    }
+
+    /// Takes a nest lock.
+    pub fn lock_nested(&self, nest: &NestLock) {
+        self.take_nested(nest, Mutex::NestLock);
+    }
+
+    /// Takes a nest lock unless another task holds it. Returns how often it is now held, or zero.
+    pub fn try_lock_nested(&self, nest: &NestLock) -> u32 {
+        self.take_nested(nest, Mutex::TestNestLock)
+    }
+
+    fn take_nested(&self, nest: &NestLock, mutex: Mutex) -> u32 {
+        self.report(MutexStep::Acquire { hint: 0 }, mutex, &nest.lock);
+        if let Some(count) = nest.reenter(self) {
+            self.report(MutexStep::Reentered, mutex, &nest.lock);
+            return count;
+        }
+        if mutex == Mutex::NestLock {
+            self.acquire(&nest.lock, mutex);
+        } else if !self.try_acquire(&nest.lock) {
+            return 0;
+        }
+        nest.holding.store(NestLock::holder(self) + 1, Relaxed);
+        self.report(MutexStep::Acquired, mutex, &nest.lock);
+        1
+    }
+
+    /// Undoes one taking of a nest lock.
+    pub fn unlock_nested(&self, nest: &NestLock) {
+        let holding = nest.holding.load(Relaxed);
+        if holding & NestLock::COUNT > 1 {
+            nest.holding.store(holding - 1, Relaxed);
+            self.report(MutexStep::Left, Mutex::NestLock, &nest.lock);
+        } else {
+            self.unlock(&nest.lock, Mutex::NestLock);
+        }
+    }
+
+    #[inline]
+    fn try_acquire(&self, lock: &Lock) -> bool {
+        let taken = word_lock::try_acquire(&lock.0, self.owner);
+        self.locks_held
+            .set(self.locks_held.get() + u32::from(taken));
+        taken
+    }
+
+    /// Takes a lock without a word to tools, but for the state of a thread that has to wait.
+    #[inline]
+    pub(crate) fn acquire(&self, lock: &Lock, mutex: Mutex) {
+        if !word_lock::try_acquire(&lock.0, self.owner) {
+            self.acquire_contended(lock, mutex);
+        }
+        self.locks_held.set(self.locks_held.get() + 1);
+    }
+
+    /// Undoes [`Thread::acquire`].
+    pub(crate) fn release(&self, lock: &Lock) {
+        word_lock::release(&lock.0);
+        self.count_release();
+    }
+
+    #[cold]
+    fn acquire_contended(&self, lock: &Lock, mutex: Mutex) {
+        let (kind, state) = match mutex {
+            Mutex::Critical => (Kind::Critical, State::WaitCritical),
+            Mutex::Atomic => (Kind::Internal, State::WaitAtomic),
+            Mutex::NestLock => (Kind::NestLock, State::WaitLock),
+            _ => (Kind::Lock, State::WaitLock),
+        };
+        if kind == Kind::Critical && lock.is_held_by(self) {
+            abort_reentry(lock);
+        }
+        let _waiting = self.enter_state(state, lock.id());
+        let (mut spinner, mut away) = (Spinner::default(), 1);
+        let back_off = || {
+            away = LONGEST_BACK_OFF.min(away * 2);
+            spinner.spin_for(away)
+        };
+        word_lock::acquire(
+            &lock.0,
+            self.owner,
+            back_off,
+            &Reason::Recorded(lock.record(kind)),
+        );
+    }
+
+    #[inline]
+    fn count_release(&self) {
+        // Saturating, because programs do unset locks that another thread has set.
+        self.locks_held.set(self.locks_held.get().saturating_sub(1));
+        if self.postponed_tasks.get() {
+            self.run_postponed_tasks();
+        }
+    }
+}
+
+/// Ends a program that has entered a critical section from inside itself. A doctor that watches
+/// gets time to say where.
+#[cold]
+fn abort_reentry(lock: &Lock) -> ! {
+    if std::env::var_os(onward_waits::WATCHED_VARIABLE).is_some() {
+        let deadline = now() + Duration::from_secs(onward_waits::WATCHED_GRACE_SECONDS);
+        while let Some(left) = deadline.checked_sub(now()) {
+            // Relaxed: the value only has to be recent for the futex to sleep.
+            let reason = Reason::RecordedFor(lock.record(Kind::Critical), left);
+            futex_wait(&lock.0, lock.0.load(Relaxed), u32::MAX, &reason);
+        }
+    }
+    message::warn(
+        "a thread entered a critical section from inside the same section, and would wait for \
+         itself forever; `onward run` shows where",
+    );
+    std::process::abort()
+}

@@ -1,0 +1,242 @@
+//! The state that a team shares for each worksharing construct.
+//!
+//! Every member meets the same constructs in the same order, so the n-th gets the n-th *slot*. A slot
+//! that is all zero is ready for use, so nobody sets one up and nobody waits for that. Slots come in
+//! a chain of blocks. A thread that runs off the end adds a block, so it can get any distance ahead,
+//! and the last to leave a block clears it and puts it back at the end.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use super::stealing::Range;
+use crate::Thread;
+use crate::arch::{CACHE_LINE, Padded};
+use crate::link::Link;
+use crate::sync::once_box::OnceBox;
+
+/// As many as a member's ranges for them fit in one cache line.
+const SLOTS_PER_BLOCK: usize = CACHE_LINE / size_of::<Range>();
+
+/// How many blocks a chain keeps beyond those in use, once a thread has run far ahead.
+const SPARE_BLOCKS: usize = 2;
+
+#[derive(Default)]
+pub(super) struct Slot {
+    /// The next chunk, or the next iteration, that a shared schedule gives out.
+    pub cursor: AtomicU64,
+    /// The iteration whose turn it is at `ordered` blocks.
+    pub turn: AtomicU64,
+    /// Whether a schedule that keeps the last chunk aside has given it out.
+    pub tail_taken: AtomicBool,
+    /// Whether the members' ranges have been used.
+    pub stolen_from: AtomicBool,
+    /// Flips after each use of the ranges; see [`Range`].
+    pub parity: AtomicBool,
+    shared: OnceBox<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Slot {
+    /// # Safety
+    ///
+    /// Every use of the slot happens before this or after it, which is also why relaxed will do.
+    unsafe fn clear(&self) {
+        if self.cursor.load(Relaxed) | self.turn.load(Relaxed) != 0 || self.tail_taken.load(Relaxed)
+        {
+            self.cursor.store(0, Relaxed);
+            self.turn.store(0, Relaxed);
+            self.tail_taken.store(false, Relaxed);
+            if self.stolen_from.load(Relaxed) {
+                self.stolen_from.store(false, Relaxed);
+                self.parity.store(!self.parity.load(Relaxed), Relaxed);
+            }
+        }
+        // SAFETY: passed on from the caller.
+        drop(unsafe { self.shared.take() });
+    }
+}
+
+struct Block {
+    slots: [Padded<Slot>; SLOTS_PER_BLOCK],
+    /// For each member, its range in each slot.
+    ranges: Box<[Padded<[Range; SLOTS_PER_BLOCK]>]>,
+    next: OnceBox<Block>,
+    /// How many members have gone on to the next block.
+    left: Padded<AtomicU32>,
+}
+
+impl Block {
+    fn new(members: u32) -> Self {
+        Self {
+            slots: Default::default(),
+            ranges: (0..members).map(|_| Padded::default()).collect(),
+            next: OnceBox::new(),
+            left: Padded::default(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Slot::clear`].
+    unsafe fn clear(&self) {
+        // SAFETY: passed on from the caller.
+        self.slots.iter().for_each(|slot| unsafe { slot.clear() });
+        if self.left.load(Relaxed) != 0 {
+            self.left.store(0, Relaxed);
+        }
+    }
+}
+
+impl Drop for Block {
+    /// Without recursion, since a chain can be long.
+    fn drop(&mut self) {
+        // SAFETY: the chain from here on belongs to this block alone.
+        unsafe {
+            let mut rest = self.next.take();
+            while let Some(block) = rest {
+                rest = block.next.take();
+            }
+        }
+    }
+}
+
+/// A team's blocks, from the oldest that some member has not left.
+#[derive(Default)]
+pub(crate) struct Chain(OnceBox<Block>);
+
+impl Chain {
+    /// Makes the chain ready for another region.
+    ///
+    /// # Safety
+    ///
+    /// Every use of the chain happens before this or after it.
+    pub unsafe fn rewind(&self) {
+        let mut block = self.0.get();
+        while let Some(used) = block {
+            block = used.next.get().filter(|_| used.left.load(Relaxed) != 0);
+            // SAFETY: passed on from the caller.
+            unsafe { used.clear() };
+        }
+    }
+
+    /// Frees the blocks.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Chain::rewind`].
+    pub unsafe fn discard(&self) {
+        // SAFETY: passed on from the caller.
+        drop(unsafe { self.0.take() });
+    }
+
+    /// Moves the first block to the end.
+    ///
+    /// # Safety
+    ///
+    /// Every member has left the first block, and the caller has not left the second.
+    unsafe fn recycle(&self) {
+        // SAFETY: members look at the head only on their way into the first block, and at its `next`
+        // only on their way out. The next to recycle must wait for the caller to leave the second.
+        let first = unsafe {
+            let first = self.0.take().expect("members were in it");
+            drop(self.0.offer(first.next.take().expect("members are in it")));
+            first.clear();
+            first
+        };
+        let mut spare = first;
+        for block in
+            std::iter::successors(self.0.get(), |block| block.next.get()).take(SPARE_BLOCKS)
+        {
+            match block.next.offer(spare) {
+                Ok(()) => return,
+                Err(refused) => spare = refused,
+            }
+        }
+    }
+}
+
+/// A member's slot for one construct, good until the member takes its next.
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    block: Link<Block>,
+    index: usize,
+}
+
+impl Seat {
+    #[inline]
+    pub fn slot<'a>(self) -> &'a Slot {
+        &self.block.get().slots[self.index % SLOTS_PER_BLOCK]
+    }
+
+    /// The range of member `num`.
+    #[inline]
+    pub fn range<'a>(self, num: u32) -> &'a Range {
+        &self.block.get().ranges[num as usize][self.index % SLOTS_PER_BLOCK]
+    }
+}
+
+/// The slot that a member took last in this region.
+#[derive(Default)]
+pub(crate) struct Position(Cell<Option<Seat>>);
+
+impl Position {
+    #[inline]
+    pub fn rewind(&self) {
+        self.0.set(None);
+    }
+
+    #[inline]
+    pub(super) fn seat(&self) -> Seat {
+        self.0.get().expect("the construct has taken a slot")
+    }
+}
+
+impl Thread {
+    /// The slot of the next construct.
+    pub(super) fn take_slot(&self) -> Seat {
+        let (position, team) = (&self.member().position, self.team());
+        // SAFETY: a block is recycled only when every member has left it, this one included.
+        let start_of = |block: &OnceBox<Block>| Seat {
+            block: unsafe { Link::new(block.get_or_init(|| Block::new(team.size()))) },
+            index: 0,
+        };
+        let seat = match position.0.get() {
+            Some(seat) if seat.index + 1 < SLOTS_PER_BLOCK => Seat {
+                index: seat.index + 1,
+                ..seat
+            },
+            Some(Seat { block, .. }) => {
+                let seat = start_of(&block.next);
+                // Each member releases its use of the block, and the last acquires them all.
+                if block.left.fetch_add(1, AcqRel) + 1 == team.size() {
+                    // SAFETY: all have left this block, so they have left those before it too.
+                    unsafe { team.slots.recycle() };
+                }
+                seat
+            }
+            None => {
+                team.note_used_slots();
+                start_of(&team.slots.0)
+            }
+        };
+        position.0.set(Some(seat));
+        seat
+    }
+
+    /// A value that the whole team shares: the one made by the first thread to get here. Every member
+    /// must call this at the same point among its constructs, and not within a loop.
+    pub fn share_with_team<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Arc<T> {
+        let shared = self
+            .take_slot()
+            .slot()
+            .shared
+            .get_or_init(|| Arc::new(make()));
+        Arc::clone(shared).downcast().unwrap_or_else(|_| {
+            crate::message::fail(
+                "the threads of a team did not all meet the same worksharing constructs",
+            )
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! What the environment and the machine decide. It is read once, when the runtime is first used.
+
+mod controls;
+mod parse;
+mod quota;
+mod variables;
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+pub use controls::{Controls, MOST_ACTIVE_LEVELS, NO_LIMIT};
+
+use crate::message;
+use crate::places::{Bind, Place, cpus};
+use crate::sync::once_box::OnceBox;
+
+/// The version of OpenMP that the runtime provides, as `_OPENMP` gives it: 5.2.
+pub const OPENMP_VERSION: u32 = 202111;
+
+/// How long a waiter spins by default. A wake-up takes some 50 µs, so a wait that outlasts this is
+/// made at most 2.5% longer by sleeping.
+const DEFAULT_PATIENCE: Duration = Duration::from_millis(2);
+
+/// `OMP_TARGET_OFFLOAD`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Offload {
+    /// `target` regions never leave the host.
+    Disabled = 0,
+    /// They run on a device if there is one.
+    Default = 1,
+    /// It is an error if they cannot run on a device.
+    Mandatory = 2,
+}
+
+/// The process's settings.
+pub struct Settings {
+    /// The control variables of an initial task.
+    pub controls: Controls,
+    /// How many threads can run at once: the affinity mask, capped by the container's CPU quota.
+    pub cores: u32,
+    /// The CPUs of the process's affinity mask at the start.
+    pub cpus: Vec<u32>,
+    /// The places that threads are bound to; none unless binding or places were asked for.
+    pub places: Vec<Place>,
+    /// Whether `cancel` constructs take effect.
+    pub cancellation: bool,
+    /// The highest priority that a task can have.
+    pub max_task_priority: u32,
+    /// Whether `target` regions may, or must, run on a device.
+    pub offload: Offload,
+    /// Whether to look for a tool.
+    pub tool: bool,
+    /// Where to look for one, separated by colons.
+    pub tool_libraries: String,
+    /// Where to describe the search: `stdout`, `stderr`, a file, or nowhere if it is empty.
+    pub tool_log: String,
+    /// Whether tools are told a thread's own number in a team, not that of a task's thread.
+    pub tool_asks_about_caller: bool,
+    /// Whether threads say where they are bound whenever that changes.
+    pub display_affinity: bool,
+    /// How they say it, at the start.
+    pub affinity_format: String,
+    /// Team sizes, by level.
+    threads: Vec<u32>,
+    /// Binding policies, by level.
+    binds: Vec<Bind>,
+    max_active_levels: Option<u8>,
+    stack_size: Option<usize>,
+    pub(crate) patience: Duration,
+    display: Option<bool>,
+    warnings: bool,
+    /// These two can be set at any time, and guard no data, so every access is relaxed.
+    teams: AtomicU32,
+    teams_thread_limit: AtomicU32,
+}
+
+static SETTINGS: OnceBox<Settings> = OnceBox::new();
+
+/// The process's settings.
+#[inline]
+pub fn settings() -> &'static Settings {
+    SETTINGS.get().unwrap_or_else(start)
+}
+
+/// Threads that race here each read the environment, so that none waits, and the first one's stands.
+#[cold]
+fn start() -> &'static Settings {
+    let cpus = cpus::of_process();
+    let cores = quota::cores_allowed(cpus.len() as u32);
+    let lookup =
+        |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+    let (read, warnings) = Settings::read(cpus, cores, lookup);
+    let first = SETTINGS.offer(Box::new(read)).is_ok();
+    let settings = settings();
+    if first {
+        crate::thread::start_process(settings);
+        warnings.iter().for_each(message::warn);
+        if let Some(verbose) = settings.display {
+            settings.display(verbose);
+        }
+    }
+    settings
+}
+
+impl Settings {
+    fn defaults(cpus: Vec<u32>, cores: u32) -> Self {
+        Self {
+            controls: Controls::initial(cores),
+            cores,
+            cpus,
+            places: Vec::new(),
+            cancellation: false,
+            max_task_priority: 0,
+            offload: Offload::Default,
+            tool: true,
+            tool_libraries: String::new(),
+            tool_log: String::new(),
+            tool_asks_about_caller: false,
+            display_affinity: false,
+            affinity_format: "level %L thread %n (id %i) is bound to CPUs %A".into(),
+            threads: vec![cores],
+            binds: Vec::new(),
+            max_active_levels: None,
+            stack_size: None,
+            patience: DEFAULT_PATIENCE,
+            display: None,
+            warnings: true,
+            teams: AtomicU32::new(0),
+            teams_thread_limit: AtomicU32::new(0),
+        }
+    }
+
+    /// Fills in what follows from several variables together.
+    fn settle(&mut self) {
+        let nested = self.threads.len() > 1 || self.binds.len() > 1;
+        self.controls.threads = self.threads[0];
+        self.controls.max_active_levels =
+            self.max_active_levels
+                .unwrap_or(if nested { MOST_ACTIVE_LEVELS } else { 1 });
+        if self.binds.is_empty() {
+            self.binds.push(if self.places.is_empty() {
+                Bind::False
+            } else {
+                Bind::True
+            });
+        }
+        if self.binds[0] != Bind::False && self.places.is_empty() {
+            self.places = crate::places::topology::default_places(&self.cpus);
+        }
+    }
+
+    /// The binding policy of a region that starts at `level`, with or without a `proc_bind` clause.
+    #[inline]
+    pub fn bind_at(&self, level: u32, clause: Option<Bind>) -> Bind {
+        match self.binds[(level as usize).min(self.binds.len() - 1)] {
+            Bind::False => Bind::False,
+            policy => clause.unwrap_or(policy),
+        }
+    }
+
+    /// The size of a worker's stack. By default that is the initial thread's, so that code which runs
+    /// there also runs on a worker.
+    pub fn stack_size(&self) -> usize {
+        // Linux's usual limit; and for a limit that is lifted, address space that costs nothing unused.
+        const USUAL: u64 = 8 << 20;
+        const LARGEST: u64 = 64 << 20;
+        self.stack_size.unwrap_or_else(|| {
+            let mut limit = MaybeUninit::zeroed();
+            // SAFETY: `limit` is writable, and zero is a valid one if the call fails.
+            let limit = unsafe {
+                libc::getrlimit(libc::RLIMIT_STACK, limit.as_mut_ptr());
+                limit.assume_init().rlim_cur
+            };
+            (if limit == libc::RLIM_INFINITY {
+                LARGEST
+            } else {
+                limit.clamp(USUAL, LARGEST)
+            }) as usize
+        })
+    }
+
+    /// How many teams a league has without a clause; zero leaves it to the runtime.
+    pub fn teams(&self) -> u32 {
+        self.teams.load(Relaxed)
+    }
+
+    /// Sets [`Settings::teams`].
+    pub fn set_teams(&self, teams: u32) {
+        self.teams.store(teams, Relaxed);
+    }
+
+    /// The most threads in each of those; zero for no limit of its own.
+    pub fn teams_thread_limit(&self) -> u32 {
+        self.teams_thread_limit.load(Relaxed)
+    }
+
+    /// Sets [`Settings::teams_thread_limit`].
+    pub fn set_teams_thread_limit(&self, limit: u32) {
+        self.teams_thread_limit.store(limit, Relaxed);
+    }
+}

@@ -1,0 +1,151 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::{Policy, Schedule};
+
+fn read(variables: &[(&str, &str)]) -> (Settings, Vec<String>) {
+    let lookup = |name: &str| {
+        variables
+            .iter()
+            .find(|(given, _)| *given == name)
+            .map(|(_, value)| value.to_string())
+    };
+    Settings::read((0..8).collect(), 6, lookup)
+}
+
+fn good(variables: &[(&str, &str)]) -> Settings {
+    let (settings, warnings) = read(variables);
+    assert_eq!(warnings, [""; 0]);
+    settings
+}
+
+#[test]
+fn the_default_team_has_a_thread_for_each_core_of_the_quota() {
+    let settings = good(&[]);
+    assert_eq!(
+        (
+            settings.controls.threads,
+            settings.controls.max_active_levels
+        ),
+        (6, 1)
+    );
+    assert_eq!(settings.bind_at(0, Some(Bind::Spread)), Bind::False);
+}
+
+#[test]
+fn case_and_spaces_do_not_matter() {
+    let settings = good(&[
+        ("OMP_NUM_THREADS", " 4 ,\t2 "),
+        ("OMP_SCHEDULE", " Monotonic : GUIDED , 7 "),
+        ("OMP_DYNAMIC", " TRUE\r"),
+        ("OMP_STACKSIZE", " 10 m "),
+        ("OMP_PROC_BIND", "Spread, CLOSE"),
+        ("OMP_PLACES", " { 0 : 2 } : 2 : 4 "),
+    ]);
+    assert_eq!(settings.threads, [4, 2]);
+    assert_eq!(
+        settings.controls.schedule(),
+        Schedule {
+            policy: Policy::Guided,
+            chunk: 7,
+            order: Order::Monotonic
+        }
+    );
+    assert!(settings.controls.dynamic);
+    assert_eq!(settings.stack_size(), 10 << 20);
+    assert_eq!(
+        (settings.bind_at(0, None), settings.bind_at(5, None)),
+        (Bind::Spread, Bind::Close)
+    );
+    assert_eq!(show_places(&settings), "{0,1},{4,5}");
+    assert_eq!(settings.controls.max_active_levels, MOST_ACTIVE_LEVELS);
+}
+
+#[test]
+fn a_malformed_value_gets_one_warning_that_says_what_is_used() {
+    let (settings, warnings) = read(&[("OMP_NUM_THREADS", "4,\x1b[0"), ("OMP_DYNAMIC", "true")]);
+    assert_eq!(
+        warnings,
+        [
+            r#"OMP_NUM_THREADS="4,\u{1b}[0" is not numbers above zero, separated by commas; using "6""#
+        ]
+    );
+    assert_eq!(
+        (settings.controls.threads, settings.controls.dynamic),
+        (6, true)
+    );
+}
+
+#[test]
+fn values_out_of_range_are_malformed() {
+    for given in [
+        ("OMP_NUM_THREADS", "0"),
+        ("OMP_NUM_THREADS", "-2"),
+        ("OMP_NUM_THREADS", "99999999999"),
+        ("OMP_NUM_THREADS", ""),
+        ("OMP_STACKSIZE", "99999999999999999G"),
+        ("OMP_SCHEDULE", "dynamic,x"),
+        ("OMP_PLACES", "{64}"),
+        ("OMP_PLACES", "{0}:2000000000:0"),
+        ("OMP_PROC_BIND", "true,close"),
+        ("OMP_ALLOCATOR", "omp_default_mem_space:alignment=3"),
+    ] {
+        assert_eq!(read(&[given]).1.len(), 1, "{given:?}");
+    }
+}
+
+#[test]
+fn an_explicit_depth_wins_over_a_list_and_over_omp_nested() {
+    let levels = |variables| good(variables).controls.max_active_levels;
+    assert_eq!(
+        levels(&[("OMP_NUM_THREADS", "2,2"), ("OMP_NESTED", "false")]),
+        1
+    );
+    assert_eq!(
+        levels(&[("OMP_NESTED", "true"), ("OMP_MAX_ACTIVE_LEVELS", "3")]),
+        3
+    );
+}
+
+#[test]
+fn vendors_variables_are_understood() {
+    assert_eq!(
+        good(&[("KMP_BLOCKTIME", "50us")]).patience,
+        Duration::from_micros(50)
+    );
+    assert_eq!(
+        good(&[("OMP_WAIT_POLICY", "active"), ("GOMP_SPINCOUNT", "0")]).patience,
+        Duration::ZERO
+    );
+    assert_eq!(
+        good(&[("KMP_STACKSIZE", "1g"), ("OMP_STACKSIZE", "2048")]).stack_size(),
+        2 << 20
+    );
+    assert_eq!(
+        show_places(&good(&[("GOMP_CPU_AFFINITY", "7 0-4:2,1")])),
+        "{7},{0},{2},{4},{1}"
+    );
+    assert_eq!(
+        show_places(&good(&[(
+            "KMP_AFFINITY",
+            "granularity=fine,proclist=[3,{0,1},4-5],explicit"
+        )])),
+        "{3},{0,1},{4},{5}"
+    );
+    assert_eq!(good(&[("OMP_NUM_THREADS_ALL", "3")]).controls.threads, 3);
+}
+
+#[test]
+fn places_can_be_left_out() {
+    assert_eq!(
+        show_places(&good(&[("OMP_PLACES", "{0:4,!2},5,{6},!{6},{7:3:-1}")])),
+        "{0,1,3},{5},{5,6,7}"
+    );
+}
+
+proptest! {
+    #[test]
+    fn no_value_panics_or_gets_two_warnings(row in 0..VARIABLES.len(), value in r"[-0-9{}\[\](),:!= a-zé]{0,24}") {
+        prop_assert!(read(&[(VARIABLES[row].name, &value)]).1.len() <= 1);
+    }
+}

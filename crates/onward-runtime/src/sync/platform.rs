@@ -1,0 +1,83 @@
+//! The real atomics and the real futex.
+
+use std::ptr;
+pub(crate) use std::sync::atomic::{AtomicU32, fence};
+use std::time::Duration;
+
+use onward_waits::Record;
+
+pub(crate) use crate::arch::{Padded, fence_after_rmw};
+
+/// What a sleeper tells the kernel and the doctor.
+pub(crate) enum Reason {
+    /// A wait that only its event ends.
+    Recorded(Record),
+    /// A recorded wait that its caller takes stock of after a while.
+    RecordedFor(Record, Duration),
+    /// A wait that gives up after a while, and so can be no part of a deadlock.
+    AtMost(Duration),
+}
+
+/// The time since an arbitrary start, which the futex's deadlines also count from.
+pub(crate) fn now() -> Duration {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// Sleeps while `word` is `expected`, until a wake names one of `topics`. May return for no reason.
+#[inline(never)]
+pub(crate) fn futex_wait(word: &AtomicU32, expected: u32, topics: u32, reason: &Reason) {
+    let (record, limit) = match *reason {
+        Reason::Recorded(record) => (Some(record), None),
+        Reason::RecordedFor(record, limit) => (Some(record), Some(limit)),
+        Reason::AtMost(limit) => (None, Some(limit)),
+    };
+    let record = record.map(|record| Record {
+        magic: onward_waits::MAGIC,
+        version: onward_waits::VERSION,
+        futex: word.as_ptr() as u64,
+        fork_survivor: crate::fork::survivor(),
+        ..record
+    });
+    let deadline = limit.map(|limit| now() + limit).map(|at| libc::timespec {
+        tv_sec: at.as_secs() as i64,
+        tv_nsec: at.subsec_nanos().into(),
+    });
+    // SAFETY: the word and the deadline outlive the call, and the kernel ignores the record. The
+    // program's `errno` is put back, since no OpenMP construct may change it.
+    unsafe {
+        let errno = *libc::__errno_location();
+        libc::syscall(
+            libc::SYS_futex,
+            word.as_ptr(),
+            libc::FUTEX_WAIT_BITSET | libc::FUTEX_PRIVATE_FLAG,
+            expected,
+            deadline.as_ref().map_or(ptr::null(), ptr::from_ref),
+            record.as_ref().map_or(ptr::null(), ptr::from_ref),
+            topics,
+        );
+        *libc::__errno_location() = errno;
+    }
+}
+
+/// Wakes up to `count` of those that sleep on `word` for one of `topics`.
+#[cold]
+pub(crate) fn futex_wake(word: &AtomicU32, count: u32, topics: u32) {
+    // SAFETY: the kernel uses the address only as a key, so the word may even have been freed.
+    unsafe {
+        libc::syscall(
+            libc::SYS_futex,
+            word.as_ptr(),
+            libc::FUTEX_WAKE_BITSET | libc::FUTEX_PRIVATE_FLAG,
+            count,
+            0usize,
+            0usize,
+            topics,
+        );
+    }
+}

@@ -1,0 +1,76 @@
+//! A lock for a few instructions of the runtime's own.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use super::spin::Spinner;
+
+/// Its holder never waits, and never runs user or tool code, so it can be no part of a deadlock and
+/// needs no wait record. That lets the release be a plain store.
+#[derive(Default)]
+pub(crate) struct SpinLock<T> {
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the lock lets one thread at a time at the value.
+unsafe impl<T: Send> Sync for SpinLock<T> {}
+
+pub(crate) struct Guard<'a, T>(&'a SpinLock<T>);
+
+impl<T> SpinLock<T> {
+    #[inline]
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        // Acquire pairs with the guard's drop.
+        (!self.held.swap(true, Acquire)).then(|| Guard(self))
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Guard<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.lock_contended())
+    }
+
+    #[cold]
+    fn lock_contended(&self) -> Guard<'_, T> {
+        let mut spinner = Spinner::default();
+        loop {
+            if !spinner.spin() {
+                // The holder has lost its core, perhaps to us, if our priority is higher.
+                std::thread::sleep(Duration::from_micros(50));
+            }
+            // Relaxed: only a hint that the exchange is worth trying.
+            if !self.held.load(Relaxed)
+                && let Some(guard) = self.try_lock()
+            {
+                return guard;
+            }
+        }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        // Release pairs with `try_lock`.
+        self.0.held.store(false, Release);
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the guard holds the lock, and is borrowed mutably.
+        unsafe { &mut *self.0.value.get() }
+    }
+}

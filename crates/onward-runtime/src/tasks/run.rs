@@ -1,0 +1,197 @@
+//! Running a task, completing it and releasing it.
+
+use std::sync::atomic::Ordering::{AcqRel, Release};
+
+use super::{Flags, NewTask, Task};
+use crate::link::Link;
+use crate::team::{Member, Team, topic};
+use crate::tool::{CancelStep, Event, TaskStatus};
+use crate::{Cancellable, Thread};
+
+impl Thread {
+    /// Sets the current task aside, for the reason `status`, and runs `task`.
+    #[inline]
+    pub(super) fn run(&self, task: Link<Task>, status: TaskStatus) {
+        let _working = self.enter_work();
+        self.begin_task(task, status);
+        if self.team().cancellable && self.discards_task() {
+            task.flags.set(task.flags().without(Flags::CONTINUES));
+        } else {
+            self.call(task.code.get());
+        }
+        self.end_task();
+    }
+
+    /// Makes `task` the current one, for the program to run its body and call [`Thread::end_task`].
+    #[inline]
+    pub fn begin_undeferred(&self, task: NewTask) {
+        task.add_flags(Flags::UNDEFERRED);
+        if self.observed.get() {
+            self.mark_entry();
+        }
+        self.enrol(task.0, false);
+        self.begin_task(task.0, TaskStatus::Switch);
+        if self.observed.get() {
+            self.mark_exit_by_program();
+        }
+    }
+
+    /// Undoes [`Thread::begin_undeferred`].
+    #[inline]
+    pub fn end_undeferred(&self) {
+        self.task().view.frames.exit.set(0);
+        self.end_task();
+        if self.observed.get() {
+            self.mark_return();
+        }
+    }
+
+    /// Asks that the current task's body be called again when it returns, which is how an untied task
+    /// goes on from one of its parts to the next.
+    pub fn continue_task(&self) {
+        let task = self.task();
+        task.flags.set(task.flags() | Flags::CONTINUES);
+    }
+
+    #[inline]
+    fn begin_task(&self, task: Link<Task>, status: TaskStatus) {
+        let prior = self.task_link();
+        task.member.set(prior.member());
+        task.stack_on(Some(prior));
+        self.switch_task(task);
+        self.emit(|| Event::TaskSchedule {
+            prior: prior.get(),
+            status,
+            next: Some(task.get()),
+        });
+    }
+
+    #[inline]
+    fn call(&self, code: usize) {
+        let task = self.task();
+        let argument = task.argument.get();
+        let first = if task.flags().has(Flags::TAKES_THREAD_INDEX) {
+            self.index() as usize
+        } else {
+            argument
+        };
+        // SAFETY: the creator vouched for the function in `NewTask::set_body`.
+        unsafe { self.call_body(code, first, argument) };
+    }
+
+    #[cold]
+    fn discards_task(&self) -> bool {
+        // One that is detached must run, or nobody would fulfil its event.
+        let discards = self.is_cancelled(Cancellable::Taskgroup)
+            && !self
+                .task()
+                .flags()
+                .has(Flags::ALWAYS_RUNS | Flags::DETACHED);
+        if discards {
+            let construct = if self.task().is_in_cancelled_group() {
+                Cancellable::Taskgroup
+            } else {
+                Cancellable::Parallel
+            };
+            self.emit(|| Event::Cancel {
+                construct,
+                step: CancelStep::DiscardedTask,
+            });
+        }
+        discards
+    }
+
+    /// Ends the body of the current task, and goes back to the one that was set aside for it.
+    #[inline]
+    fn end_task(&self) {
+        let task = self.task_link();
+        let Some(resumed) = task.suspended.get().filter(|_| !task.is_implicit()) else {
+            crate::message::fail("the program ended a task that it had not begun");
+        };
+        while task.flags().has(Flags::CONTINUES) {
+            task.flags.set(task.flags().without(Flags::CONTINUES));
+            self.call(task.code.get());
+        }
+        if task.cleanup.get() != 0 {
+            self.call(task.cleanup.get());
+        }
+        drop(task.table.take());
+        if task.flags().has(Flags::DETACHED) {
+            return self.end_detached(task, resumed);
+        }
+        self.report_end(task, resumed);
+        self.switch_task(resumed);
+        if task.parent == Some(resumed) && !task.has_descendants() {
+            // The commonest case needs no atomic: nobody else will ever hear of this task.
+            self.team().resolve_dependences(&task, Some(self.member()));
+            resumed.children.set(resumed.children.get() - 1);
+            if let Some(group) = task.counting_group() {
+                group.members.set(group.members.get() - 1);
+            }
+            // SAFETY: it has no descendants, and its parent, whose thread this is, has forgotten it.
+            unsafe { Task::free(task, true) };
+        } else {
+            self.team().complete(task, Some(self.member()));
+        }
+    }
+
+    #[inline]
+    pub(super) fn report_end(&self, task: Link<Task>, resumed: Link<Task>) {
+        self.emit(|| {
+            let status = if task.is_in_cancelled_group() {
+                TaskStatus::Cancel
+            } else {
+                TaskStatus::Complete
+            };
+            Event::TaskSchedule {
+                prior: task.get(),
+                status,
+                next: Some(resumed.get()),
+            }
+        });
+    }
+}
+
+impl Team {
+    /// Completes a task, on the thread of `member` or on one from outside. The task may be gone after.
+    #[inline(never)]
+    pub(super) fn complete(&self, task: Link<Task>, member: Option<&Member>) {
+        self.resolve_dependences(&task, member);
+        let parent = task.parent.expect("only explicit tasks complete");
+        // Release, here and below, pairs with the parent's test of the count. Acquire is for whoever
+        // takes a count to zero, and so reuses memory that the others have read.
+        parent.completed_children.fetch_add(1, Release);
+        let children = task.children.get();
+        let mut released = (children == 0
+            || task.released_children.fetch_sub(children, AcqRel) == children)
+            .then_some(task);
+        while let Some(task) = released {
+            let parent = task
+                .parent
+                .expect("implicit tasks never subtract their children");
+            let group = task.counting_group();
+            let by_owner = member.is_some_and(|member| std::ptr::eq(member, task.home.get()));
+            // SAFETY: it is complete and has no descendants, so only this thread knows of it.
+            unsafe { Task::free(task, by_owner) };
+            if let Some(group) = group {
+                group.released.fetch_add(1, Release);
+            }
+            released =
+                (parent.released_children.fetch_add(1, AcqRel) == u64::MAX).then_some(parent);
+        }
+        self.signal.notify_after_rmw(topic::TASK_DONE);
+    }
+}
+
+impl Task {
+    /// # Safety
+    ///
+    /// Nobody uses the task again. `by_owner` is true only on the thread that made it.
+    #[inline]
+    pub(super) unsafe fn free(task: Link<Self>, by_owner: bool) {
+        // Its table and its node are gone by now, so there is nothing to drop.
+        let (home, in_slab) = (task.home, task.flags().has(Flags::IN_SLAB));
+        // SAFETY: the task came from its home's slab, and the caller hands it over.
+        unsafe { home.slab.give_back(task.as_ptr(), in_slab, by_owner) };
+    }
+}

@@ -1,0 +1,199 @@
+//! Making a task, and deciding when it runs.
+
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Dependence, Flags, Task};
+use crate::link::Link;
+use crate::settings::settings;
+use crate::team::{Member, Team, topic};
+use crate::tool::{Event, TaskStatus};
+use crate::{Thread, message};
+
+/// A creator whose queue is this long runs new tasks itself. It is ample for thieves to take from, and
+/// small enough for the tasks to stay in the creator's cache.
+const FULL_QUEUE: u32 = 256;
+
+/// A task that has been made, and not yet handed to the runtime.
+#[must_use]
+pub struct NewTask(pub(super) Link<Task>);
+
+impl NewTask {
+    /// Where the task's data goes.
+    #[inline]
+    pub fn data(&self) -> *mut [u8] {
+        self.0.data()
+    }
+
+    /// The task whose data starts at `data`.
+    ///
+    /// # Safety
+    ///
+    /// `data` is from [`NewTask::data`], and that task has not been handed over.
+    #[inline]
+    pub unsafe fn from_data(data: *mut u8) -> Self {
+        // SAFETY: a task's data directly follows it, and the task is not released before it has run.
+        Self(unsafe { Link::from_ptr(data.cast::<Task>().sub(1)) })
+    }
+
+    /// The task itself.
+    pub fn task(&self) -> &Task {
+        &self.0
+    }
+
+    /// Sets what the task runs: `code(argument)`, and then `cleanup(argument)` unless that is zero.
+    /// A task that is cancelled runs only `cleanup`.
+    ///
+    /// # Safety
+    ///
+    /// Both are C functions that accept the argument, on any thread of the team.
+    #[inline]
+    pub unsafe fn set_body(&self, code: usize, cleanup: usize, argument: usize) {
+        self.0.code.set(code);
+        self.0.cleanup.set(cleanup);
+        self.0.argument.set(argument);
+    }
+
+    /// Adds to the task's flags.
+    #[inline]
+    pub fn add_flags(&self, flags: Flags) {
+        self.0.flags.set(self.0.flags() | flags);
+    }
+
+    /// Sets the task's priority, as far as the settings allow.
+    pub fn set_priority(&self, priority: i32) {
+        let priority = priority
+            .max(0)
+            .cast_unsigned()
+            .min(settings().max_task_priority);
+        self.0.priority.set(priority.try_into().unwrap_or(u16::MAX));
+    }
+
+    /// Frees the task without running it.
+    pub fn discard(self) {
+        // SAFETY: nobody else knows of the task, and this is its creator's thread.
+        unsafe { Task::free(self.0, true) };
+    }
+}
+
+impl Team {
+    /// Makes a task available to the team, from `member` or from a thread outside.
+    #[inline]
+    pub(super) fn enqueue(&self, task: Link<Task>, member: Option<&Member>) {
+        match member {
+            Some(member) if task.priority.get() == 0 => member.queue.push(task),
+            _ => self.shared_queue.insert_by_priority(task),
+        }
+        // Relaxed: the flag is a hint, but for a sleeper, for which the notification's fence orders it.
+        if !self.tasking.load(Relaxed) {
+            self.tasking.store(true, Relaxed);
+        }
+        self.signal.notify(topic::TASK_READY);
+    }
+}
+
+impl Thread {
+    /// Makes a child of the current task, with room for `data`.
+    #[inline]
+    pub fn new_task(&self, data: Layout, flags: Flags) -> NewTask {
+        let parent = self.task_link();
+        let Ok(data_size) = data.size().try_into() else {
+            message::fail(format_args!(
+                "a task has {} bytes of private data, and the limit is 4 GiB",
+                data.size()
+            ));
+        };
+        let (place, in_slab) = self.member().slab.allocate(data);
+        let inherited = (Flags::FINAL | Flags::UNDEFERRED).when(parent.flags().has(Flags::FINAL));
+        // SAFETY: the memory is fresh, and is given back only when the task is released or discarded.
+        unsafe {
+            place.write(Task {
+                parent: Some(parent),
+                group: parent.group.clone(),
+                depth: parent.depth + 1,
+                data_size,
+                flags: Cell::new(flags | inherited | Flags::IN_SLAB.when(in_slab)),
+                ..Task::implicit(parent.member(), parent.controls.get())
+            });
+            NewTask(Link::from_ptr(place))
+        }
+    }
+
+    /// Whether a task with no dependences that is made now runs before [`Thread::spawn`] returns, so
+    /// that it need not have a copy of its data. If so, it is spawned with [`Thread::spawn_now`].
+    ///
+    /// A task that could be deferred never runs at once under a lock, which it might need itself.
+    #[inline]
+    pub fn would_run_now(&self, flags: Flags) -> bool {
+        flags.has(Flags::UNDEFERRED)
+            || self.task().flags().has(Flags::FINAL)
+            || self.prefers_to_run_now()
+    }
+
+    #[inline]
+    fn prefers_to_run_now(&self) -> bool {
+        let (member, team) = (self.member(), self.team());
+        let no_use = self.team_size() == 1
+            || member.queue.len() >= FULL_QUEUE
+            || team.shared_queue.len() >= FULL_QUEUE * self.team_size();
+        no_use && self.locks_held.get() == 0 || team.is_orphaned()
+    }
+
+    /// Hands a task over, to run once the earlier siblings that it depends on are complete.
+    #[inline]
+    pub fn spawn(&self, task: NewTask, dependences: &[Dependence]) {
+        let NewTask(task) = task;
+        let _inside = self.inside();
+        self.enrol(task, !dependences.is_empty());
+        if !dependences.is_empty() && !self.team().is_orphaned() {
+            self.spawn_dependent(task, dependences);
+        } else {
+            self.launch(task);
+        }
+    }
+
+    /// Runs a task that has no dependences.
+    #[inline]
+    pub fn spawn_now(&self, task: NewTask) {
+        let _inside = self.inside();
+        self.enrol(task.0, false);
+        self.run(task.0, TaskStatus::Switch);
+    }
+
+    /// Counts the task as its parent's, and its group's.
+    #[inline]
+    pub(super) fn enrol(&self, task: Link<Task>, has_dependences: bool) {
+        let parent = self.task();
+        parent.children.set(parent.children.get() + 1);
+        if let Some(group) = task.counting_group() {
+            group.members.set(group.members.get() + 1);
+        }
+        self.emit(|| {
+            // A team of one defers nothing that it need not, and tools are told so.
+            task.flags.set(
+                task.flags()
+                    | Flags::UNDEFERRED.when(
+                        self.team_size() == 1 && !has_dependences && self.prefers_to_run_now(),
+                    ),
+            );
+            Event::TaskCreate {
+                task: task.get(),
+                has_dependences,
+            }
+        });
+    }
+
+    /// Runs or queues a child that is ready.
+    #[inline]
+    pub(super) fn launch(&self, task: Link<Task>) {
+        if task.flags().has(Flags::UNDEFERRED) || self.prefers_to_run_now() {
+            self.run(task, TaskStatus::Switch);
+        } else {
+            self.team().enqueue(task, Some(self.member()));
+            if self.team_size() == 1 && self.team().encountering_task().is_none() {
+                self.postponed_tasks.set(true);
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Waiting in a team, and running its tasks meanwhile.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use onward_waits::Kind;
+
+use super::Task;
+use super::group::Group;
+use super::queue::Loot;
+use crate::Thread;
+use crate::link::Link;
+use crate::sync::platform::Reason;
+use crate::sync::signal::Topics;
+use crate::team::topic;
+use crate::tool::{Sync, TaskStatus};
+use crate::wait::{Found, Look, wait};
+
+/// How many other members' queues one glance takes in.
+const VICTIMS_PER_GLANCE: u32 = 8;
+
+/// How many glances a thief lets pass after one that found nothing for it (about 0.3 µs). Each takes
+/// the cache line of a queue from a thread that is busy with it.
+const GLANCES_BETWEEN_THEFTS: u32 = 16;
+
+/// Which tasks a waiter may run. The task that waits stays suspended beneath whichever it picks, so
+/// picking one that needs something from it would deadlock.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    /// At a barrier, which cannot open before every task is done anyway.
+    Anything,
+    /// What OpenMP allows.
+    Descendants(&'a Task),
+    // A waiter that holds a lock runs only what it is waiting for.
+    Children(&'a Task),
+    Group(&'a Group),
+}
+
+impl Scope<'_> {
+    #[inline]
+    fn allows(self, task: &Task) -> bool {
+        match self {
+            Self::Anything => true,
+            Self::Descendants(ancestor) => task.descends_from(ancestor),
+            Self::Children(parent) => task
+                .parent
+                .is_some_and(|link| std::ptr::eq(link.get(), parent)),
+            Self::Group(group) => task.groups().any(|own| std::ptr::eq(own, group)),
+        }
+    }
+}
+
+impl Thread {
+    /// Waits for the current task's children to complete.
+    #[inline]
+    pub fn taskwait(&self) {
+        self.synchronize(Sync::Taskwait, || {
+            let task = self.task();
+            if task.incomplete_children() != 0 {
+                let scope = self.scope_or(Scope::Children(task));
+                self.wait_in_team(topic::TASK_DONE, scope, Kind::Taskwait, [0; 2], || {
+                    task.incomplete_children() == 0
+                });
+            }
+            drop(task.table.take());
+        });
+    }
+
+    /// Runs one other task, if one is ready and the thread holds no lock.
+    pub fn taskyield(&self) {
+        if self.locks_held.get() == 0 && self.team().tasking.load(Relaxed) {
+            let _inside = self.inside();
+            let scope = Scope::Descendants(self.task());
+            if let Some(task) =
+                self.find_task(scope, Look::Search, self.team_size(), &|| false, &mut 0)
+            {
+                self.run(task, TaskStatus::Yield);
+            }
+        }
+    }
+
+    /// Runs the tasks that were made under a lock and outside any region, where no barrier ever will.
+    #[cold]
+    pub(crate) fn run_postponed_tasks(&self) {
+        if self.locks_held.get() == 0 && self.is_outermost() {
+            self.postponed_tasks.set(false);
+            while let Some(task) =
+                self.find_task(Scope::Anything, Look::Search, 1, &|| false, &mut 0)
+            {
+                self.run(task, TaskStatus::Switch);
+            }
+        }
+    }
+
+    /// Waits until the member's implicit task has no descendants.
+    #[inline]
+    pub(crate) fn finish_own_tasks(&self) {
+        let implicit = self.member().implicit_task();
+        if implicit.has_descendants() {
+            self.await_descendants(&implicit);
+        }
+        drop(implicit.table.take());
+    }
+
+    #[inline(never)]
+    fn await_descendants(&self, implicit: &Task) {
+        self.wait_in_team(
+            topic::TASK_DONE,
+            Scope::Anything,
+            Kind::TasksAtBarrier,
+            [0; 2],
+            || !implicit.has_descendants(),
+        );
+    }
+
+    /// What OpenMP allows the current task to run, or `under_lock` if the thread holds one.
+    #[inline]
+    pub(super) fn scope_or<'a>(&'a self, under_lock: Scope<'a>) -> Scope<'a> {
+        if self.locks_held.get() == 0 {
+            Scope::Descendants(self.task())
+        } else {
+            under_lock
+        }
+    }
+
+    /// Runs tasks until `done`, which is announced under one of `topics`.
+    #[inline(always)]
+    pub(crate) fn wait_in_team(
+        &self,
+        topics: Topics,
+        scope: Scope<'_>,
+        kind: Kind,
+        detail: [u64; 2],
+        done: impl Fn() -> bool,
+    ) {
+        let size = self.team_size();
+        self.wait_helping(topics, scope, size, done, || {
+            self.reason_in_team(kind, size, detail)
+        });
+    }
+
+    /// As [`Thread::wait_in_team`], in a team of `size`. It reads nothing that changes between regions,
+    /// so a worker may call it after it has arrived at the end of one.
+    #[inline(always)]
+    pub(crate) fn wait_helping(
+        &self,
+        topics: Topics,
+        scope: Scope<'_>,
+        size: u32,
+        done: impl Fn() -> bool,
+        reason: impl FnMut() -> Option<Reason>,
+    ) {
+        let team = self.team();
+        let mut rest = 0;
+        let look = |look| {
+            if done() {
+                return Found::Event;
+            }
+            // Relaxed: see `Team::enqueue`.
+            if team.tasking.load(Relaxed) && self.run_another(scope, look, size, &done, &mut rest) {
+                Found::Work
+            } else {
+                Found::Nothing
+            }
+        };
+        wait(&team.signal, topics | topic::TASK_READY, look, reason);
+    }
+
+    #[inline(never)]
+    fn run_another(
+        &self,
+        scope: Scope<'_>,
+        look: Look,
+        size: u32,
+        done: &dyn Fn() -> bool,
+        rest: &mut u32,
+    ) -> bool {
+        self.find_task(scope, look, size, done, rest)
+            .map(|task| self.run(task, TaskStatus::Switch))
+            .is_some()
+    }
+
+    /// `done` is asked again under the lock of another's queue. A task there may belong after the barrier
+    /// or the region that this thread still waits in; but then the lock shows that the wait is over.
+    #[inline]
+    fn find_task(
+        &self,
+        scope: Scope<'_>,
+        look: Look,
+        size: u32,
+        done: &dyn Fn() -> bool,
+        rest: &mut u32,
+    ) -> Option<Link<Task>> {
+        let allowed = |task: &Task| scope.allows(task);
+        if self.team().shared_queue.len() != 0
+            && let Some(task) =
+                self.team()
+                    .shared_queue
+                    .take_oldest(Look::Search, || !done(), allowed, None)
+        {
+            return Some(task);
+        }
+        let own = &self.member().queue;
+        own.take_newest(look, allowed).or_else(|| {
+            if look == Look::Glance && *rest > 0 && !crate::sync::spin::is_crowded() {
+                *rest -= 1;
+                return None;
+            }
+            let task = self.steal(scope, look, size, done);
+            *rest = if task.is_some() {
+                0
+            } else {
+                GLANCES_BETWEEN_THEFTS
+            };
+            task
+        })
+    }
+
+    #[inline(never)]
+    fn steal(
+        &self,
+        scope: Scope<'_>,
+        look: Look,
+        size: u32,
+        done: &dyn Fn() -> bool,
+    ) -> Option<Link<Task>> {
+        let (member, team) = (self.member(), self.team());
+        let members = &team.roster().members[..size as usize];
+        let mut loot = Loot::new();
+        // The team may have shrunk since the last theft.
+        member.victim.set(member.victim.get().min(size - 1));
+        for _ in 0..if look == Look::Search {
+            size
+        } else {
+            size.min(VICTIMS_PER_GLANCE)
+        } {
+            let victim = member.victim.get();
+            if victim != member.num {
+                let other = members[victim as usize];
+                let more = matches!(scope, Scope::Anything).then_some(&mut loot);
+                if let Some(task) =
+                    other
+                        .queue
+                        .take_oldest(look, || !done(), |task| scope.allows(task), more)
+                {
+                    if !loot.is_empty() {
+                        member.queue.extend(&loot);
+                        team.signal.notify(topic::TASK_READY);
+                    }
+                    return Some(task);
+                }
+            }
+            member
+                .victim
+                .set(if victim + 1 < size { victim + 1 } else { 0 });
+        }
+        None
+    }
+}

@@ -1,0 +1,149 @@
+//! The cache line through which a leader starts a region and learns that it is over.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::{Thread, arch};
+
+/// What each member of a team runs.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Job {
+    /// Runs one member's part. It is given this job.
+    pub run: unsafe fn(&Thread, &Job),
+    /// The function that the compiler made of the region, by which the doctor names it.
+    pub code: usize,
+    /// For `run` to interpret. They travel with the signal to start, so they cost nothing to read.
+    pub words: [usize; 4],
+    /// Likewise.
+    pub count: u32,
+}
+
+/// A region, as its workers know it: a serial number, whether a tool observes it, and its size.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Opening(u64);
+
+impl Opening {
+    const OBSERVED: u64 = 1 << 31;
+
+    /// Zero tells the workers to end.
+    pub fn size(self) -> u32 {
+        (self.0 & (Self::OBSERVED - 1)) as u32
+    }
+
+    pub fn is_observed(self) -> bool {
+        self.0 & Self::OBSERVED != 0
+    }
+}
+
+/// A [`Job`] without its padding, which the join's counter takes.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct PackedJob(unsafe fn(&Thread, &Job), usize, [usize; 4], u32);
+
+#[repr(C)]
+pub(super) struct Gate {
+    opening: AtomicU64,
+    job: UnsafeCell<PackedJob>,
+    /// The top counter of the workers' arrivals at the region's end.
+    pub joined: AtomicU32,
+}
+
+const _: () = assert!(size_of::<Gate>() == arch::CACHE_LINE);
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self {
+            opening: AtomicU64::new(1),
+            job: UnsafeCell::new(PackedJob(|_, _| {}, 0, [0; 4], 0)),
+            joined: AtomicU32::new(0),
+        }
+    }
+}
+
+impl Gate {
+    /// The latest region.
+    #[inline]
+    pub fn opening(&self) -> Opening {
+        // Acquire pairs with `open`, and shows the job and the team's shape.
+        Opening(self.opening.load(Acquire))
+    }
+
+    /// Starts the region after `last`, and returns it.
+    ///
+    /// # Safety
+    ///
+    /// Only the leader calls this, and every worker of `last` has arrived at its end.
+    #[inline]
+    pub unsafe fn open(
+        &self,
+        last: Opening,
+        job: Option<&Job>,
+        size: u32,
+        observed: bool,
+    ) -> Opening {
+        if let Some(job) = job {
+            // SAFETY: workers read the job only before they arrive.
+            unsafe { *self.job.get() = PackedJob(job.run, job.code, job.words, job.count) };
+        }
+        let serial = (last.0 >> u32::BITS) + 1;
+        let opening =
+            serial << u32::BITS | u64::from(observed) * Opening::OBSERVED | u64::from(size);
+        // The second store publishes the first.
+        self.joined.store(0, Relaxed);
+        self.opening.store(opening, Release);
+        Opening(opening)
+    }
+
+    /// The job of the latest region.
+    ///
+    /// # Safety
+    ///
+    /// The caller is a member of that region, and has not arrived at its end.
+    #[inline]
+    pub unsafe fn job(&self) -> Job {
+        // SAFETY: the leader writes it again only after the caller has arrived.
+        let PackedJob(run, code, words, count) = unsafe { *self.job.get() };
+        Job {
+            run,
+            code,
+            words,
+            count,
+        }
+    }
+}
+
+impl Thread {
+    /// Calls `code(first, second)` as the current task's body.
+    ///
+    /// # Safety
+    ///
+    /// `code` is a C function of at most two integer arguments that accepts these.
+    #[inline]
+    pub unsafe fn call_body(&self, code: usize, first: usize, second: usize) {
+        let frames = &self.task().view.frames;
+        // SAFETY: the caller vouches for the function, and the task outlives its body.
+        unsafe { arch::call(first, second, code, frames.exit_by_runtime()) };
+        frames.exit.set(0);
+    }
+
+    /// As [`Thread::call_body`], with `count` more arguments from `rest`.
+    ///
+    /// # Safety
+    ///
+    /// `code` accepts the arguments, and `rest` has at least `count` words, and at least four.
+    #[inline]
+    pub unsafe fn call_body_with(
+        &self,
+        code: usize,
+        [first, second]: [usize; 2],
+        rest: *const usize,
+        count: usize,
+    ) {
+        let frames = &self.task().view.frames;
+        // SAFETY: the caller vouches for the function, and the task outlives its body.
+        unsafe { arch::call_with(first, second, code, frames.exit_by_runtime(), rest, count) };
+        frames.exit.set(0);
+    }
+}

@@ -1,0 +1,98 @@
+//! One thread's seat in a team.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+
+use super::{Purpose, Team};
+use crate::arch::Padded;
+use crate::link::Link;
+use crate::loops::{Dispatch, Position};
+use crate::places::Placement;
+use crate::sync::signal::Signal;
+use crate::tasks::{Queue, Slab, Task};
+
+/// Lives as long as its team, and always belongs to the same thread. Other threads use only the
+/// fields that are atomic or locked.
+pub(crate) struct Member {
+    implicit: Task,
+    pub dispatch: Dispatch,
+    pub position: Position,
+    pub slab: Slab,
+    pub queue: Padded<Queue>,
+    /// For what concerns few threads: a turn at an `ordered` block, or being needed again.
+    pub signal: Padded<Signal>,
+    /// The thread's private values, while it is in a reduction.
+    pub(super) contribution: Padded<AtomicUsize>,
+    team: Link<Team>,
+    pub num: u32,
+    /// Where the barrier's top counter stands after the last barrier.
+    pub(super) barrier_goal: Cell<u32>,
+    /// How many barriers and `single` constructs the thread has met in this region.
+    pub(super) barriers: Cell<u64>,
+    pub(super) singles: Cell<u64>,
+    pub(super) region_code: Cell<usize>,
+    /// The lock, if any, under which the thread merges its part of a reduction.
+    pub(super) merging_under: Cell<Option<Link<crate::Lock>>>,
+    /// Whom to try first for a task.
+    pub victim: Cell<u32>,
+    pub placement: Cell<Placement>,
+}
+
+impl Member {
+    pub(super) fn new(team: &Team, num: u32) -> Box<Self> {
+        let mut seat = Box::<Self>::new_uninit();
+        // SAFETY: the box does not move, and is filled in before anyone follows the link.
+        let this = unsafe { Link::from_ptr(seat.as_mut_ptr()) };
+        let member = Self {
+            implicit: Task::implicit(this, team.shape().controls),
+            dispatch: Dispatch::default(),
+            position: Position::default(),
+            slab: Slab::default(),
+            queue: Padded::default(),
+            signal: Padded::default(),
+            contribution: Padded::default(),
+            // SAFETY: the team owns its members.
+            team: unsafe { Link::new(team) },
+            num,
+            barrier_goal: Cell::new(0),
+            barriers: Cell::new(0),
+            singles: Cell::new(0),
+            region_code: Cell::new(0),
+            merging_under: Cell::new(None),
+            victim: Cell::new(num),
+            placement: Cell::default(),
+        };
+        Box::write(seat, member)
+    }
+
+    #[inline]
+    pub fn team(&self) -> &Team {
+        self.team.get()
+    }
+
+    #[inline]
+    pub fn implicit_task(&self) -> Link<Task> {
+        // SAFETY: it lives as long as the member, which outlives every task of its team.
+        unsafe { Link::new(&self.implicit) }
+    }
+
+    /// Readies the seat for the region that the team's shape describes.
+    #[inline]
+    pub(super) fn begin(&self, code: usize) {
+        let shape = self.team().shape();
+        self.barrier_goal.set(0);
+        self.barriers.set(0);
+        self.singles.set(0);
+        self.region_code.set(code);
+        self.position.rewind();
+        self.placement
+            .set(shape.leader.of_member(shape.bind, self.num, shape.size));
+        let initial = shape.purpose == Purpose::League
+            || shape.purpose == Purpose::Initial && !self.team().is_in_league();
+        self.implicit.renew(
+            shape.controls,
+            shape.encountering.filter(|_| self.num == 0),
+            initial,
+        );
+    }
+}

@@ -1,0 +1,347 @@
+//! Starting and ending a region, as its leader and as any member.
+
+use std::any::Any;
+use std::sync::atomic::Ordering::Relaxed;
+
+use onward_waits::Kind;
+
+use super::{HotTeams, Job, Member, Purpose, Shape, Team, topic};
+use crate::Thread;
+use crate::link::Link;
+use crate::places::Bind;
+use crate::settings::{NO_LIMIT, settings};
+use crate::sync::arrivals;
+use crate::tasks::Scope;
+use crate::tool::{Endpoint, Event, State, Sync};
+
+/// The clauses of a `parallel` construct.
+#[derive(Clone, Copy, Default)]
+pub struct Request {
+    /// How many threads; zero leaves it to the control variables.
+    pub threads: u32,
+    /// The `proc_bind` clause.
+    pub bind: Option<Bind>,
+    /// Whether the program, not the runtime, calls the leader's part of the region.
+    pub called_by_program: bool,
+}
+
+/// A team whose size is settled, and whose region has not yet started.
+#[must_use]
+pub struct Formed<'a> {
+    thread: &'a Thread,
+    pub(super) team: Link<Team>,
+}
+
+impl Formed<'_> {
+    /// How many threads the region will have.
+    pub fn size(&self) -> u32 {
+        self.team.size()
+    }
+
+    /// Keeps something that the job refers to until the region ends.
+    pub fn keep(&self, keepsake: Box<dyn Any>) {
+        self.team.staff.own.keepsake.set(Some(keepsake));
+    }
+
+    /// Sets the workers going, and makes the caller thread 0. It runs its own part, and then calls
+    /// [`Thread::end_region`].
+    ///
+    /// # Safety
+    ///
+    /// `job.run` may be called with `job` on every worker at once, until the region ends.
+    #[inline]
+    pub unsafe fn start(self, job: &Job) {
+        let Self { thread, team } = self;
+        let (size, books) = (team.size(), &team.staff.own);
+        if size > 1 {
+            let last = books.opening.get().unwrap_or_else(|| team.gate.opening());
+            // SAFETY: this thread leads the team, and has seen its last region end.
+            books.opening.set(Some(unsafe {
+                team.gate.open(last, Some(job), size, thread.observed.get())
+            }));
+            team.signal.notify(topic::REGION);
+            if size > last.size() {
+                team.resized(last.size());
+            }
+        }
+        thread.enter_region(team.roster().members[0].get(), job.code);
+        if thread.observed.get() && team.is_called_by_program() {
+            thread.mark_exit_by_program();
+        }
+    }
+
+    /// Runs the whole region.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Formed::start`], and on the calling thread too.
+    #[inline]
+    pub unsafe fn run(self, job: &Job) {
+        let thread = self.thread;
+        // SAFETY: the caller vouches for the job.
+        unsafe {
+            self.start(job);
+            (job.run)(thread, job);
+        }
+        thread.end_region();
+    }
+}
+
+impl Team {
+    /// # Safety
+    ///
+    /// Only the leader calls this, between regions.
+    #[inline]
+    pub(super) unsafe fn reshape(&self, shape: Shape) {
+        if *self.shape() != shape {
+            if self.size() != shape.size {
+                // SAFETY: no member is in a construct. The slots are sized for the team.
+                unsafe { self.slots.discard() };
+            }
+            // SAFETY: workers read the shape only during a region.
+            unsafe { *self.shape.get() = shape };
+        }
+    }
+
+    /// Calls up the workers that had no part in the last region, which had `before` threads.
+    #[cold]
+    fn resized(&self, before: u32) {
+        for member in &self.roster().members[before as usize..self.size() as usize] {
+            member.signal.notify(topic::REGION);
+        }
+    }
+
+    /// Clears what the region's constructs have left. Each word is tested first, so that one which
+    /// was not used stays in the workers' caches. All members have arrived and the next opening of
+    /// the gate publishes the stores, so every access is relaxed.
+    #[inline]
+    fn tidy(&self) {
+        let counters = &self.counters;
+        if counters.barrier.load(Relaxed) | counters.closing.load(Relaxed) != 0
+            || counters.singles.load(Relaxed) != 0
+        {
+            counters.barrier.store(0, Relaxed);
+            counters.closing.store(0, Relaxed);
+            counters.singles.store(0, Relaxed);
+        }
+        if counters.used_slots.load(Relaxed) {
+            counters.used_slots.store(false, Relaxed);
+            // SAFETY: no member is in a construct.
+            unsafe { self.slots.rewind() };
+        }
+        if self.tasking.load(Relaxed) {
+            self.tasking.store(false, Relaxed);
+        }
+        if self.cancellable {
+            self.cancelled_workshare.store(0, Relaxed);
+            if self.cancelled.swap(false, Relaxed) {
+                self.roster().barrier.clear();
+            }
+        }
+    }
+
+    /// Notes that a member has used [`Team::slots`]. Relaxed: the join publishes it.
+    pub(crate) fn note_used_slots(&self) {
+        if !self.counters.used_slots.load(Relaxed) {
+            self.counters.used_slots.store(true, Relaxed);
+        }
+    }
+
+    /// Counts up to `wanted` more workers against `limit` threads, and returns how many it could.
+    /// Relaxed: the count guards no data.
+    #[cold]
+    fn reserve_workers(&self, wanted: u32, limit: u32) -> u32 {
+        let granted = |busy: u32| wanted.min(limit.saturating_sub(busy + 1));
+        let update = self
+            .busy_workers
+            .fetch_update(Relaxed, Relaxed, |busy| Some(busy + granted(busy)));
+        granted(update.unwrap_or_else(|busy| busy))
+    }
+}
+
+impl Thread {
+    /// Chooses the team for a `parallel` region.
+    #[inline]
+    pub fn form_team(&self, request: Request) -> Formed<'_> {
+        self.observe_if_due();
+        let (outer, controls, settings) = (self.team(), self.controls(), settings());
+        let requested = if request.threads == 0 {
+            controls.threads
+        } else {
+            request.threads
+        };
+        let mut size = if outer.active_level() < controls.max_active_levels.into() {
+            requested
+        } else {
+            1
+        };
+        if controls.dynamic {
+            size = size.min((settings.cores / outer.size()).max(1));
+        }
+        let mut reserved = 0;
+        if controls.thread_limit != NO_LIMIT && size > 1 {
+            reserved = outer
+                .initial()
+                .reserve_workers(size - 1, controls.thread_limit);
+            size = reserved + 1;
+        }
+        let shape = Shape {
+            size,
+            level: outer.level() + 1,
+            active_level: outer.active_level(),
+            purpose: Purpose::Parallel,
+            called_by_program: request.called_by_program,
+            bind: settings.bind_at(outer.level(), request.bind),
+            leader: self.member().placement.get(),
+            encountering: Some(self.task_link()),
+            // SAFETY: an enclosing region outlasts this one.
+            initial: Some(unsafe { Link::new(outer.initial()) }),
+            controls: controls.one_level_in(outer.level() + 1, settings),
+        };
+        let formed = self.form(shape, requested);
+        formed.team.staff.own.reserved.set(reserved);
+        formed
+    }
+
+    /// Finds the threads for `shape`, or as many as the system gives.
+    #[inline]
+    pub(super) fn form(&self, mut shape: Shape, requested: u32) -> Formed<'_> {
+        let mut team = self.teams_for(shape.size).push();
+        if shape.size > 1 {
+            shape.size = team.staff.grow(&team, shape.size);
+            if shape.size == 1 {
+                self.teams.pop();
+                team = self.lone_teams.push();
+            }
+        }
+        shape.active_level += u32::from(shape.size > 1 && shape.purpose == Purpose::Parallel);
+        // SAFETY: this thread leads the team, which is between regions.
+        unsafe { team.reshape(shape) };
+        if self.observed.get() {
+            self.mark_entry();
+            team.view.data.0.set(0);
+            team.view.call_site.set(self.call_site());
+            self.emit(|| Event::RegionBegin {
+                team: team.get(),
+                requested,
+            });
+        }
+        Formed { thread: self, team }
+    }
+
+    /// A team of one is kept apart, so that it does not disturb the workers of a larger one.
+    #[inline]
+    fn teams_for(&self, size: u32) -> &HotTeams {
+        if size > 1 {
+            &self.teams
+        } else {
+            &self.lone_teams
+        }
+    }
+
+    /// Begins the member's implicit task.
+    #[inline]
+    pub(super) fn enter_region(&self, member: &Member, code: usize) {
+        member.begin(code);
+        if self.observed.get() {
+            member.implicit_task().view.clear();
+        }
+        self.switch_team(member.implicit_task());
+        self.take_place();
+        if self.observed.get() {
+            self.announce();
+            self.set_state(None);
+            self.emit(|| Event::ImplicitTask(Endpoint::Begin));
+        }
+    }
+
+    /// Finishes the member's tasks, and ends its implicit task.
+    #[inline]
+    pub(super) fn close_region(&self) {
+        if self.observed.get() {
+            self.close_observed_region();
+        } else {
+            self.finish_own_tasks();
+        }
+    }
+
+    /// A tool expects every implicit task to end after the region's barrier and before the region.
+    /// The join cannot give both, so there is a barrier ahead of it.
+    #[cold]
+    fn close_observed_region(&self) {
+        let team = self.team();
+        self.task().view.frames.exit.set(0);
+        if team.size() == 1 {
+            self.finish_own_tasks();
+        } else {
+            let sync = if team.purpose() == Purpose::League {
+                Sync::TeamsBarrier
+            } else {
+                Sync::RegionBarrier
+            };
+            self.emit(|| Event::Sync(sync, Endpoint::Begin));
+            self.report_wait(sync, || {
+                self.finish_own_tasks();
+                let (closing, goal) = (&team.counters.closing, arrivals::rise(team.size()));
+                if team
+                    .roster()
+                    .join
+                    .arrive(closing, goal, self.num(), team.size())
+                {
+                    team.signal.notify_after_rmw(topic::BARRIER);
+                }
+                let kind = if self.num() == 0 {
+                    Kind::RegionEnd
+                } else {
+                    Kind::Idle
+                };
+                self.wait_in_team(topic::BARRIER, Scope::Anything, kind, [0; 2], || {
+                    arrivals::is_open(closing, goal)
+                });
+            });
+            self.emit(|| Event::Sync(sync, Endpoint::End));
+        }
+        self.emit(|| Event::ImplicitTask(Endpoint::End));
+    }
+
+    /// Ends the region that the calling thread leads, once every member and task is done.
+    #[inline]
+    pub fn end_region(&self) {
+        let team = self.member().team();
+        let (Some(encountering), true) = (
+            team.shape().encountering,
+            self.task().is_implicit() && self.num() == 0,
+        ) else {
+            crate::message::fail("the program ended a parallel region that it had not started");
+        };
+        self.close_region();
+        if team.size() > 1 {
+            let _joining = self.enter_state(State::Overhead, 0);
+            let goal = arrivals::rise(team.size() - 1);
+            self.wait_in_team(
+                topic::JOIN,
+                Scope::Anything,
+                Kind::RegionEnd,
+                [0; 2],
+                || arrivals::is_open(&team.gate.joined, goal),
+            );
+        }
+        if !team.is_orphaned() {
+            team.tidy();
+        }
+        let books = &team.staff.own;
+        drop(books.keepsake.take());
+        if books.reserved.get() != 0 {
+            // Relaxed: the count guards no data.
+            team.initial()
+                .busy_workers
+                .fetch_sub(books.reserved.take(), Relaxed);
+        }
+        self.switch_team(encountering);
+        if self.observed.get() {
+            self.emit(|| Event::RegionEnd { team });
+            self.mark_return();
+        }
+        self.teams_for(team.size()).pop();
+    }
+}

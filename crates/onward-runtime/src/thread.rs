@@ -1,0 +1,227 @@
+//! What the runtime keeps for each thread, and how a thread of the program's joins and leaves.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU32, compiler_fence};
+
+use crate::arch::{self, slot};
+use crate::link::Link;
+use crate::settings::{Controls, Settings, settings};
+use crate::sync::once_box::OnceBox;
+use crate::tasks::Task;
+use crate::team::{HotTeams, Member, Team};
+use crate::tool::{self, ThreadView};
+use crate::{fork, message};
+
+/// A thread that uses the runtime. Every construct is a method of the calling thread's own.
+pub struct Thread {
+    /// Copies of what `member` knows, because programs ask for them in their inner loops.
+    num: Cell<u32>,
+    team_size: Cell<u32>,
+    /// Alive for as long as the thread is inside the member's region.
+    member: Cell<Link<Member>>,
+    /// Alive because it has not finished. Everything that a signal handler asks about follows from
+    /// this one word, so the handler never sees a switch half made.
+    task: Cell<Link<Task>>,
+    /// Whether a tool gets this thread's events.
+    pub(crate) observed: Cell<bool>,
+    /// Whether tasks wait, outside any region, for this thread to release its locks.
+    pub(crate) postponed_tasks: Cell<bool>,
+    pub(crate) locks_held: Cell<u32>,
+    /// What this thread writes into a lock that it holds.
+    pub(crate) owner: u32,
+    index: u32,
+    /// The place that the thread is bound to.
+    pub(crate) place: Cell<Option<u32>>,
+    /// What `OMP_DISPLAY_AFFINITY` last showed of the thread, by level.
+    pub(crate) shown: Cell<Vec<Option<(u32, u32, Option<u32>)>>>,
+    pub(crate) teams: HotTeams,
+    pub(crate) lone_teams: HotTeams,
+    pub(crate) view: ThreadView,
+}
+
+impl Thread {
+    /// The calling thread, which joins the runtime if this is its first call.
+    ///
+    /// The reference cannot leave the thread, and lasts until the thread ends.
+    #[inline(always)]
+    pub fn current() -> &'static Self {
+        Self::try_current().unwrap_or_else(Self::join_runtime)
+    }
+
+    /// The calling thread, if it has joined the runtime. Safe in a signal handler.
+    #[inline(always)]
+    pub fn try_current() -> Option<&'static Self> {
+        // SAFETY: the slot is zero or holds the thread's own `Thread`, and is cleared before that
+        // is dropped.
+        unsafe { (arch::read_slot::<{ slot::THREAD }>() as *const Self).as_ref() }
+    }
+
+    pub(crate) fn new(member: Link<Member>) -> Self {
+        // Only has to be unique, so relaxed.
+        static NEXT_INDEX: AtomicU32 = AtomicU32::new(0);
+        Self {
+            num: Cell::new(0),
+            team_size: Cell::new(1),
+            member: Cell::new(member),
+            task: Cell::new(member.implicit_task()),
+            observed: Cell::new(false),
+            postponed_tasks: Cell::new(false),
+            locks_held: Cell::new(0),
+            owner: fork::lock_owner(),
+            index: NEXT_INDEX.fetch_add(1, Relaxed) & i32::MAX as u32,
+            place: Cell::new(None),
+            shown: Cell::default(),
+            teams: HotTeams::default(),
+            lone_teams: HotTeams::default(),
+            view: ThreadView::default(),
+        }
+    }
+
+    /// Makes this the calling thread's `Thread`.
+    ///
+    /// # Safety
+    ///
+    /// It stays where it is until [`Thread::leave_runtime`].
+    pub(crate) unsafe fn install(&self) {
+        arch::write_slot::<{ slot::THREAD }>(std::ptr::from_ref(self) as usize);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn join_runtime() -> &'static Self {
+        let settings = settings();
+        let (teams, member) = HotTeams::with_initial_team(settings);
+        let thread = Box::leak(Box::new(Self {
+            lone_teams: teams,
+            ..Self::new(member)
+        }));
+        // SAFETY: the box is freed only by `thread_ended`, after `leave_runtime`.
+        unsafe { thread.install() };
+        // SAFETY: the key is valid, and its destructor expects a leaked `Thread`.
+        unsafe { libc::pthread_setspecific(exit_key(), std::ptr::from_mut(thread).cast()) };
+        thread.take_place();
+        tool::meet(thread);
+        thread
+    }
+
+    /// Ends the thread's workers, tells a tool, and empties the slot.
+    pub(crate) fn leave_runtime(&self) {
+        self.teams.dismiss_idle();
+        tool::part(self);
+        arch::write_slot::<{ slot::THREAD }>(0);
+    }
+
+    /// The thread's number in its team.
+    #[inline]
+    pub fn num(&self) -> u32 {
+        self.num.get()
+    }
+
+    /// How many threads its team has.
+    #[inline]
+    pub fn team_size(&self) -> u32 {
+        self.team_size.get()
+    }
+
+    /// A number that no other thread of the process has. The first thread to join has zero.
+    #[inline]
+    pub fn index(&self) -> u32 {
+        self.index
+    }
+
+    /// The task that the thread is running. The reference is good until that task finishes.
+    #[inline]
+    pub fn task(&self) -> &Task {
+        self.task.get().get()
+    }
+
+    #[inline]
+    pub(crate) fn task_link(&self) -> Link<Task> {
+        self.task.get()
+    }
+
+    #[inline]
+    pub(crate) fn member(&self) -> &Member {
+        self.member.get().get()
+    }
+
+    /// The team of the innermost region. The reference is good until that region ends.
+    #[inline]
+    pub fn team(&self) -> &Team {
+        self.member().team()
+    }
+
+    /// The control variables of the current task.
+    #[inline]
+    pub fn controls(&self) -> Controls {
+        self.task().controls.get()
+    }
+
+    /// Changes the control variables of the current task.
+    pub fn change_controls(&self, change: impl FnOnce(&mut Controls)) {
+        let mut controls = self.controls();
+        change(&mut controls);
+        self.task().controls.set(controls);
+    }
+
+    /// Goes on with another task of the same member.
+    #[inline]
+    pub(crate) fn switch_task(&self, task: Link<Task>) {
+        // A signal handler on this thread must find the task filled in.
+        compiler_fence(Release);
+        self.task.set(task);
+    }
+
+    /// Goes on with a task of another team.
+    #[inline]
+    pub(crate) fn switch_team(&self, task: Link<Task>) {
+        let member = task.member();
+        self.member.set(member);
+        self.num.set(member.num);
+        self.team_size.set(member.team().size());
+        self.switch_task(task);
+    }
+}
+
+/// The key whose destructor runs when a thread of the program's ends. A key is used, not
+/// `thread_local!`, because its destructor runs after those of C++ and Rust, which may still use
+/// OpenMP, and runs again if a later destructor does.
+fn exit_key() -> libc::pthread_key_t {
+    struct Key(libc::pthread_key_t);
+
+    impl Drop for Key {
+        fn drop(&mut self) {
+            // SAFETY: only the loser of a race to make the key is dropped, unused.
+            unsafe { libc::pthread_key_delete(self.0) };
+        }
+    }
+
+    static KEY: OnceBox<Key> = OnceBox::new();
+    let make = || {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and the library is never unloaded.
+        if unsafe { libc::pthread_key_create(&mut key, Some(thread_ended)) } != 0 {
+            message::fail("cannot start: the program has used up all of its pthread keys");
+        }
+        Key(key)
+    };
+    KEY.get_or_init(make).0
+}
+
+unsafe extern "C" fn thread_ended(thread: *mut c_void) {
+    // SAFETY: `join_runtime` stored a leaked box under the key, and glibc passes it once.
+    let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
+    thread.leave_runtime();
+    if !thread.is_outermost() {
+        // It called `pthread_exit` inside a region or a task, which other threads may still use.
+        Box::leak(thread);
+    }
+}
+
+/// Work that is done once, by the thread whose reading of the settings came first.
+pub(crate) fn start_process(settings: &Settings) {
+    crate::sync::spin::configure(settings.patience, settings.cores);
+    fork::prepare();
+}
