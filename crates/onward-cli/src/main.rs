@@ -1,10 +1,9 @@
 //! The `onward` command.
 
-#[cfg_attr(not(test), expect(dead_code, reason = "no flag takes a duration yet"))]
+mod doctor;
 mod duration;
 mod info;
 mod install;
-#[expect(dead_code, reason = "nothing watches the job yet")]
 mod job;
 mod library;
 mod run;
@@ -18,6 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   onward run -- ./app input.dat          run a program on Onward's OpenMP runtime
   onward run --runtime system -- pytest  watch a program, and leave it its own runtime
+  onward attach 4242                     say why a running process is stuck
   onward install ~/opt/onward            unpack the library, to link against it";
 
 /// Runs parallel programs so that they make progress, or says why they cannot.
@@ -32,6 +32,10 @@ struct Cli {
 enum Command {
     /// Run a command on Onward's OpenMP runtime, and watch it and its descendants for hangs
     Run(run::Arguments),
+    /// Say whether a running process is stuck, and why, and leave it running
+    Attach(doctor::AttachArguments),
+    /// Give the report of saved snapshots
+    Explain(doctor::ExplainArguments),
     /// Write the library under its usual names, with headers and a pkg-config file
     Install(install::Arguments),
     /// Say what works on this machine, and how to fix the rest
@@ -45,6 +49,8 @@ fn main() -> ExitCode {
     };
     let outcome = match cli.command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Attach(arguments) => doctor::attach(arguments),
+        Command::Explain(arguments) => doctor::explain(arguments),
         Command::Install(arguments) => install::install(&arguments),
         Command::Info => info::info(),
     };

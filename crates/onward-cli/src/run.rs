@@ -6,6 +6,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 use clap::ValueEnum;
 
+use crate::doctor::{Watch, WatchArguments};
 use crate::job::Job;
 use crate::library;
 
@@ -14,6 +15,9 @@ pub struct Arguments {
     /// The OpenMP runtime that the command runs on
     #[arg(long, value_enum, default_value_t = Runtime::Onward)]
     runtime: Runtime,
+
+    #[command(flatten)]
+    watch: WatchArguments,
 
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
@@ -29,6 +33,7 @@ enum Runtime {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let watch = Watch::prepare(arguments.watch)?;
     let mut command = Command::new(&arguments.command[0]);
     command
         .args(&arguments.command[1..])
@@ -37,6 +42,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Runtime::Onward => library::put_under(&mut command)?,
         Runtime::System => library::keep_from(&mut command),
     }
-    let ending = Job::start(command)?.supervise()?;
-    Ok(ending.pass_on())
+    let job = Job::start(command)?;
+    let watching = watch.start(&job);
+    let ending = job.supervise();
+    watching.finish();
+    Ok(ending?.pass_on())
 }

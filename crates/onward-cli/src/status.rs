@@ -6,6 +6,10 @@ use std::process::ExitCode;
 
 use crate::job::CannotStart;
 
+/// A hang is proved.
+pub const HUNG: u8 = 123;
+/// A hang is suspected, or a time limit has passed.
+pub const SUSPECTED: u8 = 124;
 const ONWARD_FAILED: u8 = 125;
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;

@@ -24,8 +24,29 @@ pub struct Diagnosis {
     pub notes: Vec<String>,
 }
 
-/// The state of a job in one word.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Joins the diagnoses of separate snapshots. Proved findings come first.
+impl FromIterator<Self> for Diagnosis {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut whole = Self::default();
+        for part in parts {
+            let shift = whole.groups.len();
+            whole.verdict = whole.verdict.min(part.verdict);
+            whole.findings.extend(part.findings);
+            whole.command_stuck |= part.command_stuck;
+            whole.groups.extend(part.groups);
+            whole.edges.extend(part.edges.iter().map(|edge| Edge {
+                from: edge.from + shift,
+                to: edge.to + shift,
+            }));
+            whole.notes.extend(part.notes);
+        }
+        whole.findings.sort_by_key(|finding| !finding.proved);
+        whole
+    }
+}
+
+/// The state of a job in one word, the worst first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     /// A finding is proved.

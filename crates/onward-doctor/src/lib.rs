@@ -7,6 +7,9 @@
 //! Only capture touches the system. The analysis is a pure function of the snapshot, so a saved
 //! snapshot gives the same report on any machine.
 
+pub mod analysis;
+pub mod capture;
 pub mod diagnosis;
 pub mod report;
 pub mod snapshot;
+pub mod watch;

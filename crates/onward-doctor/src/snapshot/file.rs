@@ -8,6 +8,8 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use nix::unistd::{AccessFlags, access};
+
 use super::{FORMAT, Snapshot};
 
 const SIGNATURE: &str = "onward-snapshot ";
@@ -36,14 +38,20 @@ impl Snapshot {
     /// The extension of the files that [`Snapshot::save`] writes.
     pub const EXTENSION: &str = "onward";
 
-    /// Writes the snapshot into `folder`, which is made if need be, and returns the file's path.
-    /// Only the user can read the file, and it appears whole or not at all. It replaces an earlier
-    /// snapshot of the same job.
-    pub fn save(&self, folder: &Path) -> io::Result<PathBuf> {
+    /// Makes `folder` if need be, and checks that it can be written to.
+    pub fn prepare_folder(folder: &Path) -> io::Result<()> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(folder)?;
+        Ok(access(folder, AccessFlags::W_OK)?)
+    }
+
+    /// Writes the snapshot into `folder`, and returns the file's path.
+    /// Only the user can read the file, and it appears whole or not at all. It replaces an earlier
+    /// snapshot of the same job.
+    pub fn save(&self, folder: &Path) -> io::Result<PathBuf> {
+        Self::prepare_folder(folder)?;
         let mut out = BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
         writeln!(out, "{SIGNATURE}{FORMAT}")?;
         serde_json::to_writer(&mut out, self)?;

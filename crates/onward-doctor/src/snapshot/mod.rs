@@ -139,6 +139,20 @@ impl Thread {
             _ => None,
         }
     }
+
+    /// The variables that it waits on.
+    pub(crate) fn objects_mut(&mut self) -> &mut [Object] {
+        match &mut self.activity {
+            Activity::Waiting(Wait::Lock(Lock { object, .. }) | Wait::Event { object, .. }) => {
+                std::slice::from_mut(object)
+            }
+            Activity::Waiting(Wait::Loop(Loop {
+                exit: LoopExit::Write { polled, .. },
+                ..
+            })) => polled,
+            _ => &mut [],
+        }
+    }
 }
 
 /// What a thread does.

@@ -1,0 +1,305 @@
+//! Tells the causes of a hang from their victims.
+//!
+//! Causes are sought in three rounds, each among the threads that no earlier cause explains:
+//! faults that one thread or team shows by itself, cycles of named waits, and then sets of threads
+//! that wait for nobody but each other.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::graph::{Graph, Id, Node, Outlook};
+use crate::diagnosis::Kind;
+use crate::snapshot::{Holder, Library, LoopExit, Object, TeamWaitKind, Wait};
+
+pub(super) struct Cause {
+    pub kind: Kind,
+    pub proved: bool,
+    /// The threads that make the case, the most telling first. A cycle is in its own order.
+    pub culprits: Vec<Id>,
+    pub victims: Vec<Id>,
+}
+
+/// Every cause, the root first.
+pub(super) fn find(graph: &Graph) -> Vec<Cause> {
+    let mut search = Search {
+        graph,
+        causes: Vec::new(),
+        blame: vec![None; graph.nodes.len()],
+    };
+    search.lone_faults();
+    search.cycles();
+    search.closed_sets();
+    let Search {
+        mut causes, blame, ..
+    } = search;
+    for (id, blame) in blame.into_iter().enumerate().take(graph.threads.len()) {
+        if let Some(cause) = blame.map(|index| &mut causes[index])
+            && !cause.culprits.contains(&id)
+            && !graph.threads[id].1.service
+        {
+            cause.victims.push(id);
+        }
+    }
+    let command = graph.id(graph.snapshot.root);
+    causes.sort_by_cached_key(|cause| {
+        let holds_command = cause
+            .culprits
+            .iter()
+            .chain(&cause.victims)
+            .any(|&id| Some(id) == command);
+        (
+            !cause.proved,
+            cause.kind >= Kind::EndlessPoll,
+            !holds_command,
+            cause.kind,
+        )
+    });
+    causes
+}
+
+struct Search<'a> {
+    graph: &'a Graph<'a>,
+    causes: Vec<Cause>,
+    /// For each node, the index of the cause that explains it.
+    blame: Vec<Option<usize>>,
+}
+
+impl Search<'_> {
+    fn add(&mut self, kind: Kind, culprits: Vec<Id>) {
+        let proved = culprits
+            .iter()
+            .all(|&id| self.graph.nodes[id].outlook == Outlook::Stuck);
+        culprits
+            .iter()
+            .for_each(|&id| self.blame[id] = Some(self.causes.len()));
+        self.causes.push(Cause {
+            kind,
+            proved,
+            culprits,
+            victims: Vec::new(),
+        });
+    }
+
+    fn is_blocked(&self, id: Id) -> bool {
+        self.graph.nodes[id].outlook != Outlook::Alive
+    }
+
+    fn lone_faults(&mut self) {
+        let mut faults = BTreeMap::<_, Vec<Id>>::new();
+        for id in (0..self.graph.threads.len()).filter(|&id| self.is_blocked(id)) {
+            if let Some((kind, subject)) = self.lone_fault(id) {
+                faults
+                    .entry((kind, self.graph.threads[id].0.pid, subject))
+                    .or_default()
+                    .push(id);
+            }
+        }
+        for ((kind, ..), mut culprits) in faults {
+            if kind == Kind::BarrierMismatch {
+                culprits.extend(self.past_the_barrier(culprits[0]));
+            }
+            self.add(kind, culprits);
+        }
+    }
+
+    /// The fault that a thread shows, and a number that is equal for threads that share it.
+    fn lone_fault(&self, id: Id) -> Option<(Kind, u64)> {
+        let (process, thread) = self.graph.threads[id];
+        match self.graph.wait(id)? {
+            Wait::Lock(lock) => match lock.holder {
+                Holder::Exited { .. } => Some((Kind::OwnerGone, lock.object.address)),
+                Holder::LeftInParent { .. } => Some((Kind::LostInFork, lock.object.address)),
+                _ => None,
+            },
+            Wait::Loop(found) if found.exit == LoopExit::Nothing => {
+                let line = thread
+                    .stack
+                    .iter()
+                    .find(|frame| frame.user)
+                    .and_then(|frame| frame.line);
+                Some((Kind::EndlessLoop, line.unwrap_or(0).into()))
+            }
+            Wait::Team(team) if team.kind == TeamWaitKind::Idle => None,
+            Wait::Team(team) if process.forked && team.members.contains(&None) => {
+                Some((Kind::LostInFork, team.team))
+            }
+            Wait::Team(team) if !self.past_the_barrier(id).is_empty() => {
+                Some((Kind::BarrierMismatch, team.team))
+            }
+            _ => None,
+        }
+    }
+
+    /// The members that have reached the end of the region in which `id` waits at a barrier.
+    fn past_the_barrier(&self, id: Id) -> Vec<Id> {
+        use TeamWaitKind::*;
+        match self.graph.wait(id) {
+            Some(Wait::Team(team)) if matches!(team.kind, Barrier | CancellableBarrier) => {
+                let members = team
+                    .members
+                    .iter()
+                    .flatten()
+                    .filter_map(|&tid| self.graph.id(tid));
+                members
+                    .filter(|&member| self.is_blocked(member))
+                    .filter(|&member| {
+                        matches!(
+                            self.graph.wait_in_team(member, team),
+                            Some(RegionEnd | Idle)
+                        )
+                    })
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Visits the strongly connected sets of blocked nodes, each after those that it waits for.
+    /// `explain` is called for a set that leads to no known cause.
+    fn visit(&mut self, targets: fn(&Node) -> Vec<Id>, explain: fn(&mut Self, &[Id])) {
+        let nodes = &self.graph.nodes;
+        let mut edges = DiGraph::<(), (), usize>::with_capacity(nodes.len(), nodes.len());
+        nodes.iter().for_each(|_| _ = edges.add_node(()));
+        for id in (0..nodes.len()).filter(|&id| self.is_blocked(id)) {
+            edges.extend_with_edges(targets(&nodes[id]).into_iter().map(|target| (id, target)));
+        }
+        for set in kosaraju_scc(&edges) {
+            let mut set: Vec<Id> = set.into_iter().map(NodeIndex::index).collect();
+            if !self.is_blocked(set[0]) {
+                continue;
+            }
+            set.sort_unstable();
+            let known = |search: &Self| {
+                let beyond = set.iter().flat_map(|&id| targets(&nodes[id]));
+                set.iter()
+                    .copied()
+                    .chain(beyond)
+                    .find_map(|id| search.blame[id])
+            };
+            if known(self).is_none() {
+                explain(self, &set);
+            }
+            let cause = known(self);
+            set.iter()
+                .for_each(|&id| self.blame[id] = self.blame[id].or(cause));
+        }
+    }
+
+    fn cycles(&mut self) {
+        self.visit(|node| node.named.clone(), Self::explain_cycle);
+    }
+
+    fn explain_cycle(&mut self, set: &[Id]) {
+        // Members of a team always wait for each other, so only these waits make a cycle a fault.
+        let rank = |id| match self.graph.wait(id)? {
+            Wait::Lock(_) => Some(0),
+            Wait::FileLock { .. } => Some(1),
+            Wait::Child { .. } => Some(2),
+            Wait::Join { .. } => Some(3),
+            Wait::Pipe { .. } => Some(4),
+            _ => None,
+        };
+        let start = set.iter().filter_map(|&id| Some((rank(id)?, id))).min();
+        let Some(cycle) = start.and_then(|(_, start)| self.shortest_cycle(start, set)) else {
+            return;
+        };
+        let kind = match self.graph.wait(cycle[0]) {
+            _ if cycle.len() > 1 => Kind::WaitCycle,
+            Some(Wait::Pipe { .. }) => Kind::NoWaker,
+            _ => Kind::SelfDeadlock,
+        };
+        self.add(kind, cycle);
+    }
+
+    /// The threads on the shortest way from `start` back to itself within the sorted `set`.
+    fn shortest_cycle(&self, start: Id, set: &[Id]) -> Option<Vec<Id>> {
+        let mut came_from = HashMap::new();
+        let mut queue = VecDeque::from([start]);
+        while !came_from.contains_key(&start) {
+            let id = queue.pop_front()?;
+            for &target in &self.graph.nodes[id].named {
+                if set.binary_search(&target).is_ok() && !came_from.contains_key(&target) {
+                    came_from.insert(target, id);
+                    queue.push_back(target);
+                }
+            }
+        }
+        let back = |id: &Id| (*id != start).then(|| came_from[id]);
+        let mut cycle: Vec<Id> = std::iter::successors(Some(came_from[&start]), back)
+            .filter(|&id| self.graph.is_thread(id))
+            .collect();
+        cycle.reverse();
+        Some(cycle)
+    }
+
+    fn closed_sets(&mut self) {
+        self.visit(|node| node.targets().collect(), Self::explain_closed_set);
+    }
+
+    fn explain_closed_set(&mut self, set: &[Id]) {
+        let mut ranked: Vec<_> = set
+            .iter()
+            .filter_map(|&id| Some((self.interest(id)?, id)))
+            .collect();
+        ranked.sort_unstable();
+        let Some(&((in_library, _), first)) = ranked.first() else {
+            return;
+        };
+        let kind = match self.graph.wait(first) {
+            _ if self.lost_its_threads(first) => Kind::LostInFork,
+            Some(Wait::Loop(found)) if found.exit == LoopExit::NoExit => Kind::EndlessLoop,
+            Some(Wait::Loop(_)) => Kind::EndlessPoll,
+            Some(Wait::Call { .. }) if self.graph.nodes[first].outlook != Outlook::Stuck => {
+                Kind::Stalled
+            }
+            _ => Kind::NoWaker,
+        };
+        let telling = ranked
+            .into_iter()
+            .take_while(|((library, _), _)| *library == in_library);
+        self.add(kind, telling.map(|(_, id)| id).collect());
+    }
+
+    /// How much a thread tells about a closed set, least first; `None` for a mere victim. The flag
+    /// says that none of the user's code is on its stack.
+    fn interest(&self, id: Id) -> Option<(bool, u8)> {
+        use TeamWaitKind::*;
+        let rank = match self.graph.wait(id)? {
+            Wait::Loop(_) => 0,
+            Wait::Lock(lock) if lock.holder == Holder::Unknown => 1,
+            Wait::Team(team)
+                if matches!(team.kind, Barrier | CancellableBarrier | RegionEnd | Idle) =>
+            {
+                return None;
+            }
+            Wait::Team(team) if team.kind == TasksAtBarrier => 3,
+            Wait::Event { .. } | Wait::Team(_) | Wait::Call { .. } => 2,
+            Wait::Lock(_) | Wait::Pipe { .. } | Wait::FileLock { .. } => 4,
+            Wait::Join { .. } | Wait::Child { .. } | Wait::Unknown => return None,
+        };
+        let thread = self.graph.threads[id].1;
+        (!thread.service).then(|| (!thread.stack.iter().any(|frame| frame.user), rank))
+    }
+
+    /// Whether the thread waits, in the child of a `fork`, for threads that only the parent has.
+    fn lost_its_threads(&self, id: Id) -> bool {
+        let process = self.graph.threads[id].0;
+        let parent_has_threads =
+            (self.graph.process(process.parent)).is_some_and(|parent| parent.threads.len() > 1);
+        let private = |object: &Object| object.shared_with.is_none();
+        process.forked
+            && process.threads.len() == 1
+            && match self.graph.wait(id) {
+                Some(Wait::Call {
+                    library: Library::Openmp,
+                    function,
+                    ..
+                }) => parent_has_threads || function.contains("parallel"),
+                Some(Wait::Lock(lock)) => parent_has_threads && private(&lock.object),
+                Some(Wait::Event { object, .. }) => parent_has_threads && private(object),
+                _ => false,
+            }
+    }
+}

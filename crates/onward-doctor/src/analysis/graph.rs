@@ -1,0 +1,358 @@
+//! The wait-for graph, and the outlook of each thread in it.
+//!
+//! A wait is an edge to whoever can end it. Most waits end when *any* of their targets acts, and a
+//! barrier when *all* of them do. Hope starts at the threads that move, and at waits with a way out,
+//! and flows backwards along the edges. What it never reaches is proved stuck: every edge from that
+//! set stays inside it.
+//!
+//! A wait that any thread of a process or team may end points at one junction node, so the graph
+//! grows linearly with the threads.
+
+use std::collections::HashMap;
+use std::slice;
+
+use super::doubt::Doubt;
+use crate::snapshot::{
+    Activity, Holder, Library, Lock, LoopExit, Object, Pid, Process, Snapshot, TeamWait,
+    TeamWaitKind, Thread, Tid, Wait,
+};
+
+/// The index of a node. Threads come first, in the order of [`Graph::threads`].
+pub(super) type Id = usize;
+
+/// What can be hoped of a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Outlook {
+    /// Nothing can end its wait.
+    #[default]
+    Stuck,
+    /// Nobody whom it waits for is progressing or idle, but there is a [`Doubt`].
+    Suspected,
+    /// It is progressing or idle, or waits for somebody who is.
+    Alive,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Node {
+    /// It is progressing or idle, or nothing is known of it.
+    pub moves: bool,
+    pub doubt: Option<Doubt>,
+    /// Those whom the wait names: a holder, a child, the members of a team.
+    pub named: Vec<Id>,
+    /// All of `named` must act, not just one.
+    needs_all: bool,
+    /// Those who could end the wait although it does not name them.
+    unnamed: Vec<Id>,
+    pub outlook: Outlook,
+}
+
+impl Node {
+    pub fn targets(&self) -> impl Iterator<Item = Id> {
+        self.named.iter().chain(&self.unnamed).copied()
+    }
+
+    fn add_doubt(&mut self, doubt: Option<Doubt>) {
+        self.doubt = self.doubt.or(doubt);
+    }
+}
+
+/// The sets of threads that have a junction node.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Junction {
+    Process(Pid),
+    Team(Pid, u64),
+    /// The members that have not reached a team's barrier or region end.
+    Absent(Pid, u64, TeamWaitKind),
+}
+
+pub(super) struct Graph<'a> {
+    pub snapshot: &'a Snapshot,
+    pub threads: Vec<(&'a Process, &'a Thread)>,
+    pub nodes: Vec<Node>,
+    by_tid: HashMap<Tid, Id>,
+    by_pid: HashMap<Pid, &'a Process>,
+    junctions: HashMap<Junction, Id>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let threads: Vec<_> = snapshot.threads().collect();
+        let mut graph = Self {
+            snapshot,
+            nodes: threads.iter().map(|_| Node::default()).collect(),
+            by_tid: (threads.iter().enumerate())
+                .map(|(id, (_, t))| (t.tid, id))
+                .collect(),
+            by_pid: snapshot.processes.iter().map(|p| (p.pid, p)).collect(),
+            junctions: HashMap::new(),
+            threads,
+        };
+        for id in 0..graph.threads.len() {
+            graph.nodes[id] = graph.node_of(id);
+        }
+        graph.discount_service_threads();
+        graph.spread(Outlook::Suspected);
+        graph.spread(Outlook::Alive);
+        graph.keep_binding_edges();
+        graph
+    }
+
+    pub fn id(&self, tid: Tid) -> Option<Id> {
+        self.by_tid.get(&tid).copied()
+    }
+
+    pub fn process(&self, pid: Pid) -> Option<&'a Process> {
+        self.by_pid.get(&pid).copied()
+    }
+
+    pub fn is_thread(&self, id: Id) -> bool {
+        id < self.threads.len()
+    }
+
+    /// The wait of a thread that has stayed in it.
+    pub fn wait(&self, id: Id) -> Option<&'a Wait> {
+        let (_, thread) = self.threads.get(id)?;
+        thread.wait().filter(|_| thread.still)
+    }
+
+    /// The wait of `member`, if it is one of `team`'s.
+    pub fn wait_in_team(&self, member: Id, team: &TeamWait) -> Option<TeamWaitKind> {
+        match self.wait(member)? {
+            Wait::Team(wait) if wait.team == team.team => Some(wait.kind),
+            _ => None,
+        }
+    }
+
+    /// `starts` and all that they wait for, nearest first.
+    pub fn reach(&self, starts: &[Id]) -> Vec<Id> {
+        let mut seen = vec![false; self.nodes.len()];
+        let mut found = starts.to_vec();
+        starts.iter().for_each(|&id| seen[id] = true);
+        let mut next = 0;
+        while let Some(&id) = found.get(next) {
+            let targets = self.nodes[id].targets();
+            found.extend(targets.filter(|&to| !std::mem::replace(&mut seen[to], true)));
+            next += 1;
+        }
+        found
+    }
+
+    fn node_of(&mut self, id: Id) -> Node {
+        let process = self.threads[id].0;
+        let mut node = Node::default();
+        let Some(wait) = self.wait(id) else {
+            node.moves = true;
+            return node;
+        };
+        node.doubt = Doubt::of_any_wait(process);
+        match wait {
+            Wait::Lock(lock) => self.lock(&mut node, process, lock),
+            Wait::Event { object, .. } => {
+                self.ownerless(&mut node, process, slice::from_ref(object))
+            }
+            Wait::Join { thread } => self.name_thread(&mut node, *thread),
+            Wait::Child { children } => {
+                node.moves = children.is_empty();
+                for &child in children {
+                    match self.process(child) {
+                        Some(child) if !child.can_exit && self.id(child.pid).is_some() => {
+                            self.name_thread(&mut node, child.pid);
+                        }
+                        _ => node.named.push(self.any_thread_of(child)),
+                    }
+                }
+            }
+            Wait::Pipe { peers, .. } | Wait::FileLock { peers, .. } => {
+                node.moves = peers.processes.is_empty();
+                node.add_doubt((!peers.complete).then_some(Doubt::HiddenPeer));
+                for &pid in &peers.processes {
+                    node.named.push(self.any_thread_of(pid));
+                    if let (Wait::Pipe { .. }, Some(peer)) = (wait, self.process(pid)) {
+                        node.add_doubt(Doubt::of_pipe(process, peer));
+                    }
+                }
+            }
+            Wait::Team(team) => self.team(&mut node, process, team),
+            Wait::Call {
+                library, spinning, ..
+            } => {
+                let opaque = *spinning || *library != Library::Openmp;
+                node.add_doubt(opaque.then_some(Doubt::Unreadable));
+                self.ownerless(&mut node, process, &[]);
+            }
+            Wait::Loop(found) => match &found.exit {
+                LoopExit::Nothing => {}
+                LoopExit::NoExit => self.ownerless(&mut node, process, &[]),
+                LoopExit::Write { polled, calls } => {
+                    node.add_doubt(calls.then_some(Doubt::Unreadable));
+                    self.ownerless(&mut node, process, polled);
+                }
+            },
+            Wait::Unknown => node.moves = true,
+        }
+        node
+    }
+
+    fn name_thread(&self, node: &mut Node, tid: Tid) {
+        match self.id(tid) {
+            Some(id) => node.named.push(id),
+            None => node.moves = true,
+        }
+    }
+
+    fn ownerless(&mut self, node: &mut Node, process: &Process, objects: &[Object]) {
+        node.add_doubt(Doubt::of_ownerless_wait(process, objects));
+        let sharers = objects
+            .iter()
+            .flat_map(|object| object.shared_with.iter().flatten());
+        for &pid in sharers.chain([&process.pid]) {
+            node.unnamed.push(self.any_thread_of(pid));
+        }
+    }
+
+    fn lock(&mut self, node: &mut Node, process: &Process, lock: &Lock) {
+        node.unnamed
+            .extend(lock.heir.and_then(|heir| self.id(heir)));
+        let object = slice::from_ref(&lock.object);
+        match lock.holder {
+            Holder::Thread { tid } => self.name_thread(node, tid),
+            Holder::Exited { certain: true, .. } | Holder::LeftInParent { .. } => {}
+            Holder::Likely { tid } => {
+                self.name_thread(node, tid);
+                self.ownerless(node, process, object);
+            }
+            Holder::Exited { .. } => node.add_doubt(Some(Doubt::HiddenPeer)),
+            Holder::Unknown => self.ownerless(node, process, object),
+        }
+    }
+
+    fn team(&mut self, node: &mut Node, process: &Process, team: &TeamWait) {
+        use TeamWaitKind::*;
+        let members: Vec<Id> = (team.members.iter().flatten())
+            .filter_map(|&tid| self.id(tid))
+            .collect();
+        if team.kind == Idle {
+            // Nobody but a new thread can take over the pool of a thread 0 that has exited.
+            match team.members.first().copied().flatten() {
+                Some(primary) => self.name_thread(node, primary),
+                None => self.ownerless(node, process, &[]),
+            }
+            return;
+        }
+        if members.len() < team.members.len() || members.is_empty() || team.kind == Other {
+            node.add_doubt(Some(Doubt::Unreadable));
+        }
+        if team.open_events || node.doubt == Some(Doubt::Unreadable) {
+            self.ownerless(node, process, &[]);
+        }
+        let junction = match team.kind {
+            Barrier | CancellableBarrier | RegionEnd => self.junction(
+                Junction::Absent(process.pid, team.team, team.kind),
+                |graph| graph.absent_members(team, members),
+            ),
+            _ => self.junction(Junction::Team(process.pid, team.team), |_| Node {
+                named: members,
+                ..Node::default()
+            }),
+        };
+        node.named.push(junction);
+    }
+
+    fn absent_members(&self, team: &TeamWait, mut members: Vec<Id>) -> Node {
+        use TeamWaitKind::*;
+        let team_size = members.len();
+        members.retain(|&member| match self.wait_in_team(member, team) {
+            Some(RegionEnd | Idle) => team.kind != RegionEnd,
+            Some(Barrier | CancellableBarrier) => team.kind == RegionEnd,
+            _ => true,
+        });
+        Node {
+            // With everyone present the barrier is about to open.
+            moves: members.is_empty() && team_size == team.members.len(),
+            needs_all: team.kind != CancellableBarrier,
+            named: members,
+            ..Node::default()
+        }
+    }
+
+    fn any_thread_of(&mut self, pid: Pid) -> Id {
+        self.junction(Junction::Process(pid), |graph| {
+            let threads = graph
+                .process(pid)
+                .into_iter()
+                .flat_map(|process| &process.threads);
+            let named: Vec<Id> = threads.filter_map(|thread| graph.id(thread.tid)).collect();
+            Node {
+                moves: named.is_empty(),
+                named,
+                ..Node::default()
+            }
+        })
+    }
+
+    fn junction(&mut self, key: Junction, make: impl FnOnce(&Self) -> Node) -> Id {
+        if !self.junctions.contains_key(&key) {
+            let node = make(self);
+            self.junctions.insert(key, self.nodes.len());
+            self.nodes.push(node);
+        }
+        self.junctions[&key]
+    }
+
+    /// A library's idle thread forbids a proof, but does not show that its process is well.
+    fn discount_service_threads(&mut self) {
+        for (key, &junction) in &self.junctions {
+            if let Junction::Process(_) = key {
+                let named = std::mem::take(&mut self.nodes[junction].named);
+                let (service, others): (Vec<Id>, _) = named.into_iter().partition(|&id| {
+                    let thread = self.threads[id].1;
+                    thread.service
+                        && matches!(thread.activity, Activity::Idle { .. } | Activity::Sleeping)
+                });
+                self.nodes[junction].named = others;
+                self.nodes[junction]
+                    .add_doubt((!service.is_empty()).then_some(Doubt::ServiceThread));
+            }
+        }
+    }
+
+    /// Raises to `outlook` every node that has a reason of its own, or waits for those that do.
+    fn spread(&mut self, outlook: Outlook) {
+        let mut waiters = vec![Vec::new(); self.nodes.len()];
+        for (id, node) in self.nodes.iter().enumerate() {
+            node.targets().for_each(|target| waiters[target].push(id));
+        }
+        let needs = |node: &Node| if node.needs_all { node.named.len() } else { 1 };
+        let mut missing: Vec<usize> = self.nodes.iter().map(needs).collect();
+        let is_source =
+            |node: &Node| node.moves || node.doubt.is_some() && outlook == Outlook::Suspected;
+        let mut raised: Vec<Id> = (0..self.nodes.len())
+            .filter(|&id| is_source(&self.nodes[id]))
+            .collect();
+        while let Some(id) = raised.pop() {
+            if std::mem::replace(&mut self.nodes[id].outlook, outlook) == outlook {
+                continue;
+            }
+            for &waiter in &waiters[id] {
+                missing[waiter] = missing[waiter].saturating_sub(1);
+                if missing[waiter] == 0 {
+                    raised.push(waiter);
+                }
+            }
+        }
+    }
+
+    /// Leaves a barrier only the edges to those who keep it shut, so that no edge leads to a node
+    /// with a better outlook than its start.
+    fn keep_binding_edges(&mut self) {
+        let outlooks: Vec<Outlook> = self.nodes.iter().map(|node| node.outlook).collect();
+        for node in self
+            .nodes
+            .iter_mut()
+            .filter(|node| node.needs_all && node.outlook != Outlook::Alive)
+        {
+            node.named
+                .retain(|&member| outlooks[member] == node.outlook);
+        }
+    }
+}

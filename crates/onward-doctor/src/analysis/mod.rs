@@ -1,0 +1,212 @@
+//! From a snapshot to a diagnosis, as a pure function. `docs/doctor.md` gives the rules of proof.
+
+mod causes;
+mod doubt;
+mod graph;
+mod words;
+
+use std::collections::BTreeSet;
+
+use causes::Cause;
+use graph::{Graph, Id, Outlook};
+
+use crate::diagnosis::{Diagnosis, Edge, Finding, Group, Kind, Verdict};
+use crate::snapshot::{Activity, Occasion, Process, Snapshot, Thread, Tid, Wait};
+
+/// Says whether the job is stuck, and why.
+pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
+    let graph = Graph::new(snapshot);
+    let mut causes = causes::find(&graph);
+    let mut verdict = match causes.first() {
+        Some(cause) if cause.proved => Verdict::Hung,
+        Some(_) => Verdict::Suspected,
+        None => Verdict::Running,
+    };
+    if causes.is_empty()
+        && snapshot.occasion == Occasion::Timeout
+        && let Some(stall) = stall(&graph)
+    {
+        if snapshot
+            .threads()
+            .all(|(_, thread)| thread.service || thread.activity != Activity::Sleeping)
+        {
+            verdict = Verdict::Suspected;
+        }
+        causes.push(stall);
+    }
+    let everyone: Vec<Id> = (0..graph.threads.len()).collect();
+    let sets = words::identical(&graph, &everyone);
+    Diagnosis {
+        verdict,
+        findings: causes.iter().map(|cause| finding(&graph, cause)).collect(),
+        command_stuck: command_is_stuck(&graph),
+        groups: sets.iter().map(|ids| words::group(&graph, ids)).collect(),
+        edges: edges(&graph, &sets),
+        notes: snapshot.notes.clone(),
+    }
+}
+
+/// The outline of a diagnosis, which is all that the watcher needs to decide what to do.
+#[derive(Debug, Default)]
+pub(crate) struct Outline {
+    /// In the order of [`Diagnosis::findings`].
+    pub causes: Vec<Sighting>,
+    pub command_stuck: bool,
+}
+
+/// A cause, and the threads that make its case.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Sighting {
+    pub proved: bool,
+    pub threads: Vec<Tid>,
+}
+
+pub(crate) fn outline(snapshot: &Snapshot) -> Outline {
+    let graph = Graph::new(snapshot);
+    let sighting = |cause: Cause| Sighting {
+        proved: cause.proved,
+        threads: cause
+            .culprits
+            .iter()
+            .map(|&id| graph.threads[id].1.tid)
+            .collect(),
+    };
+    Outline {
+        causes: causes::find(&graph).into_iter().map(sighting).collect(),
+        command_stuck: command_is_stuck(&graph),
+    }
+}
+
+fn finding(graph: &Graph, cause: &Cause) -> Finding {
+    let groups = |ids| -> Vec<Group> {
+        words::alike(graph, ids)
+            .iter()
+            .map(|ids| words::group(graph, ids))
+            .collect()
+    };
+    let doubt = (!cause.proved && cause.kind != Kind::Stalled)
+        .then(|| {
+            graph
+                .reach(&cause.culprits)
+                .into_iter()
+                .find_map(|id| graph.nodes[id].doubt)
+        })
+        .flatten();
+    let mut finding = Finding {
+        kind: cause.kind,
+        proved: cause.proved,
+        summary: words::summary(graph, cause),
+        locations: Vec::new(),
+        threads: groups(&cause.culprits),
+        victims: groups(&cause.victims),
+        notes: doubt
+            .iter()
+            .map(|doubt| format!("not proved, because {doubt}"))
+            .collect(),
+        help: None,
+    };
+    crate::report::annotate(&mut finding, graph.snapshot);
+    finding
+}
+
+/// Where a job stands whose time ran out while none of it computed.
+fn stall(graph: &Graph) -> Option<Cause> {
+    let thread = |id: Id| graph.threads[id].1;
+    let mut ids: Vec<Id> = (0..graph.threads.len())
+        .filter(|&id| !thread(id).service)
+        .collect();
+    let computes = |thread: &Thread| {
+        thread.activity == Activity::Running || thread.wait().is_some() && !thread.still
+    };
+    if ids.iter().any(|&id| computes(thread(id))) {
+        return None;
+    }
+    ids.sort_by_key(|&id| {
+        !thread(id)
+            .stack
+            .iter()
+            .any(|frame| frame.user && frame.line.is_some())
+    });
+    let (victims, culprits): (Vec<Id>, Vec<Id>) = ids.into_iter().partition(|&id| {
+        matches!(
+            graph.wait(id),
+            Some(Wait::Join { .. } | Wait::Child { .. } | Wait::Team(_))
+        )
+    });
+    (!culprits.is_empty()).then_some(Cause {
+        kind: Kind::Stalled,
+        proved: false,
+        culprits,
+        victims,
+    })
+}
+
+/// Whether the job can be ended on the strength of a proof.
+///
+/// A wait for a process or on a descriptor also ends when somebody is killed or interrupted. So a
+/// command that is stuck through such a wait is spared while anyone could do that, as the watchdog
+/// thread of a test runner or a test's own alarm would.
+fn command_is_stuck(graph: &Graph) -> bool {
+    let root = graph.snapshot.root;
+    let initial: Vec<Id> = match graph.id(root) {
+        Some(id) => vec![id],
+        // After `pthread_exit` in `main`, the process lasts as long as any of its threads.
+        None => (0..graph.threads.len())
+            .filter(|&id| graph.threads[id].0.pid == root)
+            .collect(),
+    };
+    if initial.is_empty()
+        || initial
+            .iter()
+            .any(|&id| graph.nodes[id].outlook != Outlook::Stuck)
+    {
+        return false;
+    }
+    let mut awaited = graph.reach(&initial);
+    awaited.retain(|&id| graph.is_thread(id));
+    let others = || {
+        awaited
+            .iter()
+            .map(|&id| graph.threads[id].0)
+            .filter(|process| process.pid != root)
+    };
+    let on_descriptor = |&id: &Id| {
+        matches!(
+            graph.wait(id),
+            Some(Wait::Pipe { .. } | Wait::FileLock { .. })
+        )
+    };
+    let could_signal = |(id, (process, _)): (Id, &(&Process, _))| {
+        process.can_signal && graph.nodes[id].outlook == Outlook::Alive
+    };
+    let can_be_broken = others().next().is_some() || awaited.iter().any(on_descriptor);
+    let watchdog = graph.threads.iter().enumerate().any(could_signal)
+        || others().any(|process| process.can_alarm);
+    !(can_be_broken && watchdog)
+}
+
+fn edges(graph: &Graph, sets: &[Vec<Id>]) -> Vec<Edge> {
+    let mut set_of = vec![0; graph.threads.len()];
+    for (index, ids) in sets.iter().enumerate() {
+        ids.iter().for_each(|&id| set_of[id] = index);
+    }
+    let mut edges = BTreeSet::new();
+    for (from, ids) in sets.iter().enumerate() {
+        let targets: BTreeSet<Id> = ids
+            .iter()
+            .flat_map(|&id| graph.nodes[id].named.clone())
+            .collect();
+        for target in targets {
+            if graph.is_thread(target) {
+                edges.insert(Edge {
+                    from,
+                    to: set_of[target],
+                });
+            } else {
+                let members = graph.nodes[target].named.iter().map(|&id| set_of[id]);
+                edges.extend(members.filter(|&to| to != from).map(|to| Edge { from, to }));
+            }
+        }
+    }
+    edges.into_iter().collect()
+}

@@ -1,0 +1,125 @@
+//! What only a thorough look gathers: source lines, names, and the rarer ways out.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+use super::census::read_text;
+use super::libraries::is_toolchain;
+use super::process::{Examination, Seen};
+use crate::snapshot::{OutsideWriter, Process};
+
+/// Functions through which a program can end another's wait from outside, or have that done.
+#[rustfmt::skip]
+const SIGNALLING: &[&str] = &[
+    "kill", "killpg", "sigqueue", "tgkill", "pthread_kill", "pthread_cancel", "pidfd_send_signal",
+    "syscall", "system", "popen", "posix_spawn", "posix_spawnp", "execl", "execlp", "execv", "execve",
+    "execvp",
+];
+const EXITING: &[&str] = &[
+    "exit",
+    "_exit",
+    "_Exit",
+    "quick_exit",
+    "abort",
+    "raise",
+    "kill",
+];
+const ALARMING: &[&str] = &["alarm", "ualarm", "setitimer"];
+
+/// Generated sources can be of any size, and their lines of any length.
+const LARGEST_SOURCE: u64 = 32 << 20;
+const LONGEST_LINE: usize = 400;
+
+/// How many variables of one process are named. A name can take a search of the debug information,
+/// and a report shows few.
+const MOST_NAMES: usize = 64;
+
+impl Examination<'_> {
+    /// Fills in the threads' calls, and names what they wait for.
+    pub fn describe(&self, threads: &mut [Seen]) {
+        let mut names = BTreeMap::new();
+        for (seen, pulse) in threads.iter_mut().zip(&self.member.threads) {
+            let mut frames = self.space.frames(&seen.stack);
+            if let Some(python) = self.python() {
+                python.weave(pulse.own_id(), &seen.stack, &mut frames);
+            }
+            seen.thread.stack = frames;
+            for object in seen
+                .thread
+                .objects_mut()
+                .iter_mut()
+                .filter(|object| object.name.is_none())
+            {
+                if !names.contains_key(&object.address) && names.len() < MOST_NAMES {
+                    names.insert(
+                        object.address,
+                        self.space.variable_at(object.address, &seen.stack),
+                    );
+                }
+                object.name = names.get(&object.address).cloned().flatten();
+            }
+        }
+    }
+
+    /// Fills in what the process could do besides what its threads are seen to do.
+    pub fn find_abilities(&self, process: &mut Process) {
+        let imports = |names| self.space.imports(|module| !is_toolchain(module), names);
+        process.can_signal = imports(SIGNALLING);
+        process.can_exit = imports(EXITING);
+        // An interpreter imports everything, whatever its script does.
+        let program = self.target.executable();
+        process.can_alarm =
+            self.python().is_none() && self.space.imports(|module| module == program, ALARMING);
+        process.has_timer =
+            read_text(format!("/proc/{}/timers", process.pid)).is_ok_and(|list| !list.is_empty());
+        if self.job.descriptors.has_ring(process.pid) {
+            process.outside_writer.get_or_insert(OutsideWriter::AsyncIo);
+        }
+    }
+
+    /// Copies the source lines of the user's frames.
+    pub fn quote(&self, process: &Process, sources: &mut BTreeMap<String, BTreeMap<u32, String>>) {
+        let mut wanted = BTreeMap::<&String, Vec<u32>>::new();
+        for frame in process
+            .threads
+            .iter()
+            .flat_map(|thread| &thread.stack)
+            .filter(|frame| frame.user)
+        {
+            if let (Some(file), Some(line)) = (&frame.file, frame.line)
+                && !sources
+                    .get(file)
+                    .is_some_and(|lines| lines.contains_key(&line))
+            {
+                wanted.entry(file).or_default().push(line);
+            }
+        }
+        for (path, numbers) in wanted {
+            let mut bytes = Vec::new();
+            let Some(Ok(_)) = self
+                .target
+                .open_file(Path::new(path))
+                .map(|file| file.take(LARGEST_SOURCE).read_to_end(&mut bytes))
+            else {
+                continue;
+            };
+            let text = String::from_utf8_lossy(&bytes);
+            let lines: Vec<&str> = text.lines().collect();
+            let quote = |number: u32| {
+                Some((
+                    number,
+                    lines
+                        .get(number.checked_sub(1)? as usize)?
+                        .chars()
+                        .take(LONGEST_LINE)
+                        .collect(),
+                ))
+            };
+            sources
+                .entry(path.clone())
+                .or_default()
+                .extend(numbers.into_iter().filter_map(quote));
+        }
+    }
+}

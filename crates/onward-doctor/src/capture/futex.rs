@@ -1,0 +1,276 @@
+//! What a thread that sleeps on a futex waits for.
+//!
+//! Three things must agree: the call's arguments, the function on the stack that made it, and the
+//! memory around the word. Whatever does not fit is a bare futex, which anyone may wake.
+
+use onward_stacks::Frame;
+
+use super::census::Member;
+use super::job::Job;
+use super::libraries::is_c_library;
+use super::target::Target;
+use super::x86_64::{Syscall, THREAD_ID_OFFSET};
+use crate::snapshot::{EventKind, Holder, Lock, LockKind, Tid, Wait};
+
+/// From `<linux/futex.h>`.
+const FUTEX_LOCK_PI2: i32 = 13;
+
+/// The bits of a mutex's `__kind` that say that its word holds the owner's id: robust, and priority
+/// inheritance. With those for its type, priority ceiling, sharing and elision, they are all there are.
+const ID_IN_WORD: u32 = 16 | 32;
+const ALL_KINDS: u32 = 3 | ID_IN_WORD | 64 | 128 | 256 | 512;
+
+/// The value of a plain lock word that somebody waits for.
+const CONTENDED: u32 = 2;
+
+/// How many physical frames lie at most between a futex call and the function that names it:
+/// glibc's longest chain has three, and a C++ or Rust library adds as many.
+pub(super) const TELLING_FRAMES: usize = 6;
+
+/// The same within glibc, which bounds the search in a statically linked program.
+const GLIBC_FRAMES: usize = 4;
+
+/// A `futex` call that waits.
+#[derive(Clone, Copy)]
+pub(super) struct Futex {
+    pub word: u64,
+    command: i32,
+    expected: u32,
+    pub timed: bool,
+    /// Where Onward's runtime puts the address of its record.
+    pub spare: u64,
+}
+
+impl Futex {
+    pub fn new(call: &Syscall) -> Self {
+        let [word, operation, expected, timeout, spare, _] = call.arguments;
+        Self {
+            word,
+            command: operation as i32 & libc::FUTEX_CMD_MASK,
+            expected: expected as u32,
+            timed: timeout != 0,
+            spare,
+        }
+    }
+
+    fn is_plain_lock(&self) -> bool {
+        self.command == libc::FUTEX_WAIT && self.expected == CONTENDED
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Waiter {
+    Lock(LockKind),
+    Event(EventKind),
+}
+
+/// Parts of the names of glibc's entry points. Aliases differ in what surrounds them.
+const ENTRIES: &[(&str, Waiter)] = &[
+    ("pthread_mutex_lock", Waiter::Lock(LockKind::Mutex)),
+    ("mtx_lock", Waiter::Lock(LockKind::Mutex)),
+    ("pthread_rwlock_rdlock", Waiter::Lock(LockKind::ReadLock)),
+    ("pthread_rwlock_wrlock", Waiter::Lock(LockKind::WriteLock)),
+    ("pthread_once", Waiter::Lock(LockKind::Once)),
+    ("call_once", Waiter::Lock(LockKind::Once)),
+    ("pthread_cond_", Waiter::Event(EventKind::Condition)),
+    ("cnd_wait", Waiter::Event(EventKind::Condition)),
+    ("sem_wait", Waiter::Event(EventKind::Semaphore)),
+    ("pthread_barrier_", Waiter::Event(EventKind::Barrier)),
+    ("syscall", Waiter::Event(EventKind::Futex)),
+];
+
+/// Parts of the names of the functions of language runtimes that build waits of their own on a futex,
+/// a condition variable or a semaphore.
+const CALLERS: &[(&str, Waiter)] = &[
+    ("__cxa_guard_acquire", Waiter::Lock(LockKind::StaticGuard)),
+    ("::__call_once", Waiter::Lock(LockKind::Once)),
+    (
+        "::__atomic_futex_unsigned",
+        Waiter::Event(EventKind::Future),
+    ),
+    ("::__assoc_sub_state::", Waiter::Event(EventKind::Future)),
+    ("::__atomic_wait", Waiter::Event(EventKind::Atomic)),
+    ("::__platform_wait", Waiter::Event(EventKind::Atomic)),
+    ("::__libcpp_atomic_wait", Waiter::Event(EventKind::Atomic)),
+    ("Mutex::lock_contended", Waiter::Lock(LockKind::Mutex)),
+    ("RawMutex::lock_slow", Waiter::Lock(LockKind::Mutex)),
+    ("RwLock::read_contended", Waiter::Lock(LockKind::ReadLock)),
+    ("RwLock::write_contended", Waiter::Lock(LockKind::WriteLock)),
+    ("futex::Once::", Waiter::Lock(LockKind::Once)),
+    ("Condvar::wait", Waiter::Event(EventKind::Condition)),
+    ("::park", Waiter::Event(EventKind::Park)),
+    (
+        "PyThread_acquire_lock",
+        Waiter::Event(EventKind::PythonLock),
+    ),
+    ("_PyParkingLot_Park", Waiter::Event(EventKind::PythonLock)),
+];
+
+fn look_up<'a>(
+    table: &[(&str, Waiter)],
+    mut names: impl Iterator<Item = &'a str>,
+) -> Option<Waiter> {
+    names.find_map(|name| Some(table.iter().find(|(part, _)| name.contains(part))?.1))
+}
+
+/// Whether `frame` is the function in which a thread waits for a one-time initialisation.
+pub(super) fn is_initialiser_entry(frame: &Frame) -> bool {
+    let waiter = look_up(CALLERS, frame.function.as_deref().into_iter());
+    matches!(
+        waiter,
+        Some(Waiter::Lock(LockKind::Once | LockKind::StaticGuard))
+    )
+}
+
+/// One sleeping thread.
+pub(super) struct Sleeper<'a> {
+    pub job: &'a Job<'a>,
+    pub member: &'a Member,
+    pub target: &'a Target<'a>,
+    pub tid: Tid,
+    pub futex: Futex,
+}
+
+impl Sleeper<'_> {
+    /// The thread that this one joins. The kernel clears a thread's id in its descriptor when it
+    /// exits, and the joiner sleeps on that, so no stack is needed to tell.
+    pub fn joined(&self) -> Option<Tid> {
+        let id = self.thread_id(self.futex.word.checked_sub(THREAD_ID_OFFSET)?)?;
+        (id == self.futex.expected).then(|| self.member.thread_known_as(id))?
+    }
+
+    /// The id of the live thread whose `pthread_t` is `descriptor`. A descriptor's first and third
+    /// words point to itself.
+    fn thread_id(&self, descriptor: u64) -> Option<u32> {
+        let [first, _, third]: [u64; 3] = self.target.get(descriptor)?;
+        (first == descriptor && third == descriptor).then_some(())?;
+        let id = self.target.get(descriptor + THREAD_ID_OFFSET)?;
+        (1..=onward_waits::OWNER_THREAD_ID)
+            .contains(&id)
+            .then_some(id)
+    }
+
+    /// Recognises the wait by the innermost `frames` of the thread's stack.
+    pub fn recognise(&self, frames: &[Frame]) -> Wait {
+        let near = frames
+            .iter()
+            .take_while(|frame| !frame.signal && frame.depth < TELLING_FRAMES);
+        let module = frames
+            .first()
+            .and_then(Frame::module_name)
+            .unwrap_or_default();
+        let in_glibc = is_c_library(module);
+        let inner = near
+            .clone()
+            .take_while(|frame| frame.module_name() == Some(module) && frame.depth < GLIBC_FRAMES);
+        // `__internal_syscall_cancel` and its like are not `syscall`.
+        let symbols = inner
+            .filter_map(|frame| frame.symbol.as_deref())
+            .filter(|name| !name.contains("syscall_"));
+        let entry = look_up(ENTRIES, symbols);
+        let callers = near
+            .take_while(|frame| !frame.user)
+            .filter_map(|frame| frame.function.as_deref());
+        let mutex = self.mutex();
+        match (entry, mutex) {
+            // On its way out, a wait on a condition variable takes the mutex again.
+            (
+                Some(Waiter::Lock(LockKind::Mutex) | Waiter::Event(EventKind::Condition)),
+                Some(mutex),
+            ) => Wait::Lock(mutex),
+            (Some(Waiter::Lock(kind @ (LockKind::ReadLock | LockKind::WriteLock))), _) => {
+                Wait::Lock(self.rwlock(kind))
+            }
+            (Some(Waiter::Lock(kind)), _) => Wait::Lock(self.ownerless(kind)),
+            (None, _) if in_glibc && self.futex.is_plain_lock() => {
+                Wait::Lock(self.internal_lock(frames))
+            }
+            // A stripped, statically linked program has only the layout to go by.
+            (None, Some(mut mutex)) => {
+                mutex.holder = match mutex.holder {
+                    Holder::Thread { tid } => Holder::Likely { tid },
+                    _ => Holder::Unknown,
+                };
+                Wait::Lock(mutex)
+            }
+            _ => match look_up(CALLERS, callers)
+                .or(entry)
+                .unwrap_or(Waiter::Event(EventKind::Futex))
+            {
+                Waiter::Lock(kind) => Wait::Lock(self.ownerless(kind)),
+                Waiter::Event(kind) => Wait::Event {
+                    kind,
+                    object: self.target.object(self.futex.word),
+                },
+            },
+        }
+    }
+
+    fn lock(&self, kind: LockKind, address: u64, read_owner: impl Fn() -> Option<u32>) -> Lock {
+        self.job
+            .lock(self.member, self.target, kind, address, read_owner)
+    }
+
+    fn ownerless(&self, kind: LockKind) -> Lock {
+        self.lock(kind, self.futex.word, || None)
+    }
+
+    /// A `pthread_mutex_t`, if the word is the start of one that is locked.
+    fn mutex(&self) -> Option<Lock> {
+        let futex = self.futex;
+        let read_owner = || {
+            let [word, _count, owner, users, kind]: [u32; 5] = self.target.get(futex.word)?;
+            (kind & !ALL_KINDS == 0 && users > 0).then_some(())?;
+            if kind & ID_IN_WORD == 0 {
+                (futex.is_plain_lock() && word != 0 && owner <= onward_waits::OWNER_THREAD_ID)
+                    .then_some(owner)
+            } else {
+                let inherits = [libc::FUTEX_LOCK_PI, FUTEX_LOCK_PI2].contains(&futex.command);
+                let robust =
+                    futex.command == libc::FUTEX_WAIT && futex.expected & libc::FUTEX_WAITERS != 0;
+                (inherits || robust).then_some(word & libc::FUTEX_TID_MASK)
+            }
+        };
+        read_owner()?;
+        let module = self.target.layout.module_at(futex.word);
+        let kind = if module.starts_with("ld-") {
+            LockKind::Loader
+        } else {
+            LockKind::Mutex
+        };
+        Some(self.lock(kind, futex.word, read_owner))
+    }
+
+    /// A `pthread_rwlock_t`, which names its writer and none of its readers. Its waiters sleep on
+    /// `__readers`, `__wrphase_futex` or `__writers_futex`, and the last two hold at most 3.
+    fn rwlock(&self, kind: LockKind) -> Lock {
+        const CUR_WRITER: u64 = 24;
+        let offset = match self.futex {
+            Futex { word, .. } if word % 8 == 4 => 12,
+            Futex { expected: ..=3, .. } => 8,
+            _ => 0,
+        };
+        let start = self.futex.word.wrapping_sub(offset);
+        self.lock(kind, start, || {
+            self.target.get(start.wrapping_add(CUR_WRITER))
+        })
+    }
+
+    /// A lock of glibc's own. That of a stream is followed by a count and its owner's descriptor.
+    fn internal_lock(&self, frames: &[Frame]) -> Lock {
+        let read_owner = || self.thread_id(self.target.get(self.futex.word + 8)?);
+        if read_owner().is_some() {
+            return self.lock(LockKind::Stream, self.futex.word, read_owner);
+        }
+        let mut lock = self.ownerless(LockKind::Libc);
+        let mut interrupted = frames.iter().skip_while(|frame| !frame.signal).skip(1);
+        if interrupted
+            .next()
+            .and_then(Frame::module_name)
+            .is_some_and(is_c_library)
+        {
+            lock.holder = Holder::Likely { tid: self.tid };
+        }
+        lock
+    }
+}

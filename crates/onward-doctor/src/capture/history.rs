@@ -1,0 +1,163 @@
+//! What earlier looks have learnt of each thread, and when a running one may be stopped.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use onward_stacks::{Frame, PhysicalFrame};
+
+use super::census::{Pulse, State, Usage};
+use super::process::Seen;
+
+/// How often a thread that only computes is stopped. With two more looks to confirm, an endless loop
+/// is then proved within two seconds.
+const PROBE_PERIOD: Duration = Duration::from_millis(700);
+
+/// What a running thread has done since it was last measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Work {
+    /// It sleeps now and then, or reads and writes. A stop could cut such a transfer short.
+    #[default]
+    Other,
+    /// Too little time has passed to tell.
+    Unmeasured,
+    /// It ran both its own code and the kernel's, so it may now be in one long system call.
+    Mixed,
+    /// It computes, or spins through short system calls.
+    Computing,
+}
+
+pub(super) struct History {
+    pub pulse: Pulse,
+    /// When its present sleep was first seen.
+    asleep_since: Option<Instant>,
+    usage: Option<Usage>,
+    pub work: Work,
+    probed: Option<Instant>,
+    /// Stands for the place where the last sample found it spinning.
+    pub fingerprint: Option<u64>,
+    /// Its stack and the symbols of the innermost frames, kept while it sleeps.
+    pub unwound: Option<Arc<(Vec<PhysicalFrame>, Vec<Frame>)>>,
+    /// The look that last found it waiting for a GIL.
+    pub gil: Option<(Instant, Seen)>,
+}
+
+impl History {
+    pub fn new(pulse: &Pulse, now: Instant) -> Self {
+        Self {
+            pulse: pulse.clone(),
+            asleep_since: (pulse.state == State::Asleep).then_some(now),
+            usage: None,
+            work: Work::Unmeasured,
+            probed: None,
+            fingerprint: None,
+            unwound: None,
+            gil: None,
+        }
+    }
+
+    /// Takes in a new look. `usage` is that of a running thread.
+    pub fn update(&mut self, pulse: &Pulse, usage: Option<Usage>, now: Instant) {
+        if !pulse.slept_since(&self.pulse) {
+            self.asleep_since = (pulse.state == State::Asleep).then_some(now);
+            self.unwound = None;
+        }
+        let slept = pulse.sleeps != self.pulse.sleeps;
+        self.pulse = pulse.clone();
+        self.work = match (self.usage, usage) {
+            (_, None) => Work::Other,
+            (None, _) => Work::Unmeasured,
+            (Some(before), Some(usage)) if slept || usage.transfers != before.transfers => {
+                Work::Other
+            }
+            // Clock ticks are coarse, and the thread may not have had a processor.
+            (Some(before), Some(usage)) if usage == before => self.work,
+            (Some(before), Some(usage)) if usage.system_ticks == before.system_ticks => {
+                Work::Computing
+            }
+            (Some(before), Some(usage)) if usage.user_ticks == before.user_ticks => {
+                match self.fingerprint {
+                    Some(_) => self.work,
+                    None => Work::Unmeasured,
+                }
+            }
+            _ if self.work == Work::Mixed || self.fingerprint.is_some() => Work::Computing,
+            _ => Work::Mixed,
+        };
+        self.usage = usage;
+    }
+
+    /// Whether it has been in one sleep for at least `time`.
+    pub fn has_slept(&self, time: Duration, now: Instant) -> bool {
+        self.asleep_since.is_some_and(|since| now - since >= time)
+    }
+
+    /// Whether a routine look should sample it.
+    pub fn is_due(&self, now: Instant) -> bool {
+        self.fingerprint.is_some()
+            || self
+                .probed
+                .is_none_or(|probed| now - probed >= PROBE_PERIOD)
+    }
+
+    /// Notes a sample, and says whether it found the thread where the one before did.
+    pub fn sampled(&mut self, fingerprint: Option<u64>, now: Instant) -> bool {
+        self.probed = Some(now);
+        std::mem::replace(&mut self.fingerprint, fingerprint) == fingerprint
+            && fingerprint.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The work seen at each look, given the sleeps, transfers, user ticks and system ticks so far.
+    fn work<const N: usize>(looks: [[u64; 4]; N]) -> [Work; N] {
+        let mut pulse = Pulse {
+            tid: 1,
+            ids: vec![1],
+            name: String::new(),
+            state: State::Running,
+            sleeps: 0,
+            preemptions: 0,
+            traced: false,
+        };
+        let mut history = History::new(&pulse, Instant::now());
+        looks.map(|[sleeps, transfers, user_ticks, system_ticks]| {
+            pulse.sleeps = sleeps;
+            history.update(
+                &pulse,
+                Some(Usage {
+                    user_ticks,
+                    system_ticks,
+                    transfers,
+                }),
+                Instant::now(),
+            );
+            history.work
+        })
+    }
+
+    #[test]
+    fn a_thread_that_sleeps_or_transfers_is_left_alone() {
+        let seen = work([[0, 0, 0, 0], [0, 0, 9, 0], [1, 0, 18, 0], [1, 1, 27, 0]]);
+        assert_eq!(
+            seen,
+            [Work::Unmeasured, Work::Computing, Work::Other, Work::Other]
+        );
+    }
+
+    #[test]
+    fn a_long_system_call_is_not_interrupted() {
+        let seen = work([[0, 0, 0, 0], [0, 0, 9, 0], [0, 0, 12, 6], [0, 0, 12, 15]]);
+        assert!(!seen[2..].contains(&Work::Computing), "{seen:?}");
+    }
+
+    #[test]
+    fn a_thread_that_yields_in_a_loop_can_be_stopped() {
+        assert_eq!(
+            work([[0, 0, 0, 0], [0, 0, 3, 6], [0, 0, 6, 12]])[2],
+            Work::Computing
+        );
+    }
+}

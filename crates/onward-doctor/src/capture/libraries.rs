@@ -1,0 +1,166 @@
+//! Threads inside libraries whose waits cannot be read: other OpenMP runtimes, MPI and CUDA.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use onward_stacks::{PhysicalFrame, Register, Space};
+
+use super::target::{Layout, Target, file_name};
+use crate::snapshot::{Library, Wait};
+
+/// Libraries that start threads of their own, besides those of [`Library`].
+const WITH_SERVICE_THREADS: &[&str] = &[
+    "libopen",
+    "libpmix",
+    "libevent_core",
+    "libucs",
+    "libfabric",
+    "libpsm2",
+    "libnccl",
+    "libjemalloc",
+];
+
+/// How much of the caller's stack, and of the program's global variables, is compared between two
+/// samples. The counter of a loop around a call is near the call.
+const STACK_SAMPLE: u64 = 2 << 10;
+const GLOBALS_SAMPLE: u64 = 16 << 10;
+
+/// A module's name without its version, or the hash that a Python wheel adds.
+fn stem(module: &str) -> &str {
+    module.split(['.', '-']).next().unwrap_or_default()
+}
+
+pub(super) fn is_c_library(module: &str) -> bool {
+    matches!(stem(module), "libc" | "libpthread" | "ld" | "[vdso]")
+}
+
+/// Whether a module is part of the toolchain, and so ends or signals nothing unless it is asked to.
+pub(super) fn is_toolchain(module: &str) -> bool {
+    is_c_library(module)
+        || library(module) == Some(Library::Openmp)
+        || matches!(
+            stem(module),
+            "libm"
+                | "libdl"
+                | "librt"
+                | "libgcc_s"
+                | "libstdc++"
+                | "libc++"
+                | "libc++abi"
+                | "[vsyscall]"
+        )
+}
+
+fn library(module: &str) -> Option<Library> {
+    match stem(module) {
+        "libgomp" | "libomp" | "libiomp5" => Some(Library::Openmp),
+        "libmpi" | "libmpich" | "libmpi_cray" => Some(Library::Mpi),
+        "libcuda" | "libcudart" => Some(Library::Cuda),
+        _ => None,
+    }
+}
+
+/// Whether the process has a library that spins as it waits.
+pub(super) fn may_spin(layout: &Layout) -> bool {
+    layout.modules().any(|module| library(module).is_some())
+}
+
+/// Whether the process has a library that naps as it waits.
+pub(super) fn may_nap(layout: &Layout) -> bool {
+    layout
+        .modules()
+        .any(|module| matches!(library(module), Some(Library::Mpi | Library::Cuda)))
+}
+
+/// Whether nothing but a library's code is on a whole stack.
+pub(super) fn is_service(layout: &Layout, stack: &[PhysicalFrame]) -> bool {
+    let modules = stack.iter().map(|frame| layout.module_at(frame.address()));
+    let mut modules = modules.filter(|module| !is_c_library(module)).peekable();
+    modules.peek().is_some()
+        && modules
+            .all(|module| library(module).is_some() || WITH_SERVICE_THREADS.contains(&stem(module)))
+}
+
+/// A call into a library that has not returned.
+pub(super) struct Call<'a> {
+    pub library: Library,
+    /// The outermost frame of the library, and its callers.
+    frames: &'a [PhysicalFrame],
+}
+
+impl<'a> Call<'a> {
+    pub fn find(layout: &Layout, stack: &'a [PhysicalFrame]) -> Option<Self> {
+        let module = |frame: &PhysicalFrame| layout.module_at(frame.address());
+        let of = |frame: &PhysicalFrame| library(module(frame));
+        // MPI and CUDA load plug-ins of any name. OpenMP calls the user back, so only its innermost
+        // run of frames is a wait.
+        let entry = stack
+            .iter()
+            .rposition(|frame| matches!(of(frame), Some(Library::Mpi | Library::Cuda)))
+            .or_else(|| {
+                let inside = stack
+                    .iter()
+                    .take_while(|frame| is_c_library(module(frame)) || of(frame).is_some());
+                inside
+                    .enumerate()
+                    .filter(|(_, frame)| of(frame).is_some())
+                    .map(|(depth, _)| depth)
+                    .last()
+            })?;
+        Some(Self {
+            library: of(&stack[entry])?,
+            frames: &stack[entry..],
+        })
+    }
+
+    pub fn wait(&self, space: &Space, spinning: bool) -> Wait {
+        let frames = space.symbols(&self.frames[..self.frames.len().min(2)]);
+        let own = frames
+            .iter()
+            .filter(|frame| frame.depth == 0 && frame.module == frames[0].module);
+        let name = own
+            .filter_map(|frame| frame.function.as_deref())
+            .next_back();
+        let function = match (name, self.library) {
+            (Some(name), _) if name.starts_with("PMPI_") => &name[1..],
+            (Some(name), _) => name,
+            (None, Library::Openmp) => "the OpenMP runtime",
+            (None, _) => frames[0].module_name().unwrap_or_default(),
+        };
+        Wait::Call {
+            library: self.library,
+            function: function.into(),
+            spinning,
+        }
+    }
+
+    /// A number that changes if the call has returned and been made again, as far as the caller's
+    /// registers and nearby variables show.
+    pub fn fingerprint(&self, target: &Target) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let mut sample = |start: u64, most: u64| {
+            let end = target
+                .layout
+                .at(start)
+                .map_or(start, |(mapping, _)| mapping.end);
+            target
+                .bytes(start, most.min(end - start) as usize)
+                .hash(&mut hasher);
+        };
+        let Some(caller) = self.frames.get(1) else {
+            return 0;
+        };
+        sample(caller.registers.sp(), STACK_SAMPLE);
+        let module = target.layout.module_at(caller.address());
+        if !is_c_library(module) {
+            let globals = target.layout.iter().filter(|(mapping, backing)| {
+                backing.writable && file_name(&mapping.path) == module
+            });
+            globals.for_each(|(mapping, _)| sample(mapping.start, GLOBALS_SAMPLE));
+        }
+        caller.registers.pc().hash(&mut hasher);
+        Register::CALLEE_SAVED
+            .map(|register| caller.registers.get(register))
+            .hash(&mut hasher);
+        hasher.finish()
+    }
+}

@@ -1,0 +1,347 @@
+//! From a live job to a snapshot. This is the only part of the doctor that touches the system.
+//!
+//! A look has three steps. A census notes how often each thread has been scheduled. Then the threads
+//! that have stayed put since an earlier census are read: their system call, their stack and the
+//! memory that they wait on. Last, a second census confirms that they have not run meanwhile, so that
+//! what was read of them held at one moment.
+//!
+//! A *routine* look skips the last step, loads no debug information and assumes the worst where
+//! finding out is dear. It can only say that a *thorough* one is worth its cost.
+
+mod census;
+mod descriptors;
+mod details;
+mod futex;
+mod gil;
+mod history;
+mod initialisers;
+mod job;
+mod libraries;
+mod process;
+mod records;
+mod running;
+mod stop;
+mod target;
+mod x86_64;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::time::{Duration, Instant, SystemTime};
+
+use census::{Census, Member, State, Usage};
+pub use descriptors::Inherited;
+use history::{History, Work};
+use job::{Job, Layouts};
+use onward_stacks::Modules;
+use process::{Examination, Seen};
+use x86_64::Syscall;
+
+use crate::snapshot::{
+    Activity, Occasion, OutsideWriter, Pid, Process, Snapshot, Thread, Tid, Wait,
+};
+
+/// The processes to look at: one, its descendants, and the orphans that Onward has adopted.
+pub struct Scope {
+    /// The first.
+    pub root: Pid,
+    /// Whether a child of Onward belongs to the job.
+    pub is_orphan: Box<dyn Fn(Pid) -> bool + Send>,
+    /// What the job has from outside.
+    pub inherited: Inherited,
+}
+
+impl Scope {
+    /// The process that has the thread `tid`, if it has not exited.
+    pub fn of_thread(tid: Tid) -> Option<Self> {
+        let status = census::read_text(format!("/proc/{tid}/status")).ok()?;
+        let root = census::number(&status, "Tgid")? as Pid;
+        Member::read(root, |_| true)?;
+        Some(Self {
+            root,
+            is_orphan: Box::new(|_| false),
+            inherited: Inherited::default(),
+        })
+    }
+}
+
+/// What keeps Onward from looking at any process on this machine, and how to put that right.
+pub fn obstacle() -> Option<&'static str> {
+    let yama = census::read_text("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    if !census::is_our_proc() {
+        Some("/proc is missing or belongs to another pid namespace; mount this namespace's own")
+    } else if stop::is_forbidden() {
+        Some("ptrace is refused; in a container, allow it with --cap-add=SYS_PTRACE")
+    } else if yama.trim() == "3" || yama.trim() == "2" && !nix::unistd::geteuid().is_root() {
+        Some("ptrace is refused; it needs kernel.yama.ptrace_scope at 0 or 1")
+    } else {
+        None
+    }
+}
+
+/// The settings of one look.
+struct Look {
+    now: Instant,
+    thorough: bool,
+    /// The job is about to be ended, so that a stop can do no harm.
+    is_last: bool,
+    settling: Duration,
+}
+
+impl Look {
+    fn finds_settled(&self, history: &History) -> bool {
+        history.has_slept(self.settling, self.now)
+    }
+}
+
+/// Looks at one job, again and again.
+pub(crate) struct Observer {
+    scope: Scope,
+    /// How long a thread must have slept to count as still.
+    settling: Duration,
+    modules: Modules,
+    layouts: RefCell<Layouts>,
+    histories: HashMap<Tid, History>,
+    census: Census,
+    /// The processes that the latest look was not allowed to read or stop.
+    pub refused: Vec<Pid>,
+}
+
+impl Observer {
+    pub fn new(scope: Scope, settling: Duration) -> Self {
+        Self {
+            scope,
+            settling,
+            modules: Modules::default(),
+            layouts: RefCell::default(),
+            histories: HashMap::new(),
+            census: Census::default(),
+            refused: Vec::new(),
+        }
+    }
+
+    /// A cheap look, which may see a hang where there is none.
+    pub fn routine(&mut self) -> Snapshot {
+        self.look(None)
+    }
+
+    /// A look on which a report can rest. Only threads that an earlier look has seen can be still.
+    pub fn thorough(&mut self, occasion: Occasion) -> Snapshot {
+        let mut snapshot = self.look(Some(occasion));
+        snapshot.host = nix::unistd::gethostname()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        snapshot.taken_at = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs();
+        let name = |pid| snapshot.process(pid).map_or("", |process| &process.name);
+        let refusal = |&pid: &Pid| {
+            format!(
+                "Onward may not trace process {pid} ({}), so it could not see all of it",
+                name(pid)
+            )
+        };
+        snapshot.notes = self.refused.iter().map(refusal).collect();
+        snapshot
+    }
+
+    /// Whether a further look would tell more about a running thread.
+    pub fn is_measuring(&self) -> bool {
+        self.histories
+            .values()
+            .any(|history| matches!(history.work, Work::Unmeasured | Work::Mixed))
+    }
+
+    /// `occasion` is that of a thorough look.
+    fn look(&mut self, occasion: Option<Occasion>) -> Snapshot {
+        let thorough = occasion.is_some();
+        self.census = Census::take(
+            &self.scope,
+            &if thorough {
+                Census::default()
+            } else {
+                std::mem::take(&mut self.census)
+            },
+        );
+        let look = Look {
+            now: Instant::now(),
+            thorough,
+            is_last: occasion == Some(Occasion::Timeout),
+            settling: self.settling,
+        };
+        self.remember(look.now);
+        self.refused.clear();
+        let mut snapshot = Snapshot {
+            root: self.scope.root,
+            occasion: occasion.unwrap_or_default(),
+            ..Snapshot::default()
+        };
+        let job = Job::new(
+            &self.census,
+            &self.scope.inherited,
+            thorough,
+            &self.modules,
+            &self.layouts,
+        );
+        let mut dormant = Vec::new();
+        for member in &self.census.members {
+            let mut process = outline(member);
+            let worth_opening = process::is_worth_opening(member, &look, &self.histories);
+            let refused = match worth_opening.then(|| job.target(member)) {
+                Some(Ok(target)) => {
+                    let space = target.space();
+                    let mut examination = Examination {
+                        job: &job,
+                        member,
+                        look: &look,
+                        target: &target,
+                        space: &space,
+                        python: OnceCell::new(),
+                        refused: false,
+                    };
+                    let threads = examination.threads(&mut self.histories);
+                    dormant.extend(
+                        threads
+                            .iter()
+                            .filter(|seen| seen.dormant)
+                            .map(|seen| seen.thread.tid),
+                    );
+                    complete(&examination, threads, &mut process, &mut snapshot);
+                    examination.refused
+                }
+                Some(Err(error)) => error.kind() == ErrorKind::PermissionDenied,
+                None => false,
+            };
+            process.can_signal |= refused;
+            self.refused.extend(refused.then_some(member.pid));
+            snapshot.processes.push(process);
+        }
+        if thorough {
+            dormant.sort_unstable();
+            self.confirm(&mut snapshot, &dormant);
+        }
+        snapshot
+    }
+
+    fn remember(&mut self, now: Instant) {
+        let mut earlier = std::mem::take(&mut self.histories);
+        for member in &self.census.members {
+            for pulse in &member.threads {
+                let usage =
+                    (pulse.state == State::Running).then(|| Usage::read(member.pid, pulse.tid));
+                let mut history = earlier
+                    .remove(&pulse.tid)
+                    .unwrap_or_else(|| History::new(pulse, now));
+                history.update(pulse, usage.flatten(), now);
+                self.histories.insert(pulse.tid, history);
+            }
+        }
+    }
+
+    /// The second census. It takes back the stillness of whoever has run, and adds new threads.
+    fn confirm(&self, snapshot: &mut Snapshot, dormant: &[Tid]) {
+        for (process, before) in snapshot.processes.iter_mut().zip(&self.census.members) {
+            let pid = process.pid;
+            let is_dormant = |thread: &Thread| dormant.binary_search(&thread.tid).is_ok();
+            // A thread on its way back to sleep is marked asleep before its switch is counted.
+            for thread in process
+                .threads
+                .iter_mut()
+                .filter(|thread| is_dormant(thread))
+            {
+                thread.still &= matches!(Syscall::read(pid, thread.tid), Ok(Some(_)));
+            }
+            let after = Member::read(pid, |_| false);
+            let pulses = after.iter().flat_map(|after| &after.threads);
+            let mut pulses: HashMap<Tid, _> = pulses.map(|pulse| (pulse.tid, pulse)).collect();
+            let same_children = after
+                .as_ref()
+                .is_some_and(|after| after.children == before.children);
+            for (thread, earlier) in process.threads.iter_mut().zip(&before.threads) {
+                let unmoved = pulses
+                    .remove(&thread.tid)
+                    .is_some_and(|pulse| !is_dormant(thread) || pulse.slept_since(earlier));
+                thread.still &= unmoved
+                    && (same_children || !matches!(thread.wait(), Some(Wait::Child { .. })));
+            }
+            let newborn = pulses.into_values().map(|pulse| Thread {
+                activity: Activity::Running,
+                ..Seen::new(pulse).thread
+            });
+            process.threads.extend(newborn);
+        }
+    }
+}
+
+/// The job as the census alone shows it. This never waits for a lock of the job's.
+pub(crate) fn bare_snapshot(root: Pid, occasion: Occasion) -> Snapshot {
+    let census = Scope::of_thread(root).map(|scope| Census::take(&scope, &Census::default()));
+    let processes = census
+        .iter()
+        .flat_map(|census| &census.members)
+        .map(outline)
+        .collect();
+    Snapshot {
+        root,
+        occasion,
+        processes,
+        ..Snapshot::default()
+    }
+}
+
+fn outline(member: &Member) -> Process {
+    Process {
+        pid: member.pid,
+        parent: member.parent,
+        name: member.threads[0].name.clone(),
+        forked: member.forked,
+        caught_signals: member.caught_signals,
+        traced: member.threads.iter().any(|pulse| pulse.traced),
+        outside_writer: member.pinned.then_some(OutsideWriter::Device),
+        threads: member
+            .threads
+            .iter()
+            .map(|pulse| Seen::new(pulse).thread)
+            .collect(),
+        ..Process::default()
+    }
+}
+
+fn complete(
+    examination: &Examination,
+    mut threads: Vec<Seen>,
+    process: &mut Process,
+    snapshot: &mut Snapshot,
+) {
+    let Examination {
+        job,
+        member,
+        target,
+        look,
+        ..
+    } = *examination;
+    for object in threads
+        .iter_mut()
+        .flat_map(|seen| seen.thread.objects_mut())
+    {
+        if let Some(sharers) = &mut object.shared_with {
+            *sharers = job.sharers(member, target, object.address);
+        }
+    }
+    if threads.iter().any(|seen| seen.thread.wait().is_some()) {
+        let cohabitant = job.cohabits(member).then_some(OutsideWriter::Process);
+        process.outside_writer = cohabitant
+            .or(process.outside_writer)
+            .or_else(|| target.layout.outside_writer());
+    }
+    if look.thorough {
+        examination.describe(&mut threads);
+    }
+    process.threads = threads.into_iter().map(|seen| seen.thread).collect();
+    if look.thorough {
+        examination.find_abilities(process);
+        examination.quote(process, &mut snapshot.sources);
+    }
+}

@@ -1,0 +1,287 @@
+//! One look at one process: what each of its threads does.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+
+use onward_stacks::{PhysicalFrame, Python, Space};
+
+use super::census::{self, Member, Pulse, State};
+use super::descriptors::FileLock;
+use super::futex::{Futex, Sleeper, TELLING_FRAMES};
+use super::history::{History, Work};
+use super::job::Job;
+use super::libraries::{self, Call};
+use super::target::Target;
+use super::x86_64::{Blocking, Syscall};
+use super::{Look, gil, initialisers, running};
+use crate::snapshot::{Activity, Library, Pid, TeamWaitKind, Thread, Tid, Wait};
+
+/// A thread, with what capture knows of it beyond the snapshot.
+#[derive(Clone)]
+pub(super) struct Seen {
+    pub thread: Thread,
+    pub stack: Vec<PhysicalFrame>,
+    /// [`Thread::still`] rests on its not having run, which a second census must confirm.
+    pub dormant: bool,
+}
+
+impl Seen {
+    /// All that the census alone tells.
+    pub fn new(pulse: &Pulse) -> Self {
+        let activity = match pulse.state {
+            State::Running => Activity::Running,
+            State::Asleep => Activity::Unknown,
+            State::Uninterruptible => Activity::Uninterruptible,
+            State::Stopped => Activity::Stopped,
+        };
+        let thread = Thread {
+            tid: pulse.tid,
+            name: pulse.name.clone(),
+            activity,
+            ..Thread::default()
+        };
+        Self {
+            thread,
+            stack: Vec::new(),
+            dormant: false,
+        }
+    }
+}
+
+/// Whether a look has anything to learn from the process beyond its census.
+pub(super) fn is_worth_opening(
+    member: &Member,
+    look: &Look,
+    histories: &HashMap<Tid, History>,
+) -> bool {
+    look.thorough
+        || member.threads.iter().any(|pulse| {
+            let history = &histories[&pulse.tid];
+            look.finds_settled(history) || history.is_due(look.now)
+        })
+}
+
+pub(super) struct Examination<'a> {
+    pub job: &'a Job<'a>,
+    pub member: &'a Member,
+    pub look: &'a Look,
+    pub target: &'a Target<'a>,
+    pub space: &'a Space<'a>,
+    pub python: OnceCell<Option<Python<'a>>>,
+    /// The system has refused to let a thread be read or stopped.
+    pub refused: bool,
+}
+
+impl<'a> Examination<'a> {
+    pub fn python(&self) -> Option<&Python<'a>> {
+        self.python.get_or_init(|| self.space.python()).as_ref()
+    }
+
+    pub fn threads(&mut self, histories: &mut HashMap<Tid, History>) -> Vec<Seen> {
+        let pulses = &self.member.threads;
+        let mut threads: Vec<Seen> = pulses.iter().map(Seen::new).collect();
+        self.sample_running(&mut threads, histories);
+        // The settled come first, as whether to look for the GIL depends on them.
+        let mut restless = Vec::new();
+        for (index, pulse) in pulses.iter().enumerate() {
+            let Some(history) = histories.get_mut(&pulse.tid) else {
+                continue;
+            };
+            if self.look.finds_settled(history) {
+                self.read_sleeper(&mut threads[index], history, true);
+            } else if threads[index].thread.wait().is_none() {
+                restless.push(index);
+            }
+        }
+        let may_nap = libraries::may_nap(&self.target.layout);
+        let may_hold_gil = threads.iter().any(|seen| seen.thread.wait().is_some())
+            && !restless.is_empty()
+            && self.python().is_some();
+        for index in restless {
+            let (pulse, seen) = (&pulses[index], &mut threads[index]);
+            let Some(history) = histories.get_mut(&pulse.tid) else {
+                continue;
+            };
+            let due = may_nap && history.is_due(self.look.now);
+            if pulse.state == State::Asleep && (self.look.thorough || may_hold_gil || due) {
+                self.read_sleeper(seen, history, false);
+            } else if history.work != Work::Computing && !may_nap {
+                history.fingerprint = None;
+            }
+        }
+        gil::keep_waiters(&mut threads, histories, self.look.now);
+        initialisers::find_holders(self.target, self.space, &mut threads);
+        threads
+    }
+
+    fn note<T>(&mut self, result: io::Result<T>) -> Option<T> {
+        self.refused |= result
+            .as_ref()
+            .is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+        result.ok()
+    }
+
+    fn sample_running(&mut self, threads: &mut [Seen], histories: &mut HashMap<Tid, History>) {
+        let look = self.look;
+        let wanted = |pulse: &Pulse| {
+            let history = &histories[&pulse.tid];
+            let harmless = history.work == Work::Computing || look.is_last;
+            pulse.state == State::Running
+                && !pulse.traced
+                && harmless
+                && (look.thorough || history.is_due(look.now))
+        };
+        let chosen = threads
+            .iter_mut()
+            .zip(&self.member.threads)
+            .filter(|(_, pulse)| wanted(pulse));
+        let (chosen, tids): (Vec<&mut Seen>, Vec<Tid>) =
+            chosen.map(|(seen, pulse)| (seen, pulse.tid)).unzip();
+        if chosen.is_empty() {
+            return;
+        }
+        for (seen, sample) in
+            chosen
+                .into_iter()
+                .zip(running::sample(self.target, &tids, look.thorough))
+        {
+            let Some(history) = histories.get_mut(&seen.thread.tid) else {
+                continue;
+            };
+            // The kernel counts the stop as a sleep.
+            history.pulse.sleeps += u64::from(sample.is_ok());
+            let sample = self.note(sample).unwrap_or_default();
+            seen.stack = sample.stack;
+            self.note_spinning(seen, history, sample.spinning);
+        }
+    }
+
+    fn note_spinning(&self, seen: &mut Seen, history: &mut History, spinning: Option<(Wait, u64)>) {
+        let (wait, fingerprint) = spinning.unzip();
+        seen.thread.still = history.sampled(fingerprint, self.look.now);
+        if let Some(wait) = wait {
+            seen.thread.activity = Activity::Waiting(wait);
+        }
+    }
+
+    /// Reads a thread that the census found asleep. A `settled` one has been so for a while.
+    fn read_sleeper(&mut self, seen: &mut Seen, history: &mut History, settled: bool) {
+        let tid = seen.thread.tid;
+        let call = match self.note(Syscall::read(self.member.pid, tid)) {
+            Some(Some(call)) => call,
+            Some(None) if !settled => return seen.thread.activity = Activity::Running,
+            _ => return,
+        };
+        let (space, layout) = (self.space, &self.target.layout);
+        let unwound = OnceCell::new();
+        if let Some(kept) = history
+            .unwound
+            .take()
+            .filter(|_| settled && !self.look.thorough)
+        {
+            _ = unwound.set(kept);
+        }
+        let unwind = || {
+            &**unwound.get_or_init(|| {
+                let stack = space.unwind(call.registers());
+                let symbols = space.symbols(&stack[..stack.len().min(TELLING_FRAMES + 1)]);
+                Arc::new((stack, symbols))
+            })
+        };
+        let futex = (call.blocking() == Blocking::Futex).then(|| Futex::new(&call));
+        let sleeper = futex.map(|futex| Sleeper {
+            job: self.job,
+            member: self.member,
+            target: self.target,
+            tid,
+            futex,
+        });
+        let told = sleeper.as_ref().and_then(|sleeper| {
+            sleeper
+                .recorded()
+                .or_else(|| self.gil_wait(tid, sleeper.futex.word))
+        });
+        let mut activity = match (told, &sleeper) {
+            (Some(wait), _) => Activity::Waiting(wait),
+            (None, Some(sleeper)) if !sleeper.futex.timed => {
+                Activity::Waiting(match sleeper.joined() {
+                    Some(thread) => Wait::Join { thread },
+                    None => sleeper.recognise(&unwind().1),
+                })
+            }
+            _ => self.in_system_call(tid, call.blocking()),
+        };
+        let ownerless = matches!(activity, Activity::Waiting(Wait::Event { .. }));
+        let opaque = ownerless || !matches!(activity, Activity::Waiting(_));
+        if self.look.thorough
+            || gil::holder(&activity).is_some()
+            || opaque && libraries::may_nap(layout)
+        {
+            unwind();
+        }
+        seen.stack = unwound
+            .get()
+            .map(|unwound| unwound.0.clone())
+            .unwrap_or_default();
+        seen.thread.service = match &activity {
+            Activity::Waiting(Wait::Team(team)) => team.kind == TeamWaitKind::Idle,
+            _ => opaque && libraries::is_service(layout, &seen.stack),
+        };
+        (seen.thread.still, seen.dormant) = (settled, settled);
+        // A nap in an OpenMP runtime is a real deadline, as it polls without one.
+        let in_library = Call::find(layout, &seen.stack)
+            .filter(|call| opaque && (ownerless || call.library != Library::Openmp));
+        match in_library.filter(|_| !seen.thread.service) {
+            Some(call) if settled => activity = Activity::Waiting(call.wait(space, !ownerless)),
+            Some(call) => {
+                activity = Activity::Waiting(call.wait(space, true));
+                seen.thread.still =
+                    history.sampled(Some(call.fingerprint(self.target)), self.look.now);
+            }
+            None => _ = history.sampled(None, self.look.now),
+        }
+        seen.thread.activity = activity;
+        history.unwound = unwound.into_inner().filter(|_| settled);
+    }
+
+    fn in_system_call(&self, tid: Tid, blocking: Blocking) -> Activity {
+        let (descriptors, pid) = (&self.job.descriptors, self.member.pid);
+        match blocking {
+            Blocking::Futex | Blocking::Deadline => Activity::Sleeping,
+            Blocking::Outside(on) => Activity::Idle { on: on.into() },
+            Blocking::Child(id) => Activity::Waiting(Wait::Child {
+                children: self.children(id),
+            }),
+            Blocking::Transfer { fd, writing } => descriptors.transfer(tid, fd, writing),
+            Blocking::Poll { address, count } => descriptors.poll(tid, self.target, address, count),
+            Blocking::Flock { fd, exclusive } => {
+                descriptors.file_lock(pid, tid, fd, Some(FileLock::whole_file(exclusive)))
+            }
+            Blocking::RecordLock {
+                fd,
+                request,
+                per_process,
+            } => descriptors.file_lock(
+                pid,
+                tid,
+                fd,
+                FileLock::requested(self.target, request, per_process),
+            ),
+        }
+    }
+
+    /// The child that the process knows as `id`, or all its children.
+    fn children(&self, id: Option<u32>) -> Vec<Pid> {
+        let is_wanted = |&child: &Pid| {
+            id.is_none_or(|id| census::ids(child).get(self.member.namespace_depth()) == Some(&id))
+        };
+        self.member
+            .children
+            .iter()
+            .copied()
+            .filter(is_wanted)
+            .collect()
+    }
+}

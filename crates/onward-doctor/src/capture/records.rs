@@ -1,0 +1,84 @@
+//! The waits of Onward's own runtime, which says what each is in a record.
+
+use onward_waits::{Kind, LOCK_CONTENDED, Record};
+
+use super::futex::Sleeper;
+use crate::snapshot::{LockKind, TeamWait, TeamWaitKind, Tid, Wait};
+
+/// Bounds on what is read from a record, which lies in memory that the program may have trampled.
+const LARGEST_TEAM: u32 = 1 << 16;
+const LONGEST_LABEL: u32 = 256;
+
+impl Sleeper<'_> {
+    /// The wait that the thread's record describes, if it has one.
+    pub fn recorded(&self) -> Option<Wait> {
+        let bytes = self.target.bytes(self.futex.spare, size_of::<Record>())?;
+        let record = Record::parse(&bytes, self.futex.word)?;
+        let lock = |kind| Some(self.recorded_lock(&record, kind));
+        let team = |kind| self.team_wait(&record, kind).map(Wait::Team);
+        let wait = match record.kind() {
+            Some(Kind::Lock | Kind::NestLock) => lock(LockKind::Omp),
+            Some(Kind::Critical) => lock(LockKind::Critical),
+            Some(Kind::Internal | Kind::StartUp) => lock(LockKind::Runtime),
+            Some(Kind::Barrier) => team(TeamWaitKind::Barrier),
+            Some(Kind::CancellableBarrier) => team(TeamWaitKind::CancellableBarrier),
+            Some(Kind::RegionEnd) => team(TeamWaitKind::RegionEnd),
+            Some(Kind::Idle) => team(TeamWaitKind::Idle),
+            Some(Kind::Taskwait) => team(TeamWaitKind::Taskwait),
+            Some(Kind::Taskgroup) => team(TeamWaitKind::Taskgroup),
+            Some(Kind::Dependence) => team(TeamWaitKind::Dependence),
+            Some(Kind::TasksAtBarrier) => team(TeamWaitKind::TasksAtBarrier),
+            Some(Kind::Ordered) => team(TeamWaitKind::Ordered),
+            Some(Kind::Doacross) => team(TeamWaitKind::Doacross),
+            None => team(TeamWaitKind::Other),
+        };
+        Some(wait.unwrap_or(Wait::Unknown))
+    }
+
+    fn recorded_lock(&self, record: &Record, kind: LockKind) -> Wait {
+        let initial = self.member.threads[0].own_id();
+        let read_owner = || {
+            // A waiter has set the flag, so a word without it has changed hands or been trampled.
+            let word = self
+                .target
+                .get(record.object)
+                .filter(|word: &u32| word & LOCK_CONTENDED != 0)?;
+            record.owner(word, initial)
+        };
+        let mut lock = self
+            .job
+            .lock(self.member, self.target, kind, record.object, read_owner);
+        // The record has already told the survivor of a fork from the threads that were lost in it.
+        lock.heir = lock.heir.filter(|_| self.member.namespace_depth() > 0);
+        lock.object.name = self.label(record);
+        Wait::Lock(lock)
+    }
+
+    fn team_wait(&self, record: &Record, kind: TeamWaitKind) -> Option<TeamWait> {
+        (record.team_size <= LARGEST_TEAM).then_some(())?;
+        let ids = self
+            .target
+            .bytes(record.members, record.team_size as usize * size_of::<u32>())?;
+        let member = |id: &[u8]| -> Option<Tid> {
+            self.member
+                .thread_known_as(bytemuck::pod_read_unaligned(id))
+        };
+        Some(TeamWait {
+            kind,
+            team: record.team,
+            members: ids.chunks_exact(size_of::<u32>()).map(member).collect(),
+            thread_num: record.thread_num,
+            open_events: record.open_events != 0
+                && self.target.get::<u32>(record.open_events) != Some(0),
+            label: self.label(record),
+            detail: record.detail[0],
+        })
+    }
+
+    fn label(&self, record: &Record) -> Option<String> {
+        let bytes = self
+            .target
+            .bytes(record.label, record.label_len.min(LONGEST_LABEL) as usize)?;
+        (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

@@ -1,0 +1,215 @@
+//! All that capture knows of the processor: its registers, its system calls, and where glibc keeps
+//! things on it.
+
+use std::io;
+
+use libc::{c_long, user_regs_struct};
+use onward_stacks::Registers;
+
+use super::census::read_text;
+use crate::snapshot::{Pid, Tid};
+
+/// The offset of the thread id in glibc's `struct pthread`, as `_thread_db_pthread_tid` gives it.
+pub(super) const THREAD_ID_OFFSET: u64 = 0x2d0;
+
+/// The register set that holds the vector registers, from `<elf.h>`.
+pub(super) const VECTOR_REGISTERS: usize = 0x202;
+
+/// More than the largest XSAVE area, which is about 11 kB with AMX.
+pub(super) const VECTOR_REGISTERS_SIZE: usize = 16 << 10;
+
+/// The kernel's code for "make this call again, unless a handler runs first".
+const ERESTARTNOHAND: i64 = 514;
+
+/// The selector of 64-bit user code.
+const USER_CS: u64 = 0x33;
+
+/// The system call that a thread sleeps in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Syscall {
+    pub number: c_long,
+    pub arguments: [u64; 6],
+    pub sp: u64,
+    pub pc: u64,
+}
+
+/// What a system call may wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Blocking {
+    Futex,
+    Deadline,
+    /// A child: the one with this id in the caller's namespace, or any.
+    Child(Option<u32>),
+    Transfer {
+        fd: u32,
+        writing: bool,
+    },
+    /// An array of `pollfd`.
+    Poll {
+        address: u64,
+        count: u64,
+    },
+    Flock {
+        fd: u32,
+        exclusive: bool,
+    },
+    /// A `struct flock`, which the process will own or else the open file.
+    RecordLock {
+        fd: u32,
+        request: u64,
+        per_process: bool,
+    },
+    /// Something in the outside world.
+    Outside(&'static str),
+}
+
+impl Syscall {
+    /// `None` if the thread is not asleep in a call that we can read. An answer also shows that the
+    /// thread was off the processor, which its state alone does not.
+    pub fn read(pid: Pid, tid: Tid) -> io::Result<Option<Self>> {
+        Ok(Self::parse(&read_text(format!(
+            "/proc/{pid}/task/{tid}/syscall"
+        ))?))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut words = text.split_whitespace();
+        let number = words.next()?.parse().ok()?;
+        let values: Vec<u64> = words
+            .map_while(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok())
+            .collect();
+        let [arguments @ .., sp, pc] = <[u64; 8]>::try_from(values).ok()?;
+        // A stack this low is a 32-bit program's, whose calls have other numbers, or there is none.
+        (sp > u32::MAX.into()).then_some(Self {
+            number,
+            arguments,
+            sp,
+            pc,
+        })
+    }
+
+    pub fn registers(&self) -> Registers {
+        Registers::new(self.pc, self.sp)
+    }
+
+    pub fn blocking(&self) -> Blocking {
+        use Blocking::*;
+        let [a, b, c, d, e, _] = self.arguments;
+        let fd = a as u32;
+        let unless_timed = |timed: bool, otherwise| if timed { Deadline } else { otherwise };
+        let events = Outside("an event on a file descriptor");
+        match self.number {
+            libc::SYS_futex => Futex,
+            // Only a call with a timeout is resumed through `restart_syscall`, apart from `poll`.
+            libc::SYS_nanosleep | libc::SYS_clock_nanosleep | libc::SYS_restart_syscall => Deadline,
+            libc::SYS_wait4 => Child((a as i32 > 0).then_some(a as u32)),
+            libc::SYS_waitid => Child((a as u32 == libc::P_PID).then_some(b as u32)),
+            libc::SYS_read | libc::SYS_readv => Transfer { fd, writing: false },
+            libc::SYS_write | libc::SYS_writev => Transfer { fd, writing: true },
+            libc::SYS_poll => unless_timed(
+                c as i32 >= 0,
+                Poll {
+                    address: a,
+                    count: b,
+                },
+            ),
+            libc::SYS_ppoll => unless_timed(
+                c != 0,
+                Poll {
+                    address: a,
+                    count: b,
+                },
+            ),
+            libc::SYS_select | libc::SYS_pselect6 => unless_timed(e != 0, events),
+            libc::SYS_epoll_wait | libc::SYS_epoll_pwait => unless_timed(d as i32 >= 0, events),
+            libc::SYS_epoll_pwait2 => unless_timed(d != 0, events),
+            libc::SYS_flock => Flock {
+                fd,
+                exclusive: b as i32 & libc::LOCK_EX != 0,
+            },
+            libc::SYS_fcntl => RecordLock {
+                fd,
+                request: c,
+                per_process: b as i32 == libc::F_SETLKW,
+            },
+            libc::SYS_rt_sigtimedwait => unless_timed(c != 0, Outside("a signal")),
+            libc::SYS_pause | libc::SYS_rt_sigsuspend => Outside("a signal"),
+            libc::SYS_accept | libc::SYS_accept4 | libc::SYS_connect => Outside("a connection"),
+            libc::SYS_recvfrom | libc::SYS_recvmsg | libc::SYS_recvmmsg => {
+                Outside("data from a socket")
+            }
+            libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => {
+                Outside("room in a socket")
+            }
+            libc::SYS_open | libc::SYS_openat => Outside("a FIFO or a device to open"),
+            libc::SYS_io_uring_enter | libc::SYS_io_getevents => Outside("asynchronous I/O"),
+            libc::SYS_semop | libc::SYS_semtimedop => Outside("a System V semaphore"),
+            _ => Outside("a system call to return"),
+        }
+    }
+}
+
+/// The registers to unwind from; `None` for 32-bit code.
+pub(super) fn unwind_registers(general: &user_regs_struct) -> Option<Registers> {
+    let r = general;
+    let by_dwarf_number = [
+        r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12,
+        r.r13, r.r14, r.r15,
+    ];
+    let mut registers = Registers::new(r.rip, r.rsp);
+    for (number, value) in (0..).zip(by_dwarf_number) {
+        registers.set(onward_stacks::Register(number), value);
+    }
+    (r.cs == USER_CS).then_some(registers)
+}
+
+/// If the stop made a system call fail with `EINTR`, the registers that have it made again instead.
+/// Should a real signal's handler run first, the call still fails, as it would have without us.
+pub(super) fn restarted(general: &user_regs_struct) -> Option<user_regs_struct> {
+    // `close` has done its work even when it reports `EINTR`.
+    let repeatable = general.orig_rax as i64 >= 0 && general.orig_rax != libc::SYS_close as u64;
+    (repeatable && general.rax as i64 == -i64::from(libc::EINTR)).then_some(user_regs_struct {
+        rax: -ERESTARTNOHAND as u64,
+        ..*general
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blocking(call: &str) -> Option<Blocking> {
+        Syscall::parse(&format!("{call} 0x7ffc00000000 0x7f0000001000\n"))
+            .map(|call| call.blocking())
+    }
+
+    #[test]
+    fn only_a_sleeping_64_bit_thread_has_a_call() {
+        assert_eq!(Syscall::parse("running\n"), None);
+        assert_eq!(blocking("-1"), None);
+        assert_eq!(
+            Syscall::parse("7 0x1 0x0 0x0 0x0 0x0 0x0 0xffd00000 0xf7f00000"),
+            None
+        );
+    }
+
+    #[test]
+    fn an_int_argument_has_32_bits() {
+        assert_eq!(
+            blocking("61 0xffffffff 0x0 0x0 0x0 0x0 0x0"),
+            Some(Blocking::Child(None))
+        );
+        assert_eq!(
+            blocking("7 0x10 0x1 0x0 0x0 0x0 0x0"),
+            Some(Blocking::Deadline)
+        );
+        let forever = blocking("7 0x10 0x1 0xffffffff 0x0 0x0 0x0");
+        assert_eq!(
+            forever,
+            Some(Blocking::Poll {
+                address: 0x10,
+                count: 1
+            })
+        );
+    }
+}

@@ -1,0 +1,59 @@
+//! Looks with a deadline.
+//!
+//! Reading a process can block for as long as one of its threads holds its memory map's lock in
+//! uninterruptible sleep, and so can reading its files from a dead server. So the looks are made on
+//! a thread that can be abandoned.
+
+use std::io;
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+use crate::capture::{self, Observer, Scope};
+use crate::snapshot::{Occasion, Pid, Snapshot};
+
+/// Enough to read the debug information of a very large program from a slow disk.
+pub(super) const PATIENCE: Duration = Duration::from_secs(15);
+
+type Request = Box<dyn FnOnce(&mut Observer) + Send>;
+
+pub(super) struct Examiner {
+    root: Pid,
+    requests: Sender<Request>,
+}
+
+impl Examiner {
+    pub fn start(scope: Scope, settling: Duration) -> io::Result<Self> {
+        let (requests, queue) = mpsc::channel::<Request>();
+        let root = scope.root;
+        std::thread::Builder::new()
+            .name("examiner".into())
+            .spawn(move || {
+                let mut observer = Observer::new(scope, settling);
+                queue.into_iter().for_each(|request| request(&mut observer));
+            })?;
+        Ok(Self { root, requests })
+    }
+
+    /// The result of `work`, unless that takes longer than `patience`.
+    pub fn ask<T: Send + 'static>(
+        &self,
+        patience: Duration,
+        work: impl FnOnce(&mut Observer) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (reply, answer) = mpsc::channel();
+        self.requests
+            .send(Box::new(move |observer| _ = reply.send(work(observer))))
+            .ok()?;
+        answer.recv_timeout(patience).ok()
+    }
+
+    /// What to go by when a thorough look has not come back.
+    pub fn bare_snapshot(&self, occasion: Occasion) -> Snapshot {
+        let mut snapshot = capture::bare_snapshot(self.root, occasion);
+        snapshot.notes.push(format!(
+            "the job could not be read within {} s; a device or a file server may not be answering",
+            PATIENCE.as_secs()
+        ));
+        snapshot
+    }
+}

@@ -1,0 +1,228 @@
+//! Watching a job over time for `onward run`, and looking at one briefly for `onward attach`.
+
+mod examiner;
+mod pace;
+mod policy;
+
+use std::io;
+use std::num::NonZero;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use examiner::{Examiner, PATIENCE};
+use nix::time::ClockId;
+use pace::{INTERVAL, Pace};
+use policy::{Action, Judge};
+pub use policy::{Policy, Reason};
+
+use crate::analysis::{self, Outline};
+use crate::capture::{Observer, Scope};
+use crate::diagnosis::{Diagnosis, Verdict};
+use crate::snapshot::{Activity, Occasion, Process, Snapshot, Wait};
+
+/// A thread that has slept from one routine look to the next is still.
+const SETTLING: Duration = Duration::from_millis(200);
+
+/// The time between the looks of `attach`: more than the kernel's 10 ms tick, by which a thread's
+/// work is measured.
+const ATTACH_STEP: Duration = Duration::from_millis(12);
+
+/// How long `attach` goes on at most, to measure a running thread or to see whether a call returns.
+const ATTACH_LONGEST: Duration = Duration::from_millis(500);
+
+/// A job at one moment, and what follows from that.
+pub struct Case {
+    /// What was seen.
+    pub snapshot: Snapshot,
+    /// What it means.
+    pub diagnosis: Diagnosis,
+}
+
+impl From<Snapshot> for Case {
+    fn from(snapshot: Snapshot) -> Self {
+        Self {
+            diagnosis: analysis::diagnose(&snapshot),
+            snapshot,
+        }
+    }
+}
+
+/// What the watcher has to tell.
+pub enum Event {
+    /// The system does not let Onward read or stop the command. It is told once.
+    Refused,
+    /// There are findings that have not been reported, which alone the diagnosis holds. The job is
+    /// to run on.
+    Found(Case),
+    /// The job is to be ended. This is the last event.
+    End(Case, Reason),
+}
+
+/// Watches a job on a thread of its own, until the job is to be ended or Onward exits.
+pub fn start(
+    scope: Scope,
+    policy: Policy,
+    tell: impl FnMut(Event) + Send + 'static,
+) -> io::Result<()> {
+    let deadline = policy
+        .timeout
+        .and_then(|timeout| Instant::now().checked_add(timeout));
+    let examiner = Examiner::start(scope, SETTLING)?;
+    let watcher = Watcher {
+        examiner,
+        judge: Judge::new(policy),
+        deadline,
+        refusals: 0,
+    };
+    std::thread::Builder::new()
+        .name("watcher".into())
+        .spawn(|| watcher.run(tell))?;
+    Ok(())
+}
+
+struct Watcher {
+    examiner: Examiner,
+    judge: Judge,
+    deadline: Option<Instant>,
+    /// How many looks have been refused the command.
+    refusals: u64,
+}
+
+impl Watcher {
+    fn time_left(&self) -> Duration {
+        self.deadline.map_or(Duration::MAX, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        })
+    }
+
+    fn run(mut self, mut tell: impl FnMut(Event)) {
+        let processors = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let mut pace = Pace::new(Instant::now());
+        let mut pause = INTERVAL;
+        while pause < self.time_left() {
+            sleep(pause);
+            let before = processor_time();
+            let Some((outline, running, refused)) =
+                self.examiner.ask(self.time_left(), routine_look)
+            else {
+                pause = INTERVAL;
+                continue;
+            };
+            // A process that is exiting refuses too, but not twice.
+            self.refusals += u64::from(refused);
+            if refused && self.refusals == 2 {
+                tell(Event::Refused);
+            }
+            match self.follow_up(&outline) {
+                Some(event @ Event::End(..)) => return tell(event),
+                Some(event) => tell(event),
+                None => {}
+            }
+            pause = pace.pause(
+                processor_time().saturating_sub(before),
+                running.min(processors),
+                Instant::now(),
+            );
+        }
+        sleep(self.time_left());
+        let last_look = self.examiner.ask(PATIENCE, |observer| {
+            look_briefly(observer, Occasion::Timeout)
+        });
+        let snapshot = last_look.unwrap_or_else(|| self.examiner.bare_snapshot(Occasion::Timeout));
+        tell(Event::End(snapshot.into(), Reason::TimedOut));
+    }
+
+    fn follow_up(&mut self, routine: &Outline) -> Option<Event> {
+        self.judge
+            .wants_thorough_look(routine, Instant::now())
+            .then_some(())?;
+        let snapshot = self.examiner.ask(self.time_left(), |observer| {
+            observer.thorough(Occasion::Watch)
+        })?;
+        let action = self
+            .judge
+            .decide(&analysis::outline(&snapshot), Instant::now())?;
+        let mut case = Case::from(snapshot);
+        Some(match action {
+            Action::End(reason) => Event::End(case, reason),
+            Action::Report(news) => {
+                let findings = &mut case.diagnosis.findings;
+                *findings = news
+                    .into_iter()
+                    .map(|index| findings[index].clone())
+                    .collect();
+                case.diagnosis.verdict = if findings[0].proved {
+                    Verdict::Hung
+                } else {
+                    Verdict::Suspected
+                };
+                Event::Found(case)
+            }
+        })
+    }
+}
+
+/// What a routine look finds, how many threads run, and whether the command was refused.
+fn routine_look(observer: &mut Observer) -> (Outline, usize, bool) {
+    let snapshot = observer.routine();
+    let running = snapshot
+        .threads()
+        .filter(|(_, thread)| thread.activity == Activity::Running)
+        .count();
+    (
+        analysis::outline(&snapshot),
+        running,
+        observer.refused.contains(&snapshot.root),
+    )
+}
+
+fn processor_time() -> Duration {
+    ClockId::CLOCK_PROCESS_CPUTIME_ID
+        .now()
+        .map_or(Duration::ZERO, Duration::from)
+}
+
+/// Takes a snapshot of a job that has not been watched, and leaves it running.
+///
+/// # Errors
+///
+/// `PermissionDenied` if the system does not let Onward trace the first process.
+pub fn attach(scope: Scope) -> io::Result<Snapshot> {
+    let examiner = Examiner::start(scope, ATTACH_STEP)?;
+    let look = |observer: &mut Observer| {
+        let snapshot = look_briefly(observer, Occasion::Attach);
+        let unread =
+            |process: &Process| process.threads.iter().all(|thread| thread.stack.is_empty());
+        let refused = observer.refused.contains(&snapshot.root)
+            && snapshot.process(snapshot.root).is_some_and(unread);
+        if refused {
+            Err(io::ErrorKind::PermissionDenied.into())
+        } else {
+            Ok(snapshot)
+        }
+    };
+    examiner
+        .ask(PATIENCE, look)
+        .unwrap_or_else(|| Ok(examiner.bare_snapshot(Occasion::Attach)))
+}
+
+/// A thorough look, after as many routine ones as it takes to tell who is still.
+///
+/// A call into a library may return at any moment, so it must stand for all of [`ATTACH_LONGEST`].
+fn look_briefly(observer: &mut Observer, occasion: Occasion) -> Snapshot {
+    let start = Instant::now();
+    let mut looks = 0;
+    loop {
+        let snapshot = observer.routine();
+        looks += 1;
+        let may_return = |wait: &Wait| matches!(wait, Wait::Call { spinning: true, .. });
+        let calling = snapshot.threads().any(|(_, thread)| {
+            thread.wait().is_some_and(may_return) && (thread.still || looks <= 2)
+        });
+        let undecided = observer.is_measuring() || calling && occasion == Occasion::Attach;
+        sleep(ATTACH_STEP);
+        if !undecided || start.elapsed() >= ATTACH_LONGEST {
+            return observer.thorough(occasion);
+        }
+    }
+}

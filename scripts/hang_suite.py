@@ -1,0 +1,180 @@
+#!/usr/bin/env python3
+"""Run `onward` on hanging and healthy programs, and check each outcome.
+
+A case is one source file, which opens with comment lines of the form `key: value`:
+
+  build    a shell command that makes $OUT from $SRC (optional)
+  run      the command to put under `onward run`
+  expect   the outcome on Onward's runtime
+  system   the outcome on the system's OpenMP runtime (optional)
+  says     a regular expression that the first finding's summary matches (optional)
+  cause    what is wrong, or why nothing is
+
+The outcomes, where KINDS is `a|b`, or `*` for any:
+
+  finishes         exits 0, and nothing is found
+  proved:KINDS     is ended with status 123
+  reported:KINDS   has a proved finding, but runs on and exits 0
+  suspected:KINDS  is ended by --stall, and nothing is proved
+  named:KINDS      has a finding, proved or not, by the time of --timeout
+
+The first finding must point at a line marked STUCK, if the case has one, and the saved snapshot
+must give the same finding.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+HUNG, OUT_OF_TIME = 123, 124
+MOST_LOCATIONS = 12  # A finding that lists every frame points at nothing.
+PATIENCE = 60  # Seconds. No case needs ten on an idle machine.
+JOBS = 4  # Most cases sleep, but those that spin must each get a fair part of two cores.
+
+# For each outcome: the flags that it needs, the statuses that it allows, and whether it is proved.
+OUTCOMES: dict[str, tuple[str, set[int], bool | None]] = {
+    "finishes": ("", {0}, None),
+    "proved": ("", {HUNG}, True),
+    "reported": ("", {0}, True),
+    "suspected": ("--stall 1s", {OUT_OF_TIME}, False),
+    "named": ("--timeout 4s", {HUNG, OUT_OF_TIME}, None),
+}
+
+Finding = dict[str, Any]
+
+
+class CaseError(Exception):
+    """A case did not come out as expected."""
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise CaseError(complaint)
+
+
+@dataclass
+class Trial:
+    """One case, in a folder of its own."""
+
+    source: Path
+    onward: str
+    scratch: Path
+
+    def header(self) -> dict[str, str]:
+        keys = r"^\W+ (build|run|expect|system|says): (.*)$"
+        return dict(re.findall(keys, self.source.read_text(), re.MULTILINE))
+
+    def execute(self, command: str) -> int:
+        """Run a shell command in its own session, with its output in the file `log`."""
+        names = {"SRC": str(self.source), "OUT": str(self.scratch / self.source.stem)}
+        with (self.scratch / "log").open("w") as log:
+            process = subprocess.Popen(
+                ["sh", "-c", command],
+                cwd=self.scratch,
+                env=os.environ | names,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        try:
+            return process.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            raise CaseError("never ended") from None
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    def findings(self, file: str) -> list[Finding]:
+        return list(json.loads((self.scratch / file).read_text())["findings"])
+
+    def check(self, runtime: str, expect: str) -> None:
+        outcome, _, kinds = expect.partition(":")
+        flags, statuses, proved = OUTCOMES[outcome]
+        flags += f" --runtime {runtime} --json run.json --save {runtime}.saved"
+        status = self.execute(f"exec {self.onward} run {flags} -- {self.header()['run']}")
+        require(status in statuses, f"status {status}")
+        found = self.findings("run.json")
+        require(bool(found) != (outcome == "finishes"), f"{len(found)} findings")
+        if found:
+            first = found[0]
+            require(kinds == "*" or first["kind"] in kinds.split("|"), f"kind {first['kind']}")
+            require(proved in (None, first["proved"]), f"proved is {first['proved']}")
+            self.check_wording(first, on_onward=runtime == "onward")
+            self.execute(f"{self.onward} explain --json saved.json {runtime}.saved")
+            require(first in self.findings("saved.json"), "the saved snapshot says otherwise")
+
+    def check_wording(self, finding: Finding, *, on_onward: bool) -> None:
+        places, name = finding["locations"], self.source.name
+        require(len(places) <= MOST_LOCATIONS, f"{len(places)} locations")
+        lines = enumerate(self.source.read_text().splitlines(), 1)
+        stuck = {number for number, line in lines if "STUCK" in line}
+        shown = {at["line"] for at in places if Path(at["file"] or "").name == name}
+        require(not stuck or stuck & shown, f"does not point at {name}:{sorted(stuck)}")
+        says = self.header().get("says", "") if on_onward else ""
+        require(re.search(says, finding["summary"]), f"does not say {says!r}")
+
+    def run(self, runtimes: list[str]) -> None:
+        header = self.header()
+        require({"run", "expect"} <= header.keys(), "has no `run` or no `expect` line")
+        require(self.execute(header.get("build", "true")) == 0, "does not build")
+        expected = {"onward": header["expect"], "system": header.get("system")}
+        for runtime in runtimes:
+            if expect := expected[runtime]:
+                try:
+                    self.check(runtime, expect)
+                except CaseError as error:
+                    raise CaseError(f"on the {runtime} runtime: {error}") from None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path, nargs="?", default=ROOT / "tests/hangs")
+    parser.add_argument("--onward", type=Path, default=ROOT / "target/debug/onward")
+    parser.add_argument("--only", default="", metavar="REGEX", help="cases whose name matches")
+    parser.add_argument("--runtime", choices=["onward", "system"], help="default: both")
+    parser.add_argument("--jobs", type=int, default=JOBS, help="cases to run at once")
+    parser.add_argument("--show", action="store_true", help="print every case's report")
+    args = parser.parse_args()
+    runtimes = [args.runtime] if args.runtime else ["onward", "system"]
+
+    def passes(source: Path) -> bool:
+        with tempfile.TemporaryDirectory() as scratch:
+            trial = Trial(source, shlex.quote(str(args.onward.resolve())), Path(scratch))
+            try:
+                trial.run(runtimes)
+                fault = ""
+            except (CaseError, OSError, ValueError) as error:
+                fault = str(error)
+            log = trial.scratch / "log"
+            output = log.read_text(errors="replace") if log.exists() else ""
+        if fault or args.show:
+            print(f"{'FAIL' if fault else 'ok'} {source.name} {fault}\n{output}", flush=True)
+        return not fault
+
+    cases = sorted(args.folder.resolve().iterdir())
+    with ThreadPoolExecutor(args.jobs) as pool:
+        results = list(pool.map(passes, [c for c in cases if re.search(args.only, c.name)]))
+    print(f"{sum(results)} passed, {results.count(False)} failed")
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
