@@ -41,8 +41,8 @@ pub use x86::{Registers, frame_is_private, prepare};
 /// some kernels let a debugger read them, so a wait for a time would otherwise look endless.
 pub type Reader<'a> = &'a mut dyn FnMut(u64, &mut [u8]) -> bool;
 
-/// A budget for a loop of a few dozen instructions, as a proof takes five or six laps.
-pub const GLANCE: usize = 400;
+/// A budget for a lap of about a hundred instructions, as a proof takes five or six laps.
+pub const GLANCE: usize = 1000;
 
 /// A budget for a lap of a few thousand instructions: a list of some hundred nodes, inner loops, or
 /// calls into the maths library.
