@@ -7,7 +7,7 @@ use std::path::Path;
 use super::census::read_text;
 use super::libraries::is_toolchain;
 use super::process::{Examination, Seen};
-use crate::snapshot::{OutsideWriter, Process};
+use crate::snapshot::{Frame, Holder, Lock, OutsideWriter, Process, Wait};
 
 /// Functions through which a program can end another's wait from outside, or have that done.
 #[rustfmt::skip]
@@ -62,6 +62,27 @@ impl Examination<'_> {
         }
     }
 
+    /// Finds where the holders of the locks that `threads` wait for took them.
+    pub fn lock_sites(&self, threads: &[Seen]) -> BTreeMap<u64, Frame> {
+        let holders = threads.iter().filter_map(|seen| match seen.thread.wait()? {
+            Wait::Lock(Lock {
+                object,
+                holder: Holder::Thread { tid },
+                ..
+            }) => Some((object.address, *tid)),
+            _ => None,
+        });
+        let site = |(address, tid)| {
+            let holder = threads.iter().find(|seen| seen.thread.tid == tid)?;
+            Some((address, self.space.lock_site(address, &holder.stack)?))
+        };
+        BTreeMap::from_iter(holders)
+            .into_iter()
+            .take(MOST_NAMES)
+            .filter_map(site)
+            .collect()
+    }
+
     /// Fills in what the process could do besides what its threads are seen to do.
     pub fn find_abilities(&self, process: &mut Process) {
         let imports = |names| self.space.imports(|module| !is_toolchain(module), names);
@@ -85,6 +106,7 @@ impl Examination<'_> {
             .threads
             .iter()
             .flat_map(|thread| &thread.stack)
+            .chain(process.lock_sites.values())
             .filter(|frame| frame.user)
         {
             if let (Some(file), Some(line)) = (&frame.file, frame.line)

@@ -338,6 +338,7 @@ fn complete(
     }
     if look.thorough {
         examination.describe(&mut threads);
+        process.lock_sites = examination.lock_sites(&threads);
     }
     process.threads = threads.into_iter().map(|seen| seen.thread).collect();
     if look.thorough {

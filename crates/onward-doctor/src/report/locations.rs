@@ -2,7 +2,7 @@
 
 use super::patterns::Known;
 use crate::diagnosis::{Finding, Group, Kind, Location};
-use crate::snapshot::{Frame, Wait};
+use crate::snapshot::{Frame, Holder, Snapshot, Wait};
 
 /// A finding that lists more places than this points at none.
 const MOST_LOCATIONS: usize = 10;
@@ -10,13 +10,18 @@ const MOST_LOCATIONS: usize = 10;
 /// The most frames shown of one thread. A longer chain loses its middle.
 const LONGEST_CHAIN: usize = 5;
 
-pub(super) fn choose(finding: &Finding, known: Option<&Known>) -> Vec<Location> {
+pub(super) fn choose(
+    finding: &Finding,
+    known: Option<&Known>,
+    snapshot: &Snapshot,
+) -> Vec<Location> {
     let alone = finding.threads.len() == 1;
     let mut chains: Vec<_> = (finding.threads.iter().enumerate())
         .map(|(index, group)| {
             let context = known
                 .filter(|known| known.group == index)
                 .and_then(|it| it.context.as_ref());
+            let taken = lock_taken_by(group, finding, snapshot);
             // A thread that blocks itself took the lock in one of its callers.
             let length = match finding.kind {
                 Kind::SelfDeadlock => LONGEST_CHAIN,
@@ -28,7 +33,17 @@ pub(super) fn choose(finding: &Finding, known: Option<&Known>) -> Vec<Location> 
                 Some(Wait::Loop(_)) => "loops here".to_owned(),
                 _ => "waits here".to_owned(),
             };
-            chain(group, label, length, context)
+            let mut chain = chain(group, label, length, context);
+            if let Some((site, name)) = taken {
+                // The callers of the function that took the lock have no part in it.
+                let within =
+                    |at: &Location| (&at.file, &at.function) == (&site.file, &site.function);
+                if let Some(last) = chain.iter().rposition(within).filter(|_| context.is_none()) {
+                    chain.truncate(last + 1);
+                }
+                chain.push(location(site, format!("after taking {name} here")));
+            }
+            chain
         })
         .collect();
     // Each thread's own line comes before anybody's callers.
@@ -36,6 +51,27 @@ pub(super) fn choose(finding: &Finding, known: Option<&Known>) -> Vec<Location> 
         chains.iter_mut().for_each(|chain| chain.truncate(1));
     }
     chains.into_iter().flatten().take(MOST_LOCATIONS).collect()
+}
+
+/// Where a thread of `holders` took a lock that a thread of the finding waits for, and its name.
+fn lock_taken_by<'a>(
+    holders: &Group,
+    finding: &Finding,
+    snapshot: &'a Snapshot,
+) -> Option<(&'a Frame, String)> {
+    finding.threads.iter().find_map(|waiters| {
+        let Some(Wait::Lock(lock)) = &waiters.wait else {
+            return None;
+        };
+        let holder =
+            (holders.members.iter()).find(|it| lock.holder == Holder::Thread { tid: it.tid })?;
+        let site = snapshot
+            .process(holder.pid)?
+            .lock_sites
+            .get(&lock.object.address)?;
+        let name = lock.object.name.as_ref().map(|name| format!("`{name}`"));
+        Some((site, name.unwrap_or_else(|| "the lock".to_owned())))
+    })
 }
 
 /// Where a thread stands, as one place.

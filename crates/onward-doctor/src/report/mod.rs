@@ -23,7 +23,7 @@ const FORMAT: u32 = 1;
 pub fn annotate(finding: &mut Finding, snapshot: &Snapshot) {
     let known = patterns::recognise(finding);
     if finding.locations.is_empty() {
-        finding.locations = locations::choose(finding, known.as_ref());
+        finding.locations = locations::choose(finding, known.as_ref(), snapshot);
     }
     for location in &mut finding.locations {
         let lines = (location.file.as_ref()).and_then(|file| snapshot.sources.get(file));
