@@ -145,9 +145,30 @@ fn awaited(graph: &Graph, wait: &Wait) -> String {
         Wait::Pipe { .. } => "to read from an empty pipe".into(),
         Wait::FileLock { path, .. } => format!("for a lock on {path}"),
         Wait::Team(team) => team_place(team),
+        Wait::Call {
+            library: Library::Openmp,
+            function,
+            ..
+        } => openmp_place(function),
         Wait::Call { function, .. } => format!("in {function}"),
         Wait::Loop(_) | Wait::Unknown => "for something that this release does not know".into(),
     }
+}
+
+/// The construct for which a compiler calls an OpenMP runtime's `function`, or else the function.
+fn openmp_place(function: &str) -> String {
+    const PLACES: [(&str, &str); 8] = [
+        ("critical", "at a critical section"),
+        ("barrier", "at a barrier"),
+        ("loop_end", "at the end of a loop"),
+        ("taskwait", "at a taskwait"),
+        ("taskgroup", "at the end of a taskgroup"),
+        ("ordered", "at an ordered block"),
+        ("GOMP_parallel", "at a parallel region"),
+        ("fork_call", "at a parallel region"),
+    ];
+    let place = PLACES.iter().find(|(part, _)| function.contains(part));
+    place.map_or_else(|| format!("in {function}"), |(_, place)| (*place).into())
 }
 
 fn team_place(team: &TeamWait) -> String {

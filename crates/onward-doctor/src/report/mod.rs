@@ -12,7 +12,7 @@ use std::io::{IsTerminal, Write};
 pub use printable::printable;
 use serde::Serialize;
 
-use crate::diagnosis::{Diagnosis, Finding};
+use crate::diagnosis::{Diagnosis, Finding, Group, Kind};
 use crate::snapshot::Snapshot;
 
 /// The version of the JSON report. Adding a field does not raise it.
@@ -32,10 +32,20 @@ pub fn annotate(finding: &mut Finding, snapshot: &Snapshot) {
             .and_then(|(all, line)| all.get(&line));
         location.source = location.source.take().or(text.cloned());
     }
-    if let Some(because) = known.as_ref().and_then(|known| known.because.as_ref()) {
-        finding.summary = format!("{}, because {because}", finding.summary);
+    if let Some(known) = &known
+        && let Some(because) = &known.because
+    {
+        let Group { who, role, .. } = &finding.threads[known.group];
+        finding.summary = match finding.kind {
+            // These say only that no cause is known, and now one is.
+            Kind::NoWaker | Kind::Stalled => format!("{who} {role}, because {because}"),
+            _ => format!("{}, because {because}", finding.summary),
+        };
     }
-    let help = known.map_or_else(|| patterns::usual_fix(finding), |known| known.pattern.help);
+    let help = known.map_or_else(
+        || patterns::usual_fix(finding.kind),
+        |known| known.pattern.help,
+    );
     finding.help.get_or_insert_with(|| help.to_owned());
 }
 

@@ -22,6 +22,8 @@ pub(super) struct Pattern {
     call: fn(&Frame) -> bool,
     /// A frame that must lie further out.
     context: Option<fn(&Frame) -> bool>,
+    /// The user's code must lie beyond the context too, which it does not for a thread's own body.
+    called_back: bool,
     /// Continues the summary. `{call}` and `{context}` are those frames, `{user}` is the user's
     /// innermost function, and `{callee}` the one that the context called.
     because: &'static str,
@@ -35,6 +37,7 @@ const ANY: Pattern = Pattern {
     applies: |_, _| true,
     call: |_| true,
     context: None,
+    called_back: false,
     because: "",
     entered: "",
     help: "",
@@ -61,7 +64,7 @@ const TOOL_CALLBACK: Pattern = Pattern {
                 | Wait::Loop(_)
         )
     },
-    because: "`{callee}`, a tool's callback, calls `{call}` while the runtime holds its own lock",
+    because: "`{callee}`, a tool's callback, re-enters a runtime that holds its own lock",
     entered: "enters the runtime, which calls the tool with its lock held",
     ..ANY
 };
@@ -98,8 +101,8 @@ static PATTERNS: &[Pattern] = &[
     Pattern {
         call: |frame| starts(frame, &["acc_"]),
         context: Some(|frame| starts(frame, &["acc_", "GOACC_", "goacc_"])),
-        help: "an OpenACC profiling callback must not call back into this runtime: note the event \
-               and act on it later, or use Onward's runtime, which allows the call",
+        help: "an OpenACC profiling callback must not call back into this runtime: note the event, \
+               and act on it after the callback has returned",
         ..TOOL_CALLBACK
     },
     Pattern {
@@ -131,9 +134,7 @@ static PATTERNS: &[Pattern] = &[
         ..ANY
     },
     Pattern {
-        applies: |kind, wait| {
-            matches!(kind, Kind::SelfDeadlock | Kind::NoWaker) && lock(wait).is_some()
-        },
+        applies: needs_own_lock,
         context: Some(|frame| frame.signal),
         because: "the signal handler `{callee}` interrupted the code that holds it",
         entered: "the signal arrived here",
@@ -180,7 +181,7 @@ static PATTERNS: &[Pattern] = &[
         ..ANY
     },
     Pattern {
-        applies: relocks,
+        applies: needs_own_lock,
         context: Some(is_destructor),
         because: "the destructor `{context}` runs while it is locked",
         help: "a destructor that runs under a lock must not take that lock; let the object die after \
@@ -188,7 +189,8 @@ static PATTERNS: &[Pattern] = &[
         ..ANY
     },
     Pattern {
-        applies: relocks,
+        applies: |kind, wait| kind == Kind::SelfDeadlock && lock(wait).is_some(),
+        called_back: true,
         context: Some(|frame| {
             frame.user && starts_last(frame, &["{lambda}", "{closure}"]) && !frame.outlined
         }),
@@ -264,7 +266,7 @@ static PATTERNS: &[Pattern] = &[
     },
     Pattern {
         applies: |kind, wait| {
-            kind == Kind::Stalled
+            matches!(kind, Kind::Stalled | Kind::NoWaker)
                 && matches!(
                     wait,
                     Wait::Call {
@@ -280,8 +282,8 @@ static PATTERNS: &[Pattern] = &[
 ];
 
 /// The advice for a finding that matches no pattern.
-pub(super) fn usual_fix(finding: &Finding) -> &'static str {
-    match finding.kind {
+pub(super) fn usual_fix(kind: Kind) -> &'static str {
+    match kind {
         Kind::SelfDeadlock => {
             "release the lock before this call, or split the function into one that locks and one that expects the lock held"
         }
@@ -357,6 +359,7 @@ impl Pattern {
         let context = (user..stack.len())
             .chain(0..user)
             .find(|&at| is_context(&stack[at]))?;
+        (!self.called_back || stack[context + 1..].iter().any(|frame| frame.user)).then_some(())?;
         let call = stack[..user.min(context)]
             .iter()
             .rfind(|frame| (self.call)(frame))?;
@@ -409,8 +412,9 @@ fn event(wait: &Wait) -> Option<EventKind> {
     }
 }
 
-fn relocks(kind: Kind, wait: &Wait) -> bool {
-    kind == Kind::SelfDeadlock && lock(wait).is_some()
+/// Whether a thread waits for a lock that it holds, or for one of unknown holder that nobody can release.
+fn needs_own_lock(kind: Kind, wait: &Wait) -> bool {
+    matches!(kind, Kind::SelfDeadlock | Kind::NoWaker) && lock(wait).is_some()
 }
 
 fn starts(frame: &Frame, prefixes: &[&str]) -> bool {

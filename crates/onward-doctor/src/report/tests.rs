@@ -208,6 +208,15 @@ fn each_pattern_is_told_from_its_neighbours() {
             "first parallel region",
         ),
         (
+            relock(&[
+                "lock",
+                "get@1",
+                "main::{lambda()#1}::operator()()@2",
+                "start_thread",
+            ]),
+            "release the lock before this call",
+        ),
+        (
             finding(Kind::LostInFork, &[(mutex(), &["lock", "main@1"])]),
             "pthread_atfork",
         ),
