@@ -25,6 +25,8 @@ pub struct Loop {
     pub pause: Option<Pause>,
     /// Why the exits are not taken.
     pub cause: Cause,
+    /// How much of the budget the proof took. From another place in the loop it may take more.
+    pub effort: usize,
 }
 
 /// Memory that could end a loop if someone else wrote it.
@@ -34,8 +36,8 @@ pub struct Input {
     pub address: u64,
     /// In bytes, at most eight.
     pub size: u32,
-    /// What the loop first read there, unless that is not known.
-    pub value: Option<u64>,
+    /// What the loop first read there, as a signed integer, unless that is not known.
+    pub value: Option<i64>,
     /// An instruction that reads it.
     pub pc: u64,
     /// The loop itself stores there, if only the same value.

@@ -42,7 +42,9 @@ impl Loop {
             None => operand.number.to_string(),
         };
         match &self.cause {
-            Cause::NoExit => "the compiled loop has no exit; if it tests a flag, the flag is read once, before the loop".into(),
+            Cause::NoExit => {
+                "if its source tests a flag, the flag is read once, before the loop".into()
+            }
             Cause::NotANumber { operand } => match quoted(operand) {
                 Some(name) => format!("the test compares a NaN, in {name}"),
                 None => "the test compares a NaN".into(),
@@ -50,23 +52,45 @@ impl Loop {
             Cause::IdleStep { variable, step } => {
                 let subject = quoted(variable).unwrap_or_else(|| "the loop's variable".into());
                 let effect = if step.number.approximate() == 0.0 {
-                    format!("{} is 0", quoted(step).map_or("its step".into(), |name| format!("its step {name}")))
+                    format!(
+                        "{} is 0",
+                        quoted(step).map_or("its step".into(), |name| format!("its step {name}"))
+                    )
                 } else {
                     format!("the step {} no longer changes it", described(step))
                 };
                 format!("{subject} is {} and {effect}", variable.number)
             }
-            Cause::Cycle => format!("the values that it tests come back every {} rounds", self.period),
-            Cause::FixedPoint { compared: [left, right] } | Cause::Unchanged { compared: [left, right] } => {
-                let test = format!("every round compares {} with {}", described(left), described(right));
-                let only_a_register = matches!((left.place, right.place), (Place::Register(_), Place::Nowhere));
+            Cause::Cycle => format!(
+                "the values that it tests come back every {} rounds",
+                self.period
+            ),
+            Cause::FixedPoint {
+                compared: [left, right],
+            }
+            | Cause::Unchanged {
+                compared: [left, right],
+            } => {
+                let test = format!(
+                    "every round compares {} with {}",
+                    described(left),
+                    described(right)
+                );
+                let only_a_register = matches!(
+                    (left.place, right.place),
+                    (Place::Register(_), Place::Nowhere)
+                );
                 if only_a_register && self.inputs.is_empty() {
-                    format!("{test} in a register; if that is a flag, it is read once, before the loop")
+                    format!(
+                        "{test} in a register; if that is a flag, it is read once, before the loop"
+                    )
                 } else {
                     format!("{test}, and changes neither")
                 }
             }
-            Cause::NeverMet => "its counter wraps around without ever meeting the exit's condition".into(),
+            Cause::NeverMet => {
+                "its counter wraps around without ever meeting the exit's condition".into()
+            }
             Cause::Other => "the values that it tests no longer change".into(),
         }
     }

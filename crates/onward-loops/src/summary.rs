@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cause::{self, Exit};
 use crate::trace::{Event, Events};
-use crate::value::Sources;
+use crate::value::{Sources, signed};
 use crate::x86::{RED_ZONE, World, leads_out};
 use crate::{Input, Loop, NoClaim, Reach};
 
@@ -69,6 +69,7 @@ pub(crate) fn summarise(
         writes: writes(&events, needed),
         pause,
         cause,
+        effort: world.spent(),
     })
 }
 
@@ -130,6 +131,7 @@ fn inputs(events: &Events, frame: Frame, needed: Sources, tested: Sources) -> Ve
             let next = stored.get(stored.partition_point(|range| range.end <= address));
             let written =
                 next.is_some_and(|range| range.start < address.saturating_add(size.into()));
+            let value = value.map(|bits| signed(bits, size * 8));
             inputs.push(Input {
                 address,
                 size,

@@ -249,7 +249,7 @@ impl Search<'_> {
         };
         let kind = match self.graph.wait(first) {
             _ if self.lost_its_threads(first) => Kind::LostInFork,
-            Some(Wait::Loop(found)) if found.exit == LoopExit::NoExit => Kind::EndlessLoop,
+            Some(Wait::Loop(found)) if !found.polls() => Kind::EndlessLoop,
             Some(Wait::Loop(_)) => Kind::EndlessPoll,
             Some(Wait::Call { .. }) if self.graph.nodes[first].outlook != Outlook::Stuck => {
                 Kind::Stalled

@@ -46,6 +46,8 @@ pub(super) enum Doubt {
     Writer(OutsideWriter),
     HiddenPeer,
     ServiceThread,
+    OtherThread,
+    Sleeps,
     Unreadable,
 }
 
@@ -60,6 +62,12 @@ impl Doubt {
         } else {
             process.traced.then_some(Self::Tracer)
         }
+    }
+
+    /// The way out of a loop that a scheduler in the process has. Go's takes the thread away from
+    /// a goroutine in its handler of `SIGURG`.
+    pub fn of_preemption(process: &Process) -> Option<Self> {
+        (process.caught_signals & mask(&[libc::SIGURG]) != 0).then_some(Self::Signal(libc::SIGURG))
     }
 
     /// The further way out that a wait with no owner has, when it watches `objects`.
@@ -104,6 +112,8 @@ impl fmt::Display for Doubt {
             Self::Writer(OutsideWriter::Process) => "another process has the same address space",
             Self::HiddenPeer => "a process that Onward cannot see could end the wait",
             Self::ServiceThread => "a library's own thread could end the wait",
+            Self::OtherThread => "another thread could change the loop's variables",
+            Self::Sleeps => "the loop sleeps between its rounds, which may be meant",
             Self::Unreadable => "Onward cannot tell what would end the wait",
         })
     }

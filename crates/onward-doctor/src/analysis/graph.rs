@@ -13,7 +13,7 @@ use std::slice;
 
 use super::doubt::Doubt;
 use crate::snapshot::{
-    Activity, Holder, Library, Lock, LoopExit, Object, Pid, Process, Snapshot, TeamWait,
+    Activity, Holder, Library, Lock, LoopExit, Object, Occasion, Pid, Process, Snapshot, TeamWait,
     TeamWaitKind, Thread, Tid, Wait,
 };
 
@@ -181,10 +181,17 @@ impl<'a> Graph<'a> {
                 self.ownerless(&mut node, process, &[]);
             }
             Wait::Loop(found) => match &found.exit {
-                LoopExit::Nothing => {}
+                LoopExit::Nothing => node.add_doubt(Doubt::of_preemption(process)),
+                // When time is up, such a loop is worth naming even while other threads get on.
+                LoopExit::Write { computes: true, .. }
+                    if self.snapshot.occasion == Occasion::Timeout
+                        && process.threads.iter().any(|other| other.wait().is_none()) =>
+                {
+                    node.add_doubt(Some(Doubt::OtherThread))
+                }
                 LoopExit::NoExit => self.ownerless(&mut node, process, &[]),
-                LoopExit::Write { polled, calls } => {
-                    node.add_doubt(calls.then_some(Doubt::Unreadable));
+                LoopExit::Write { polled, calls, .. } => {
+                    node.add_doubt(calls.then_some(Doubt::Sleeps));
                     self.ownerless(&mut node, process, polled);
                 }
             },

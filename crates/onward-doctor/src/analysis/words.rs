@@ -108,7 +108,9 @@ fn role(graph: &Graph, ids: &[Id]) -> String {
         Activity::Stopped => format!("{is} stopped"),
         Activity::Unknown => "cannot be read".into(),
         Activity::Waiting(Wait::Loop(found)) => match &found.exit {
-            LoopExit::Nothing => format!("{is} in a loop that cannot end"),
+            LoopExit::Nothing | LoopExit::Write { computes: true, .. } => {
+                format!("{is} in a loop that cannot end")
+            }
             LoopExit::NoExit => format!("{is} in a loop that has no exit"),
             LoopExit::Write { polled, .. } => {
                 let names: Vec<_> = polled.iter().map(|object| name(object, "memory")).collect();

@@ -35,6 +35,8 @@ pub(super) struct History {
     probed: Option<Instant>,
     /// Stands for the place where the last sample found it spinning.
     pub fingerprint: Option<u64>,
+    /// If the last sample found it in a loop, what that took.
+    pub loop_effort: Option<usize>,
     /// Its stack and the symbols of the innermost frames, kept while it sleeps.
     pub unwound: Option<Arc<(Vec<PhysicalFrame>, Vec<Frame>)>>,
     /// The look that last found it waiting for a GIL.
@@ -50,6 +52,7 @@ impl History {
             work: Work::Unmeasured,
             probed: None,
             fingerprint: None,
+            loop_effort: None,
             unwound: None,
             gil: None,
         }

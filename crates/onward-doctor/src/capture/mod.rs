@@ -17,6 +17,7 @@ mod history;
 mod initialisers;
 mod job;
 mod libraries;
+mod looping;
 mod process;
 mod records;
 mod running;
@@ -85,6 +86,10 @@ struct Look {
     thorough: bool,
     /// The job is about to be ended, so that a stop can do no harm.
     is_last: bool,
+    /// Threads that nap may be stopped too, as the user has asked what the job is doing.
+    wakes_nappers: bool,
+    /// The running thread that is searched for a long loop.
+    studied: Option<Tid>,
     settling: Duration,
 }
 
@@ -102,6 +107,7 @@ pub(crate) struct Observer {
     modules: Modules,
     layouts: RefCell<Layouts>,
     histories: HashMap<Tid, History>,
+    studies: looping::Studies,
     census: Census,
     /// The processes that the latest look was not allowed to read or stop.
     pub refused: Vec<Pid>,
@@ -109,12 +115,14 @@ pub(crate) struct Observer {
 
 impl Observer {
     pub fn new(scope: Scope, settling: Duration) -> Self {
+        onward_loops::prepare();
         Self {
             scope,
             settling,
             modules: Modules::default(),
             layouts: RefCell::default(),
             histories: HashMap::new(),
+            studies: looping::Studies::default(),
             census: Census::default(),
             refused: Vec::new(),
         }
@@ -165,13 +173,17 @@ impl Observer {
                 std::mem::take(&mut self.census)
             },
         );
+        let now = Instant::now();
+        self.remember(now);
         let look = Look {
-            now: Instant::now(),
+            now,
             thorough,
             is_last: occasion == Some(Occasion::Timeout),
+            wakes_nappers: matches!(occasion, Some(Occasion::Timeout | Occasion::Attach)),
+            studied: self.studies.choose(&self.histories, now),
             settling: self.settling,
         };
-        self.remember(look.now);
+
         self.refused.clear();
         let mut snapshot = Snapshot {
             root: self.scope.root,

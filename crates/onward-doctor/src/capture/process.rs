@@ -15,7 +15,7 @@ use super::job::Job;
 use super::libraries::{self, Call};
 use super::target::Target;
 use super::x86_64::{Blocking, Syscall};
-use super::{Look, gil, initialisers, running};
+use super::{Look, gil, initialisers, looping, running};
 use crate::snapshot::{Activity, Library, Pid, TeamWaitKind, Thread, Tid, Wait};
 
 /// A thread, with what capture knows of it beyond the snapshot.
@@ -25,6 +25,8 @@ pub(super) struct Seen {
     pub stack: Vec<PhysicalFrame>,
     /// [`Thread::still`] rests on its not having run, which a second census must confirm.
     pub dormant: bool,
+    /// The loop that it cannot leave by itself.
+    pub looping: Option<onward_loops::Loop>,
 }
 
 impl Seen {
@@ -46,6 +48,7 @@ impl Seen {
             thread,
             stack: Vec::new(),
             dormant: false,
+            looping: None,
         }
     }
 }
@@ -112,6 +115,10 @@ impl<'a> Examination<'a> {
             }
         }
         gil::keep_waiters(&mut threads, histories, self.look.now);
+        if self.look.wakes_nappers {
+            self.examine_nappers(&mut threads);
+        }
+        looping::release_readers(&mut threads);
         initialisers::find_holders(self.target, self.space, &mut threads);
         threads
     }
@@ -142,10 +149,12 @@ impl<'a> Examination<'a> {
         if chosen.is_empty() {
             return;
         }
+        let request = |tid: &Tid| (*tid, looping::budget(look, &histories[tid], tids.len()));
+        let requests: Vec<_> = tids.iter().map(request).collect();
         for (seen, sample) in
             chosen
                 .into_iter()
-                .zip(running::sample(self.target, &tids, look.thorough))
+                .zip(running::sample(self.target, &requests, look.thorough))
         {
             let Some(history) = histories.get_mut(&seen.thread.tid) else {
                 continue;
@@ -153,8 +162,10 @@ impl<'a> Examination<'a> {
             // The kernel counts the stop as a sleep.
             history.pulse.sleeps += u64::from(sample.is_ok());
             let sample = self.note(sample).unwrap_or_default();
-            seen.stack = sample.stack;
-            self.note_spinning(seen, history, sample.spinning);
+            (seen.stack, seen.looping) = (sample.stack, sample.looping);
+            history.loop_effort = seen.looping.as_ref().map(|found| found.effort);
+            let spinning = sample.spinning.or_else(|| self.loop_wait(seen));
+            self.note_spinning(seen, history, spinning);
         }
     }
 

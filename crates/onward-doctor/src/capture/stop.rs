@@ -10,6 +10,7 @@
 
 use std::io;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -47,9 +48,27 @@ pub(super) fn is_forbidden() -> bool {
 pub(super) struct Stopped<'a> {
     pub general: libc::user_regs_struct,
     /// The XSAVE area, which holds the floating-point and vector registers.
-    #[expect(dead_code, reason = "only the analysis of loops needs them")]
     pub xstate: Vec<u8>,
-    _hold: Hold<'a>,
+    hold: Hold<'a>,
+}
+
+impl Stopped<'_> {
+    /// Where the kernel keeps the thread informed of its processor. Linux tells since 5.13.
+    pub fn rseq_area(&self) -> Option<Range<u64>> {
+        // SAFETY: the structure holds only integers.
+        let mut area: libc::ptrace_rseq_configuration = unsafe { std::mem::zeroed() };
+        // SAFETY: the kernel writes at most the given size to `area`.
+        let result = unsafe {
+            libc::ptrace(
+                libc::PTRACE_GET_RSEQ_CONFIGURATION,
+                self.hold.thread.as_raw(),
+                size_of_val(&area),
+                &raw mut area,
+            )
+        };
+        (result > 0)
+            .then(|| area.rseq_abi_pointer..area.rseq_abi_pointer + u64::from(area.rseq_abi_size))
+    }
 }
 
 struct Hold<'a> {
@@ -97,7 +116,7 @@ impl Tracer {
         Ok(Stopped {
             general,
             xstate: vector_registers(thread)?,
-            _hold: hold,
+            hold,
         })
     }
 }

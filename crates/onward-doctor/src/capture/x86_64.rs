@@ -92,6 +92,11 @@ impl Syscall {
         Registers::new(self.pc, self.sp)
     }
 
+    /// Whether it is a plain sleep, and has not been interrupted before.
+    pub fn is_sleep(&self) -> bool {
+        matches!(self.number, libc::SYS_nanosleep | libc::SYS_clock_nanosleep)
+    }
+
     pub fn blocking(&self) -> Blocking {
         use Blocking::*;
         let [a, b, c, d, e, _] = self.arguments;
@@ -161,6 +166,12 @@ pub(super) fn unwind_registers(general: &user_regs_struct) -> Option<Registers> 
         registers.set(onward_stacks::Register(number), value);
     }
     (r.cs == USER_CS).then_some(registers)
+}
+
+/// The registers as the kernel lays them out.
+pub(super) fn words(general: &user_regs_struct) -> [u64; 27] {
+    // SAFETY: the structure is `repr(C)`, and consists of 27 fields of this type.
+    unsafe { std::mem::transmute(*general) }
 }
 
 /// If the stop made a system call fail with `EINTR`, the registers that have it made again instead.

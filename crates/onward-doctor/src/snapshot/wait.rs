@@ -256,6 +256,19 @@ pub struct Loop {
     pub reason: String,
 }
 
+impl Loop {
+    /// Whether it waits for a write, as opposed to going round in vain.
+    pub fn polls(&self) -> bool {
+        matches!(
+            self.exit,
+            LoopExit::Write {
+                computes: false,
+                ..
+            }
+        )
+    }
+}
+
 /// What could end a [`Loop`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "by", rename_all = "kebab-case")]
@@ -270,5 +283,8 @@ pub enum LoopExit {
         polled: Vec<Object>,
         /// It also makes calls, such as to sleep, so it can be part of no proof.
         calls: bool,
+        /// It works with that memory rather than waits for it, so it is a loop and not a poll.
+        #[serde(default)]
+        computes: bool,
     },
 }

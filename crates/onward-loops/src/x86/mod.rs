@@ -65,6 +65,7 @@ pub(crate) struct World<'a> {
     image: Image<'a>,
     decoded: FxHashMap<u64, Decoded>,
     budget: usize,
+    steps: usize,
 }
 
 impl<'a> World<'a> {
@@ -74,7 +75,13 @@ impl<'a> World<'a> {
             image: Image::new(reader),
             decoded: FxHashMap::default(),
             budget,
+            steps: 0,
         }
+    }
+
+    /// How much of the budget is used up.
+    pub fn spent(&self) -> usize {
+        self.steps + self.image.blocks_read() * COST_OF_A_READ
     }
 
     pub fn end_of_instruction(&mut self, pc: u64) -> Result<u64, NoClaim> {
@@ -180,10 +187,10 @@ impl Machine {
 
     /// Runs one instruction.
     pub fn step(&mut self, world: &mut World) -> Result<Flow, NoClaim> {
-        if world.budget <= world.image.blocks_read() * COST_OF_A_READ {
+        if world.spent() >= world.budget {
             return Err(NoClaim::OutOfBudget);
         }
-        world.budget -= 1;
+        world.steps += 1;
         let Decoded {
             instruction,
             vector,

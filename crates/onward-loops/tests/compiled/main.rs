@@ -42,7 +42,10 @@ const C: &[(&str, Expected)] = &[
     ("lost_step_with_side_work", LOST_STEP),
     ("zero_step", Endless(&["is 0 and its step is 0"])),
     ("odd_bound", Endless(&["wraps around"])),
-    ("narrow_counter", Endless(&["wraps around", "no exit"])),
+    (
+        "narrow_counter",
+        Endless(&["wraps around", "if its source"]),
+    ),
     (
         "bisection",
         Endless(&["6, and changes neither", "compares 6 with"]),
@@ -58,7 +61,7 @@ const C: &[(&str, Expected)] = &[
         "hoisted_flag",
         Endless(&["read once, before the loop", "compares 0 with 0"]),
     ),
-    ("no_exit", Endless(&["has no exit"])),
+    ("no_exit", Endless(&["if its source tests a flag"])),
     ("polls", Polls(None)),
     ("polls_with_pause", Polls(Some(Pause::Spin))),
     ("polls_with_yield", Polls(Some(Pause::Yield))),
