@@ -60,6 +60,20 @@ impl Examination<'_> {
                 object.name = names.get(&object.address).cloned().flatten();
             }
         }
+        // Threads that run one function call different locks by one name.
+        for object in threads
+            .iter_mut()
+            .flat_map(|seen| seen.thread.objects_mut())
+        {
+            let namesake = |(&address, name): (&u64, &Option<String>)| {
+                address != object.address && *name == object.name
+            };
+            if names.iter().any(namesake)
+                && let Some(name) = &mut object.name
+            {
+                *name += &format!(" ({:#x})", object.address);
+            }
+        }
     }
 
     /// Finds where the holders of the locks that `threads` wait for took them.

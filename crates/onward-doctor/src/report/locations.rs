@@ -34,14 +34,14 @@ pub(super) fn choose(
                 _ => "waits here".to_owned(),
             };
             let mut chain = chain(group, label, length, context);
-            if let Some((site, name)) = taken {
+            if let Some((site, label)) = taken {
                 // The callers of the function that took the lock have no part in it.
                 let within =
                     |at: &Location| (&at.file, &at.function) == (&site.file, &site.function);
                 if let Some(last) = chain.iter().rposition(within).filter(|_| context.is_none()) {
                     chain.truncate(last + 1);
                 }
-                chain.push(location(site, format!("after taking {name} here")));
+                chain.push(location(site, label));
             }
             chain
         })
@@ -53,7 +53,7 @@ pub(super) fn choose(
     chains.into_iter().flatten().take(MOST_LOCATIONS).collect()
 }
 
-/// Where a thread of `holders` took a lock that a thread of the finding waits for, and its name.
+/// Where a thread of `holders` took a lock that a thread of the finding waits for, and a label for it.
 fn lock_taken_by<'a>(
     holders: &Group,
     finding: &Finding,
@@ -69,8 +69,13 @@ fn lock_taken_by<'a>(
             .process(holder.pid)?
             .lock_sites
             .get(&lock.object.address)?;
-        let name = lock.object.name.as_ref().map(|name| format!("`{name}`"));
-        Some((site, name.unwrap_or_else(|| "the lock".to_owned())))
+        // The lock's name may be the waiter's own word for it, such as that of a parameter.
+        let label = if waiters == holders {
+            "took the lock here".to_owned()
+        } else {
+            format!("{} took the lock wanted by {}", holders.who, waiters.who)
+        };
+        Some((site, label))
     })
 }
 

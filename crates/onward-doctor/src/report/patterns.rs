@@ -98,6 +98,13 @@ static PATTERNS: &[Pattern] = &[
         because: "`{call}` was launched inside `{context}`, called from `{user}`",
         ..KOKKOS_KERNEL
     },
+    // Without debug information, a launch that was inlined leaves no frame.
+    Pattern {
+        applies: |kind, _| kind == Kind::SelfDeadlock,
+        context: Some(|frame| in_kokkos(frame, &["fence"])),
+        entered: "",
+        ..KOKKOS_KERNEL
+    },
     Pattern {
         call: |frame| starts(frame, &["acc_"]),
         context: Some(|frame| starts(frame, &["acc_", "GOACC_", "goacc_"])),
@@ -136,7 +143,7 @@ static PATTERNS: &[Pattern] = &[
     Pattern {
         applies: needs_own_lock,
         context: Some(|frame| frame.signal),
-        because: "the signal handler `{callee}` interrupted the code that holds it",
+        because: "the signal handler `{callee}` ran while it was locked",
         entered: "the signal arrived here",
         help: "a signal handler must not lock, allocate or print: set a `volatile sig_atomic_t` flag \
                and act on it outside, or block the signal while the lock is held",
@@ -144,7 +151,12 @@ static PATTERNS: &[Pattern] = &[
     },
     Pattern {
         applies: |kind, _| kind == Kind::WaitCycle,
-        context: Some(|frame| !frame.user && starts(frame, &["dlopen", "dlmopen", "dlclose"])),
+        context: Some(|frame| {
+            matches!(
+                frame.function.as_deref(),
+                Some("dlopen" | "dlmopen" | "dlclose")
+            )
+        }),
         because: "`{callee}` runs inside `{context}`, which holds the loader's lock",
         entered: "loads or unloads the library",
         help: "a library's constructors and destructors must not wait for another thread, which may \
@@ -159,11 +171,11 @@ static PATTERNS: &[Pattern] = &[
     },
     Pattern {
         applies: |kind, wait| {
-            kind == Kind::SelfDeadlock
+            matches!(kind, Kind::SelfDeadlock | Kind::WaitCycle)
                 && matches!(lock(wait), Some(LockKind::Once | LockKind::StaticGuard))
         },
-        help: "an initialiser must not use what it is initialising, even through a call; move that \
-               use to after the initialisation",
+        help: "an initialiser must not use what it is initialising, even through a call or another \
+               thread; move that use to after the initialisation",
         ..ANY
     },
     Pattern {
@@ -183,7 +195,7 @@ static PATTERNS: &[Pattern] = &[
     Pattern {
         applies: needs_own_lock,
         context: Some(is_destructor),
-        because: "the destructor `{context}` runs while it is locked",
+        because: "the destructor `{context}` ran while it was locked",
         help: "a destructor that runs under a lock must not take that lock; let the object die after \
                the unlock, for instance by moving it out of the locked scope",
         ..ANY

@@ -97,7 +97,7 @@ fn a_report_is_a_sentence_the_lines_and_the_fix() {
     assert_eq!(
         text(&diagnosis(relock(&calls)), false),
         "\
-hung: thread 0 waits, because the destructor `~Buffer` runs while it is locked
+hung: thread 0 waits, because the destructor `~Buffer` ran while it was locked
   --> app.cpp:12  drain()            waits here
    |    lock_guard hold(mutex);
   --> app.cpp:20  Buffer::~Buffer()  called from here
@@ -176,8 +176,8 @@ fn each_pattern_is_told_from_its_neighbours() {
             "fenced inside `parallel_for`;",
         ),
         (
-            relock(&["lock", "Kokkos::fence", "main@1"]),
-            "waits; release the lock",
+            relock(&["lock", "Kokkos::fence", "main@"]),
+            "waits; a Kokkos kernel",
         ),
         (
             relock(&["lock", "body@1", "Kokkos::parallel_for", "main@2"]),
