@@ -3,6 +3,7 @@
 
 mod bystanders;
 mod cache;
+mod doctor;
 mod install;
 mod job;
 mod loading;

@@ -145,10 +145,9 @@ impl Search<'_> {
                 members
                     .filter(|&member| self.is_blocked(member))
                     .filter(|&member| {
-                        matches!(
-                            self.graph.wait_in_team(member, team),
-                            Some(RegionEnd | Idle)
-                        )
+                        self.graph
+                            .wait_in_team(member, team)
+                            .is_some_and(TeamWaitKind::is_past_the_end)
                     })
                     .collect()
             }

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use std::slice;
 
 use super::doubt::Doubt;
+use super::groups;
 use crate::snapshot::{
     Activity, Holder, Library, Lock, LoopExit, Object, Occasion, Pid, Process, Snapshot, TeamWait,
     TeamWaitKind, Thread, Tid, Wait,
@@ -68,6 +69,8 @@ enum Junction {
 pub(super) struct Graph<'a> {
     pub snapshot: &'a Snapshot,
     pub threads: Vec<(&'a Process, &'a Thread)>,
+    /// What the report calls each thread within its process.
+    pub numbers: Vec<usize>,
     pub nodes: Vec<Node>,
     by_tid: HashMap<Tid, Id>,
     by_pid: HashMap<Pid, &'a Process>,
@@ -79,6 +82,11 @@ impl<'a> Graph<'a> {
         let threads: Vec<_> = snapshot.threads().collect();
         let mut graph = Self {
             snapshot,
+            numbers: snapshot
+                .processes
+                .iter()
+                .flat_map(groups::numbers)
+                .collect(),
             nodes: threads.iter().map(|_| Node::default()).collect(),
             by_tid: (threads.iter().enumerate())
                 .map(|(id, (_, t))| (t.tid, id))

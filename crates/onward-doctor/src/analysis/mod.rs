@@ -3,12 +3,17 @@
 mod causes;
 mod doubt;
 mod graph;
-mod words;
+mod groups;
+mod roles;
+mod summary;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 
 use causes::Cause;
 use graph::{Graph, Id, Outlook};
+use groups::Naming;
 
 use crate::diagnosis::{Diagnosis, Edge, Finding, Group, Kind, Verdict};
 use crate::snapshot::{Activity, Occasion, Process, Snapshot, Thread, Tid, Wait};
@@ -35,12 +40,15 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
         causes.push(stall);
     }
     let everyone: Vec<Id> = (0..graph.threads.len()).collect();
-    let sets = words::identical(&graph, &everyone);
+    let sets = groups::identical(&graph, &everyone);
     Diagnosis {
         verdict,
         findings: causes.iter().map(|cause| finding(&graph, cause)).collect(),
         command_stuck: command_is_stuck(&graph),
-        groups: sets.iter().map(|ids| words::group(&graph, ids)).collect(),
+        groups: sets
+            .iter()
+            .map(|ids| groups::group(&graph, ids, groups::in_job(&graph, ids)))
+            .collect(),
         edges: edges(&graph, &sets),
         notes: snapshot.notes.clone(),
     }
@@ -78,10 +86,11 @@ pub(crate) fn outline(snapshot: &Snapshot) -> Outline {
 }
 
 fn finding(graph: &Graph, cause: &Cause) -> Finding {
-    let groups = |ids| -> Vec<Group> {
-        words::alike(graph, ids)
-            .iter()
-            .map(|ids| words::group(graph, ids))
+    let (summary, naming) = summary::summary(graph, cause);
+    let describe = |ids, who: Naming| -> Vec<Group> {
+        let sets = groups::alike(graph, ids);
+        sets.iter()
+            .map(|ids| groups::group(graph, ids, who(graph, ids)))
             .collect()
     };
     let doubt = (!cause.proved && cause.kind != Kind::Stalled)
@@ -95,10 +104,10 @@ fn finding(graph: &Graph, cause: &Cause) -> Finding {
     let mut finding = Finding {
         kind: cause.kind,
         proved: cause.proved,
-        summary: words::summary(graph, cause),
+        summary,
         locations: Vec::new(),
-        threads: groups(&cause.culprits),
-        victims: groups(&cause.victims),
+        threads: describe(&cause.culprits, naming),
+        victims: describe(&cause.victims, groups::in_job),
         notes: doubt
             .iter()
             .map(|doubt| format!("not proved, because {doubt}"))

@@ -16,14 +16,9 @@ const SIGNALLING: &[&str] = &[
     "syscall", "system", "popen", "posix_spawn", "posix_spawnp", "execl", "execlp", "execv", "execve",
     "execvp",
 ];
+#[rustfmt::skip]
 const EXITING: &[&str] = &[
-    "exit",
-    "_exit",
-    "_Exit",
-    "quick_exit",
-    "abort",
-    "raise",
-    "kill",
+    "exit", "_exit", "_Exit", "quick_exit", "abort", "err", "errx", "error", "raise", "kill", "syscall",
 ];
 const ALARMING: &[&str] = &["alarm", "ualarm", "setitimer"];
 

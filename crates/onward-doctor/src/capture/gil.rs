@@ -60,8 +60,9 @@ pub(super) fn keep_waiters(
                     holder(&earlier.thread.activity).and_then(|holder| histories.get(&holder));
                 holder.is_some_and(|holder| holder.has_slept(now - *then, now))
             };
+            let awake = matches!(seen.thread.activity, Activity::Running | Activity::Unknown);
             earlier
-                .filter(unmoved)
+                .filter(|earlier| awake && unmoved(earlier))
                 .inspect(|(_, earlier)| *seen = earlier.clone())
         };
         histories

@@ -1,12 +1,10 @@
 //! What earlier looks have learnt of each thread, and when a running one may be stopped.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-use onward_stacks::{Frame, PhysicalFrame};
 
 use super::census::{Pulse, State, Usage};
 use super::process::Seen;
+use super::sleeping::Unwound;
 
 /// How often a thread that only computes is stopped. With two more looks to confirm, an endless loop
 /// is then proved within two seconds.
@@ -37,8 +35,8 @@ pub(super) struct History {
     pub fingerprint: Option<u64>,
     /// If the last sample found it in a loop, what that took.
     pub loop_effort: Option<usize>,
-    /// Its stack and the symbols of the innermost frames, kept while it sleeps.
-    pub unwound: Option<Arc<(Vec<PhysicalFrame>, Vec<Frame>)>>,
+    /// Its stack, kept while it sleeps.
+    pub unwound: Option<Unwound>,
     /// The look that last found it waiting for a GIL.
     pub gil: Option<(Instant, Seen)>,
 }

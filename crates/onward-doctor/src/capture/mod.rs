@@ -21,6 +21,7 @@ mod looping;
 mod process;
 mod records;
 mod running;
+mod sleeping;
 mod stop;
 mod target;
 mod x86_64;

@@ -3,20 +3,16 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
 
 use onward_stacks::{PhysicalFrame, Python, Space};
 
-use super::census::{self, Member, Pulse, State};
-use super::descriptors::FileLock;
-use super::futex::{Futex, Sleeper, TELLING_FRAMES};
+use super::census::{Member, Pulse, State};
 use super::history::{History, Work};
 use super::job::Job;
-use super::libraries::{self, Call};
+use super::libraries;
 use super::target::Target;
-use super::x86_64::{Blocking, Syscall};
 use super::{Look, gil, initialisers, looping, running};
-use crate::snapshot::{Activity, Library, Pid, TeamWaitKind, Thread, Tid, Wait};
+use crate::snapshot::{Activity, Thread, Tid, Wait};
 
 /// A thread, with what capture knows of it beyond the snapshot.
 #[derive(Clone)]
@@ -123,7 +119,7 @@ impl<'a> Examination<'a> {
         threads
     }
 
-    fn note<T>(&mut self, result: io::Result<T>) -> Option<T> {
+    pub fn note<T>(&mut self, result: io::Result<T>) -> Option<T> {
         self.refused |= result
             .as_ref()
             .is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
@@ -175,124 +171,5 @@ impl<'a> Examination<'a> {
         if let Some(wait) = wait {
             seen.thread.activity = Activity::Waiting(wait);
         }
-    }
-
-    /// Reads a thread that the census found asleep. A `settled` one has been so for a while.
-    fn read_sleeper(&mut self, seen: &mut Seen, history: &mut History, settled: bool) {
-        let tid = seen.thread.tid;
-        let call = match self.note(Syscall::read(self.member.pid, tid)) {
-            Some(Some(call)) => call,
-            Some(None) if !settled => return seen.thread.activity = Activity::Running,
-            _ => return,
-        };
-        let (space, layout) = (self.space, &self.target.layout);
-        let unwound = OnceCell::new();
-        if let Some(kept) = history
-            .unwound
-            .take()
-            .filter(|_| settled && !self.look.thorough)
-        {
-            _ = unwound.set(kept);
-        }
-        let unwind = || {
-            &**unwound.get_or_init(|| {
-                let stack = space.unwind(call.registers());
-                let symbols = space.symbols(&stack[..stack.len().min(TELLING_FRAMES + 1)]);
-                Arc::new((stack, symbols))
-            })
-        };
-        let futex = (call.blocking() == Blocking::Futex).then(|| Futex::new(&call));
-        let sleeper = futex.map(|futex| Sleeper {
-            job: self.job,
-            member: self.member,
-            target: self.target,
-            tid,
-            futex,
-        });
-        let told = sleeper.as_ref().and_then(|sleeper| {
-            sleeper
-                .recorded()
-                .or_else(|| self.gil_wait(tid, sleeper.futex.word))
-        });
-        let mut activity = match (told, &sleeper) {
-            (Some(wait), _) => Activity::Waiting(wait),
-            (None, Some(sleeper)) if !sleeper.futex.timed => {
-                Activity::Waiting(match sleeper.joined() {
-                    Some(thread) => Wait::Join { thread },
-                    None => sleeper.recognise(&unwind().1),
-                })
-            }
-            _ => self.in_system_call(tid, call.blocking()),
-        };
-        let ownerless = matches!(activity, Activity::Waiting(Wait::Event { .. }));
-        let opaque = ownerless || !matches!(activity, Activity::Waiting(_));
-        if self.look.thorough
-            || gil::holder(&activity).is_some()
-            || opaque && libraries::may_nap(layout)
-        {
-            unwind();
-        }
-        seen.stack = unwound
-            .get()
-            .map(|unwound| unwound.0.clone())
-            .unwrap_or_default();
-        seen.thread.service = match &activity {
-            Activity::Waiting(Wait::Team(team)) => team.kind == TeamWaitKind::Idle,
-            _ => opaque && libraries::is_service(layout, &seen.stack),
-        };
-        (seen.thread.still, seen.dormant) = (settled, settled);
-        // A nap in an OpenMP runtime is a real deadline, as it polls without one.
-        let in_library = Call::find(layout, &seen.stack)
-            .filter(|call| opaque && (ownerless || call.library != Library::Openmp));
-        match in_library.filter(|_| !seen.thread.service) {
-            Some(call) if settled => activity = Activity::Waiting(call.wait(space, !ownerless)),
-            Some(call) => {
-                activity = Activity::Waiting(call.wait(space, true));
-                seen.thread.still =
-                    history.sampled(Some(call.fingerprint(self.target)), self.look.now);
-            }
-            None => _ = history.sampled(None, self.look.now),
-        }
-        seen.thread.activity = activity;
-        history.unwound = unwound.into_inner().filter(|_| settled);
-    }
-
-    fn in_system_call(&self, tid: Tid, blocking: Blocking) -> Activity {
-        let (descriptors, pid) = (&self.job.descriptors, self.member.pid);
-        match blocking {
-            Blocking::Futex | Blocking::Deadline => Activity::Sleeping,
-            Blocking::Outside(on) => Activity::Idle { on: on.into() },
-            Blocking::Child(id) => Activity::Waiting(Wait::Child {
-                children: self.children(id),
-            }),
-            Blocking::Transfer { fd, writing } => descriptors.transfer(tid, fd, writing),
-            Blocking::Poll { address, count } => descriptors.poll(tid, self.target, address, count),
-            Blocking::Flock { fd, exclusive } => {
-                descriptors.file_lock(pid, tid, fd, Some(FileLock::whole_file(exclusive)))
-            }
-            Blocking::RecordLock {
-                fd,
-                request,
-                per_process,
-            } => descriptors.file_lock(
-                pid,
-                tid,
-                fd,
-                FileLock::requested(self.target, request, per_process),
-            ),
-        }
-    }
-
-    /// The child that the process knows as `id`, or all its children.
-    fn children(&self, id: Option<u32>) -> Vec<Pid> {
-        let is_wanted = |&child: &Pid| {
-            id.is_none_or(|id| census::ids(child).get(self.member.namespace_depth()) == Some(&id))
-        };
-        self.member
-            .children
-            .iter()
-            .copied()
-            .filter(is_wanted)
-            .collect()
     }
 }

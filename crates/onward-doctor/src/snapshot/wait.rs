@@ -232,6 +232,13 @@ pub enum TeamWaitKind {
     Other,
 }
 
+impl TeamWaitKind {
+    /// Whether the thread has reached the end of its team's region.
+    pub fn is_past_the_end(self) -> bool {
+        matches!(self, Self::RegionEnd | Self::Idle)
+    }
+}
+
 /// The libraries of [`Wait::Call`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

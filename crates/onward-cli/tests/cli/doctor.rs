@@ -1,0 +1,265 @@
+//! `attach`, `explain` and the watcher's flags. `tests/hangs` covers the kinds of hang.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+use std::thread::sleep;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde_json::Value;
+
+use crate::support::{
+    GCC, ONWARD, Outcome, Running, Scratch, Watched, command, eventually, onward, program, shell,
+};
+
+/// A folder that holds the program `patient`, and a copy of its source.
+struct Ward(Scratch);
+
+impl Ward {
+    fn new() -> Self {
+        let scratch = Scratch::new();
+        let source = scratch.join("patient.c");
+        fs::copy(program("patient.c"), &source).unwrap();
+        scratch.compile(GCC, &source, "patient", &["-pthread"]);
+        Self(scratch)
+    }
+
+    /// `onward` in this folder, with the words of `arguments`.
+    fn onward(&self, arguments: &str) -> Command {
+        let mut onward = onward(&arguments.split(' ').collect::<Vec<_>>());
+        onward.current_dir(self.0.path());
+        onward
+    }
+
+    fn admit(&self, state: &str) -> Running {
+        let mut patient = command(self.0.join("patient"));
+        let mut patient = patient.arg(state).env("TOKEN", "top-secret").start();
+        assert_eq!(patient.line(), "ready");
+        patient
+    }
+
+    /// Attaches until the patient has got stuck.
+    fn prove(&self, patient: &Running, flags: &str) -> Outcome {
+        let mut last = None;
+        eventually("the hang was proved", || {
+            let outcome = self
+                .onward(&format!("attach {} {flags}", patient.pid()))
+                .finish();
+            last.insert(outcome).status.code() == Some(123)
+        });
+        last.unwrap()
+    }
+
+    fn json(&self) -> Value {
+        serde_json::from_slice(&fs::read(self.0.join("report.json")).unwrap()).unwrap()
+    }
+}
+
+fn status_of(pid: Pid) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/status")).unwrap()).into()
+}
+
+#[test]
+fn a_saved_snapshot_is_private_and_gives_the_same_report_without_the_program() {
+    let ward = Ward::new();
+    let patient = ward.admit("deadlock");
+    let live = ward.prove(&patient, "--save saved --stacks");
+    assert!(
+        live.stderr
+            .starts_with("hung: thread 0 waits for `ledger`, which it already holds"),
+        "{live:?}"
+    );
+    assert!(live.stderr.contains("pthread_mutex_lock(&ledger);"));
+    assert!(status_of(patient.pid()).contains("State:\tS"));
+    drop(patient);
+    for name in ["patient", "patient.c"] {
+        fs::remove_file(ward.0.join(name)).unwrap();
+    }
+    assert_eq!(ward.onward("explain saved --stacks").finish(), live);
+    let file = ward
+        .0
+        .join("saved")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+    assert!(!fs::read_to_string(file).unwrap().contains("top-secret"));
+}
+
+#[test]
+fn a_snapshot_of_format_one_stays_readable() {
+    let saved = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots/format-1.onward");
+    let report = onward(&["explain"])
+        .arg(saved)
+        .finish()
+        .expect_status(123)
+        .stderr;
+    for part in [
+        "`pool_lock`, held by thread 2",
+        "mutex_abba.c:15",
+        "pthread_mutex_lock(&cache_lock);",
+    ] {
+        assert!(report.contains(part), "{report}");
+    }
+}
+
+#[test]
+fn bad_input_is_refused_with_the_reason() {
+    let ward = Ward(Scratch::new());
+    ward.0.write("foreign", "hello");
+    ward.0.write("newer", "onward-snapshot 2\n{}");
+    ward.0.write("cut", "onward-snapshot 1\n{\"host");
+    for (arguments, reason) in [
+        ("explain foreign", "not an Onward snapshot"),
+        ("explain newer", "newer Onward"),
+        ("explain cut", "damaged"),
+        ("explain missing", "No such file"),
+        ("explain .", "no snapshot"),
+        ("attach 4194304", "no live process"),
+        ("run --json missing/report -- echo ran", "cannot write"),
+        ("run --save foreign -- echo ran", "cannot save"),
+    ] {
+        assert_eq!(
+            ward.onward(arguments)
+                .finish()
+                .expect_status(125)
+                .expect_message(reason)
+                .stdout,
+            ""
+        );
+    }
+}
+
+#[test]
+fn a_thousand_waiters_are_one_entry() {
+    let ward = Ward::new();
+    let patient = ward.admit("crowd");
+    eventually("all were seen to wait", || {
+        ward.prove(&patient, "--json report.json")
+            .stderr
+            .contains("threads 1-1000 wait")
+    });
+    assert_eq!(ward.json()["findings"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn names_from_the_target_cannot_steer_the_terminal() {
+    let ward = Ward::new();
+    let mut patient = ward.admit("escape");
+    patient.line();
+    let report = ward.prove(&patient, "--stacks").stderr;
+    assert!(
+        report.contains("[2J") && !report.contains('\x1b'),
+        "{report}"
+    );
+}
+
+#[test]
+fn attach_accuses_neither_a_busy_thread_nor_an_uninterruptible_one() {
+    let ward = Ward::new();
+    for (state, says) in [
+        ("compute", "is running"),
+        ("uninterruptible", "cannot be interrupted"),
+    ] {
+        let patient = ward.admit(state);
+        let outcome = ward
+            .onward(&format!("attach {} --json report.json", patient.pid()))
+            .finish()
+            .expect_status(0);
+        assert!(outcome.stderr.contains(says), "{outcome:?}");
+        assert_eq!(ward.json()["verdict"], "running");
+    }
+}
+
+#[test]
+fn a_look_that_is_killed_leaves_nothing_stopped() {
+    let ward = Ward::new();
+    let patient = ward.admit("compute");
+    let is_traced = || !status_of(patient.pid()).contains("TracerPid:\t0\n");
+    eventually("a look was killed while it held the thread", || {
+        let look = ward.onward(&format!("attach {}", patient.pid())).start();
+        let mut caught = false;
+        while !caught && !status_of(look.pid()).contains("State:\tZ") {
+            caught = is_traced();
+        }
+        killpg(look.pid(), Signal::SIGKILL).unwrap();
+        look.finish();
+        caught
+    });
+    assert!(!is_traced());
+    eventually("it ran again", || {
+        status_of(patient.pid()).contains("State:\tR")
+    });
+}
+
+#[test]
+fn json_is_written_when_nothing_is_found() {
+    let ward = Ward::new();
+    ward.onward("run --json report.json -- false")
+        .finish()
+        .expect_status(1);
+    assert_eq!(
+        (&ward.json()["format"], &ward.json()["verdict"]),
+        (&1.into(), &"finished".into())
+    );
+    let outcome = ward
+        .onward("run --timeout 1s --json report.json -- ./patient compute")
+        .finish()
+        .expect_status(124);
+    assert!(outcome.stderr.contains("--timeout"), "{outcome:?}");
+    assert_eq!(
+        (&ward.json()["verdict"], &ward.json()["findings"]),
+        (&"running".into(), &Value::Array(Vec::new()))
+    );
+}
+
+#[test]
+fn on_hang_report_tells_once_and_leaves_the_job_alone() {
+    let ward = Ward::new();
+    let mut script =
+        shell("exec $ONWARD run --on-hang report --json report.json -- ./patient deadlock 2>&1");
+    let mut run = script.current_dir(ward.0.path()).start();
+    assert_eq!(run.line(), "ready");
+    assert!(run.line().starts_with("hung: "));
+    // Several more looks.
+    sleep(Duration::from_secs(1));
+    killpg(run.pid(), Signal::SIGTERM).unwrap();
+    let rest = run.finish();
+    assert!(
+        rest.status.code().is_none() && !rest.stdout.contains("hung: "),
+        "{rest:?}"
+    );
+    assert_eq!(ward.json()["findings"][0]["kind"], "self-deadlock");
+}
+
+#[test]
+fn a_refusal_of_ptrace_gets_one_message_and_the_program_runs() {
+    let ward = Ward::new();
+    let mut filtered =
+        command(
+            ward.0
+                .compile(GCC, &program("without_ptrace.c"), "without_ptrace", &[]),
+        );
+    filtered.args([ONWARD, "run", "--", "echo", "ready"]);
+    // In a user namespace with no mapping, not even root may trace what is not dumpable.
+    let mut hidden = command("unshare");
+    hidden
+        .args(["--user", ONWARD, "run", "--runtime", "system", "--"])
+        .arg(ward.0.join("patient"))
+        .arg("undumpable");
+    for mut run in [filtered, hidden] {
+        assert_eq!(
+            run.finish()
+                .expect_status(0)
+                .expect_message("ptrace is refused")
+                .stdout,
+            "ready\n"
+        );
+    }
+}

@@ -1,0 +1,468 @@
+//! The analysis, on snapshots made by hand. A thread's id is its process's plus its number.
+
+use super::*;
+use crate::snapshot::*;
+
+fn process(pid: Pid, activities: impl IntoIterator<Item = Activity>) -> Process {
+    let thread = |(activity, tid)| Thread {
+        tid,
+        activity,
+        still: true,
+        ..Thread::default()
+    };
+    Process {
+        pid,
+        threads: activities.into_iter().zip(pid..).map(thread).collect(),
+        ..Process::default()
+    }
+}
+
+fn job(processes: impl IntoIterator<Item = Process>) -> Snapshot {
+    Snapshot {
+        root: 10,
+        processes: processes.into_iter().collect(),
+        ..Snapshot::default()
+    }
+}
+
+fn alone(activities: impl IntoIterator<Item = Activity>) -> Snapshot {
+    job([process(10, activities)])
+}
+
+fn lock_of(holder: Holder, heir: Option<Tid>) -> Activity {
+    let object = Object {
+        name: Some("m".into()),
+        ..Object::default()
+    };
+    Activity::Waiting(Wait::Lock(Lock {
+        kind: LockKind::Mutex,
+        object,
+        holder,
+        heir,
+    }))
+}
+
+fn lock(tid: Tid) -> Activity {
+    lock_of(Holder::Thread { tid }, None)
+}
+
+fn event_shared_with(shared_with: Option<Vec<Pid>>) -> Activity {
+    let object = Object {
+        shared_with,
+        ..Object::default()
+    };
+    Activity::Waiting(Wait::Event {
+        kind: EventKind::Condition,
+        object,
+    })
+}
+
+fn event() -> Activity {
+    event_shared_with(None)
+}
+
+fn join(thread: Tid) -> Activity {
+    Activity::Waiting(Wait::Join { thread })
+}
+
+fn child(children: &[Pid]) -> Activity {
+    Activity::Waiting(Wait::Child {
+        children: children.into(),
+    })
+}
+
+fn pipe(peer: Pid, complete: bool) -> Activity {
+    Activity::Waiting(Wait::Pipe {
+        writing: false,
+        peers: Peers {
+            processes: vec![peer],
+            complete,
+        },
+    })
+}
+
+/// A wait in a team of the first three threads.
+fn team(kind: TeamWaitKind) -> Activity {
+    let members = vec![Some(10), Some(11), Some(12)];
+    Activity::Waiting(Wait::Team(TeamWait {
+        kind,
+        team: 1,
+        members,
+        thread_num: 0,
+        open_events: false,
+        label: None,
+        detail: 0,
+    }))
+}
+
+fn catching(signal: i32, process: Process) -> Process {
+    Process {
+        caught_signals: 1 << (signal - 1),
+        ..process
+    }
+}
+
+/// Each finding as "Kind" or, if it is only suspected, "Kind?", then "stuck" if the job may be ended.
+fn outcome(snapshot: &Snapshot) -> String {
+    let diagnosis = diagnose(snapshot);
+    let name = |finding: &Finding| {
+        format!(
+            "{:?}{}",
+            finding.kind,
+            if finding.proved { "" } else { "?" }
+        )
+    };
+    let stuck = diagnosis.command_stuck.then(|| "stuck".to_owned());
+    diagnosis
+        .findings
+        .iter()
+        .map(name)
+        .chain(stuck)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+#[test]
+fn a_cycle_is_the_cause_and_those_behind_it_are_victims() {
+    let snapshot = alone([
+        join(11),
+        lock(12),
+        lock(11),
+        lock(11),
+        event(),
+        Activity::Running,
+    ]);
+    assert_eq!(outcome(&snapshot), "WaitCycle stuck");
+    let finding = &diagnose(&snapshot).findings[0];
+    assert_eq!(
+        finding.summary,
+        "thread 1 waits for `m`, held by thread 2, which waits for `m`, held by thread 1"
+    );
+    assert_eq!(
+        finding
+            .victims
+            .iter()
+            .map(|group| &group.who)
+            .collect::<Vec<_>>(),
+        ["thread 0", "thread 3"]
+    );
+}
+
+#[test]
+fn a_deadlock_beside_a_working_command_does_not_end_it() {
+    assert_eq!(
+        outcome(&alone([Activity::Running, lock(11)])),
+        "SelfDeadlock"
+    );
+}
+
+#[test]
+fn whoever_moves_or_cannot_be_seen_is_a_way_out() {
+    let idle = Activity::Idle { on: String::new() };
+    let unknown = Activity::Waiting(Wait::Unknown);
+    for holder in [
+        Activity::Running,
+        Activity::Sleeping,
+        idle,
+        Activity::Uninterruptible,
+        Activity::Stopped,
+        Activity::Unknown,
+        unknown,
+    ] {
+        assert_eq!(outcome(&alone([lock(11), holder.clone()])), "");
+        assert_eq!(outcome(&alone([event(), holder])), "");
+    }
+    assert_eq!(outcome(&alone([lock(99)])), "");
+    assert_eq!(outcome(&alone([child(&[99])])), "");
+    assert_eq!(outcome(&alone([child(&[])])), "");
+}
+
+#[test]
+fn a_wait_that_a_second_look_did_not_confirm_proves_nothing() {
+    let mut snapshot = alone([lock(11), lock(10)]);
+    snapshot.processes[0].threads[1].still = false;
+    assert_eq!(outcome(&snapshot), "");
+}
+
+#[test]
+fn a_caught_signal_is_a_way_out_only_of_waits_with_no_owner() {
+    let with = |signal, activity| outcome(&job([catching(signal, process(10, [activity]))]));
+    assert_eq!(with(libc::SIGINT, lock(10)), "SelfDeadlock stuck");
+    assert_eq!(with(libc::SIGINT, event()), "NoWaker?");
+    assert_eq!(
+        with(libc::SIGINT, lock_of(Holder::Likely { tid: 10 }, None)),
+        "SelfDeadlock?"
+    );
+    assert_eq!(with(libc::SIGALRM, lock(10)), "SelfDeadlock?");
+    for disregarded in [libc::SIGSEGV, libc::SIGQUIT, 32, 33] {
+        assert_eq!(with(disregarded, event()), "NoWaker stuck");
+    }
+}
+
+#[test]
+fn timers_tracers_and_other_writers_forbid_a_proof() {
+    let stuck = || process(10, [lock(10)]);
+    assert_eq!(
+        outcome(&job([Process {
+            has_timer: true,
+            ..stuck()
+        }])),
+        "SelfDeadlock?"
+    );
+    assert_eq!(
+        outcome(&job([Process {
+            traced: true,
+            ..stuck()
+        }])),
+        "SelfDeadlock?"
+    );
+    let outside_writer = Some(OutsideWriter::Device);
+    assert_eq!(
+        outcome(&job([Process {
+            outside_writer,
+            ..stuck()
+        }])),
+        "SelfDeadlock stuck"
+    );
+    assert_eq!(
+        outcome(&job([Process {
+            outside_writer,
+            ..process(10, [event()])
+        }])),
+        "NoWaker?"
+    );
+}
+
+#[test]
+fn shared_memory_is_never_proved_and_not_suspected_while_a_sharer_works() {
+    let waiter = || process(10, [event_shared_with(Some(vec![20]))]);
+    assert_eq!(
+        outcome(&job([waiter(), process(20, [Activity::Running])])),
+        ""
+    );
+    assert_eq!(
+        outcome(&job([
+            waiter(),
+            process(20, [event_shared_with(Some(vec![10]))])
+        ])),
+        "NoWaker?"
+    );
+}
+
+#[test]
+fn a_library_thread_forbids_a_proof_but_does_not_hide_a_suspicion() {
+    let mut snapshot = alone([event(), Activity::Sleeping]);
+    snapshot.processes[0].threads[1].service = true;
+    assert_eq!(outcome(&snapshot), "NoWaker?");
+}
+
+#[test]
+fn a_lock_from_before_a_fork_may_be_the_initial_threads() {
+    let lost = || lock_of(Holder::LeftInParent { id: 5 }, Some(10));
+    assert_eq!(
+        outcome(&alone([lost(), Activity::Running])),
+        "LostInFork stuck"
+    );
+    assert_eq!(outcome(&alone([Activity::Running, lost()])), "");
+    assert_eq!(outcome(&alone([join(11), lost()])), "LostInFork stuck");
+}
+
+#[test]
+fn a_barrier_needs_all_members_and_other_team_waits_any() {
+    use TeamWaitKind::*;
+    let with_lock_held_at = |kind| outcome(&alone([team(kind), lock(10), Activity::Running]));
+    assert_eq!(with_lock_held_at(Barrier), "WaitCycle stuck");
+    assert_eq!(with_lock_held_at(RegionEnd), "WaitCycle stuck");
+    for kind in [
+        CancellableBarrier,
+        Taskwait,
+        Taskgroup,
+        Dependence,
+        TasksAtBarrier,
+        Ordered,
+        Doacross,
+        Other,
+    ] {
+        assert_eq!(with_lock_held_at(kind), "", "{kind:?}");
+    }
+}
+
+#[test]
+fn those_who_have_arrived_do_not_keep_a_barrier_shut() {
+    use TeamWaitKind::*;
+    assert_eq!(
+        outcome(&alone([team(Barrier), team(Barrier), Activity::Running])),
+        ""
+    );
+    assert_eq!(
+        outcome(&alone([team(RegionEnd), team(Idle), Activity::Running])),
+        ""
+    );
+    assert_eq!(
+        outcome(&alone([team(Barrier), team(Barrier), team(Barrier)])),
+        ""
+    );
+    assert_eq!(
+        outcome(&alone([Activity::Sleeping, team(Idle), team(Idle)])),
+        ""
+    );
+}
+
+#[test]
+fn a_barrier_is_a_mismatch_only_if_a_member_has_gone_past_it() {
+    use TeamWaitKind::*;
+    let mismatch = alone([team(Barrier), team(Barrier), team(Idle)]);
+    assert_eq!(outcome(&mismatch), "BarrierMismatch stuck");
+    assert!(
+        diagnose(&mismatch).findings[0]
+            .summary
+            .starts_with("threads 0-1 wait at a barrier, but thread 2 has")
+    );
+    assert_eq!(
+        outcome(&alone([team(RegionEnd), team(Barrier), Activity::Running])),
+        "BarrierMismatch stuck"
+    );
+    assert_eq!(
+        outcome(&alone([team(Barrier), team(Barrier), lock(12)])),
+        "SelfDeadlock stuck"
+    );
+    assert_eq!(
+        outcome(&alone([team(Barrier), team(Barrier), event()])),
+        "NoWaker stuck"
+    );
+}
+
+#[test]
+fn a_command_is_stuck_through_its_children_only_if_all_of_them_are() {
+    let children = || [process(20, [lock(20)]), process(30, [Activity::Sleeping])];
+    let waiting_for = |pids| {
+        outcome(&job([process(10, [child(pids)])]
+            .into_iter()
+            .chain(children())))
+    };
+    assert_eq!(waiting_for(&[20]), "SelfDeadlock stuck");
+    assert_eq!(waiting_for(&[20, 30]), "SelfDeadlock");
+}
+
+#[test]
+fn a_command_is_spared_while_somebody_could_end_its_stuck_child() {
+    let parent = || process(10, [child(&[20]), Activity::Sleeping]);
+    let stuck = || process(20, [lock(20), Activity::Sleeping]);
+    assert_eq!(outcome(&job([parent(), stuck()])), "SelfDeadlock stuck");
+    assert_eq!(
+        outcome(&job([
+            Process {
+                can_signal: true,
+                ..parent()
+            },
+            stuck()
+        ])),
+        "SelfDeadlock"
+    );
+    assert_eq!(
+        outcome(&job([
+            parent(),
+            Process {
+                can_exit: true,
+                ..stuck()
+            }
+        ])),
+        "SelfDeadlock"
+    );
+    assert_eq!(
+        outcome(&job([
+            parent(),
+            Process {
+                can_alarm: true,
+                ..stuck()
+            }
+        ])),
+        "SelfDeadlock"
+    );
+}
+
+#[test]
+fn a_pipe_proves_nothing_if_a_hidden_peer_or_a_handler_could_write_to_it() {
+    let parent = || process(10, [child(&[20])]);
+    let reader = |complete| process(20, [pipe(10, complete)]);
+    assert_eq!(outcome(&job([parent(), reader(true)])), "WaitCycle stuck");
+    assert_eq!(outcome(&job([parent(), reader(false)])), "WaitCycle?");
+    assert_eq!(
+        outcome(&job([catching(libc::SIGINT, parent()), reader(true)])),
+        "WaitCycle stuck"
+    );
+    assert_eq!(
+        outcome(&job([catching(libc::SIGTERM, parent()), reader(true)])),
+        "WaitCycle?"
+    );
+    assert_eq!(
+        outcome(&job([catching(
+            libc::SIGINT,
+            process(10, [pipe(10, true)])
+        )])),
+        "NoWaker?"
+    );
+}
+
+#[test]
+fn the_cause_that_holds_up_the_command_comes_first() {
+    let snapshot = alone([join(12), lock(11), lock(13), lock(12)]);
+    assert_eq!(outcome(&snapshot), "WaitCycle SelfDeadlock stuck");
+}
+
+#[test]
+fn an_idle_job_is_reported_only_when_its_time_is_up() {
+    let at = |occasion, activity| {
+        outcome(&Snapshot {
+            occasion,
+            ..alone([activity])
+        })
+    };
+    let idle = || Activity::Idle {
+        on: "a signal".into(),
+    };
+    assert_eq!(at(Occasion::Attach, idle()), "");
+    assert_eq!(at(Occasion::Timeout, idle()), "Stalled?");
+    assert_eq!(at(Occasion::Timeout, Activity::Running), "");
+}
+
+#[test]
+fn a_long_chain_of_waits_needs_no_deep_recursion() {
+    let chain = (11..20_000).map(lock).chain([lock(19_999)]);
+    assert_eq!(outcome(&alone(chain)), "SelfDeadlock stuck");
+}
+
+/// Every job of three threads over a set of waits, sensible or not, as a damaged snapshot may hold.
+#[test]
+fn a_stuck_command_always_has_a_proved_cause_and_a_proof_never_rests_on_a_running_thread() {
+    use TeamWaitKind::*;
+    let waits = [
+        lock(10),
+        lock(11),
+        lock(12),
+        join(11),
+        event(),
+        pipe(10, true),
+        team(Barrier),
+        team(RegionEnd),
+        team(Taskwait),
+        team(Idle),
+        Activity::Running,
+    ];
+    for code in 0..waits.len().pow(3) {
+        let threads =
+            [0, 1, 2].map(|place| waits[code / waits.len().pow(place) % waits.len()].clone());
+        let diagnosis = diagnose(&alone(threads.clone()));
+        // Thread 0 is never idle in its own team.
+        let possible = threads[0] != team(Idle) && !threads[1..].contains(&team(RegionEnd));
+        assert!(
+            !(possible && diagnosis.command_stuck) || diagnosis.verdict == Verdict::Hung,
+            "{threads:?}"
+        );
+        let mut involved = diagnosis
+            .findings
+            .iter()
+            .flat_map(|finding| finding.threads.iter().chain(&finding.victims));
+        assert!(involved.all(|group| group.wait.is_some()), "{threads:?}");
+    }
+}

@@ -1,0 +1,156 @@
+//! What sleeping threads wait for. They are read through `/proc`, and never woken.
+
+use std::cell::OnceCell;
+
+use onward_stacks::{Frame, PhysicalFrame};
+
+use super::descriptors::FileLock;
+use super::futex::{Futex, Sleeper, TELLING_FRAMES};
+use super::history::History;
+use super::libraries::{self, Call};
+use super::process::{Examination, Seen};
+use super::x86_64::{Blocking, Syscall};
+use super::{census, gil};
+use crate::snapshot::{Activity, Library, Pid, TeamWaitKind, Tid, Wait};
+
+/// A sleeping thread's stack.
+pub(super) struct Unwound {
+    stack: Vec<PhysicalFrame>,
+    /// The symbols of the innermost frames.
+    symbols: Vec<Frame>,
+}
+
+impl Examination<'_> {
+    /// Reads a thread that the census found asleep. A `settled` one has been so for a while.
+    pub fn read_sleeper(&mut self, seen: &mut Seen, history: &mut History, settled: bool) {
+        let tid = seen.thread.tid;
+        let call = match self.note(Syscall::read(self.member.pid, tid)) {
+            Some(Some(call)) => call,
+            Some(None) if !settled => return seen.thread.activity = Activity::Running,
+            _ => return,
+        };
+        let kept = history.unwound.take().filter(|_| !self.look.thorough);
+        let unwound = kept.map_or_else(OnceCell::new, OnceCell::from);
+        let unwind = || unwound.get_or_init(|| self.unwind(&call));
+        let activity = match call.blocking() {
+            Blocking::Futex => self.on_futex(tid, Futex::new(&call), || &unwind().symbols),
+            blocking => self.in_system_call(tid, blocking),
+        };
+        let needs_stack = self.look.thorough
+            || gil::holder(&activity).is_some()
+            || names_nobody(&activity) && libraries::may_nap(&self.target.layout);
+        if let Some(unwound) = needs_stack.then(unwind).or(unwound.get()) {
+            seen.stack.clone_from(&unwound.stack);
+        }
+        (seen.thread.activity, seen.thread.still, seen.dormant) = (activity, settled, settled);
+        history.unwound = unwound.into_inner().filter(|_| settled);
+        self.allow_for_libraries(seen, history);
+    }
+
+    fn unwind(&self, call: &Syscall) -> Unwound {
+        let stack = self.space.unwind(call.registers());
+        // The frame beyond the last shows which tail calls led to that.
+        let symbols = self
+            .space
+            .symbols(&stack[..stack.len().min(TELLING_FRAMES + 1)]);
+        Unwound { stack, symbols }
+    }
+
+    fn on_futex<'f>(
+        &self,
+        tid: Tid,
+        futex: Futex,
+        frames: impl FnOnce() -> &'f [Frame],
+    ) -> Activity {
+        let Self {
+            job,
+            member,
+            target,
+            ..
+        } = *self;
+        let sleeper = Sleeper {
+            job,
+            member,
+            target,
+            tid,
+            futex,
+        };
+        // These two go on waiting when their timeouts run out.
+        let retried = sleeper
+            .recorded()
+            .or_else(|| self.gil_wait(tid, futex.word));
+        let untimed = || match sleeper.joined() {
+            Some(thread) => Wait::Join { thread },
+            None => sleeper.recognise(frames()),
+        };
+        (retried.or_else(|| (!futex.timed).then(untimed)))
+            .map_or(Activity::Sleeping, Activity::Waiting)
+    }
+
+    /// Tells a library's own threads, and the user's threads that sleep inside a call to it.
+    fn allow_for_libraries(&self, seen: &mut Seen, history: &mut History) {
+        let (thread, layout) = (&mut seen.thread, &self.target.layout);
+        let vague = names_nobody(&thread.activity);
+        thread.service = match thread.wait() {
+            Some(Wait::Team(team)) => team.kind == TeamWaitKind::Idle,
+            _ => vague && libraries::is_service(layout, &seen.stack),
+        };
+        // MPI and CUDA sleep between polls. In an OpenMP runtime, a deadline is a real one.
+        let blocked = thread.wait().is_some();
+        let call = Call::find(layout, &seen.stack).filter(|call| {
+            vague && !thread.service && (blocked || call.library != Library::Openmp)
+        });
+        let restless = call.as_ref().filter(|_| !seen.dormant);
+        thread.still |= history.sampled(
+            restless.map(|call| call.fingerprint(self.target)),
+            self.look.now,
+        );
+        if let Some(call) = call {
+            thread.activity = Activity::Waiting(call.wait(self.space, !(blocked && seen.dormant)));
+        }
+    }
+
+    fn in_system_call(&self, tid: Tid, blocking: Blocking) -> Activity {
+        let (descriptors, pid) = (&self.job.descriptors, self.member.pid);
+        match blocking {
+            Blocking::Futex | Blocking::Deadline => Activity::Sleeping,
+            Blocking::Outside(on) => Activity::Idle { on: on.into() },
+            Blocking::Child(id) => Activity::Waiting(Wait::Child {
+                children: self.children(id),
+            }),
+            Blocking::Transfer { fd, writing } => descriptors.transfer(tid, fd, writing),
+            Blocking::Poll { address, count } => descriptors.poll(tid, self.target, address, count),
+            Blocking::Flock { fd, exclusive } => {
+                descriptors.file_lock(pid, tid, fd, Some(FileLock::whole_file(exclusive)))
+            }
+            Blocking::RecordLock {
+                fd,
+                request,
+                per_process,
+            } => descriptors.file_lock(
+                pid,
+                tid,
+                fd,
+                FileLock::requested(self.target, request, per_process),
+            ),
+        }
+    }
+
+    /// The child that the process knows as `id`, or all its children.
+    fn children(&self, id: Option<u32>) -> Vec<Pid> {
+        let is_wanted = |&child: &Pid| {
+            id.is_none_or(|id| census::ids(child).get(self.member.namespace_depth()) == Some(&id))
+        };
+        self.member
+            .children
+            .iter()
+            .copied()
+            .filter(is_wanted)
+            .collect()
+    }
+}
+
+/// Whether it is unknown who would end the sleep.
+fn names_nobody(activity: &Activity) -> bool {
+    !matches!(activity, Activity::Waiting(wait) if !matches!(wait, Wait::Event { .. }))
+}
