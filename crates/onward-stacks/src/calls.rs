@@ -47,11 +47,8 @@ impl Space<'_> {
         let call = x86::call_before(caller.registers.pc(), &caller.registers, &self.code);
         let direct = call.as_ref().is_some_and(|call| call.direct);
         let called = call.and_then(|call| self.function_entered_at(call.destination?));
-        let from_runtime = (self.code_mapping(caller.address()))
-            .is_some_and(|it| origin::is_openmp(it.file_name()));
         let called = called.or_else(|| {
-            (from_runtime && detail == Detail::Lines)
-                .then(|| self.body_leading_to(running.start, callers))?
+            (detail == Detail::Lines).then(|| self.lost_callee(running.start, callers))?
         });
         let search = || {
             let Some(function) = called else {
@@ -120,10 +117,29 @@ impl Space<'_> {
         None
     }
 
+    /// For a function of the C library or an OpenMP runtime that seems to have been called through a
+    /// pointer: where that pointer led. It may be `main`, or a thread's function, ending in a wait.
+    fn lost_callee(&self, start: u64, callers: &[PhysicalFrame]) -> Option<u64> {
+        let (file, caller) = (self.code_mapping(start)?.file_name(), callers.first()?);
+        (origin::is_c_library(file) || origin::is_openmp(file)).then_some(())?;
+        let function = self.function_bounds(caller.address())?.start;
+        let calls = x86::earlier_calls(function, &caller.registers, &Memory::new(self.target));
+        let traced = calls
+            .last()
+            .filter(|call| !call.returned)
+            .and_then(|call| self.function_entered_at(call.destination));
+        (traced.filter(|&called| self.chain(called, start).is_some()))
+            .or_else(|| self.body_leading_to(start, callers))
+    }
+
+    fn in_openmp(&self, address: u64) -> bool {
+        (self.code_mapping(address)).is_some_and(|it| origin::is_openmp(it.file_name()))
+    }
+
     /// For a function that an OpenMP runtime seems to have called through a lost pointer: the body of
     /// a construct that ends by jumping to it, as one does whose last statement is a barrier.
     fn body_leading_to(&self, start: u64, callers: &[PhysicalFrame]) -> Option<u64> {
-        origin::is_openmp(self.code_mapping(start)?.file_name()).then_some(())?;
+        (self.in_openmp(start) && self.in_openmp(callers.first()?.address())).then_some(())?;
         let search = || {
             let bodies = self.loaded_images().flat_map(|image| {
                 let symbols = image.module.symbols(self.target).iter();
@@ -144,11 +160,7 @@ impl Space<'_> {
         if bodies.len() > 1 {
             // The runtime's frames may still hold the address of the right one.
             let memory = Memory::new(self.target);
-            let in_runtime = |it: &&PhysicalFrame| {
-                (self.code_mapping(it.address()))
-                    .is_some_and(|it| origin::is_openmp(it.file_name()))
-            };
-            let held: Vec<_> = (callers.iter().take_while(in_runtime))
+            let held: Vec<_> = (callers.iter().take_while(|it| self.in_openmp(it.address())))
                 .flat_map(|frame| {
                     let slots =
                         (frame.registers.sp()..frame.cfa.unwrap_or(0)).step_by(x86::WORD as usize);
@@ -166,8 +178,7 @@ impl Space<'_> {
     /// For a function of the C library that was called through a lost pointer, as `ctypes` does:
     /// the exported function that jumps to it, if there is just one.
     fn only_entry_to(&self, start: u64) -> Option<Vec<TailCall>> {
-        let file = self.code_mapping(start)?.file_name();
-        (file.starts_with("libc.so") || file.starts_with("libpthread")).then_some(())?;
+        origin::is_c_library(self.code_mapping(start)?.file_name()).then_some(())?;
         let image = self.image_at(start)?;
         let symbols = image.module.symbols(self.target);
         let mut exported = (symbols.exported()).map(|symbol| image.in_process(&symbol.range));

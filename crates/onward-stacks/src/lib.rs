@@ -48,4 +48,4 @@ pub use python::{Gil, Python};
 pub use space::Space;
 pub use target::{Mapping, Target};
 pub use unwind::PhysicalFrame;
-pub use x86::{Register, Registers};
+pub use x86::{PTHREAD_TID, Register, Registers};

@@ -18,7 +18,7 @@ impl Space<'_> {
             let start = self.function_bounds(frame.address())?.start;
             let calls = x86::earlier_calls(start, &frame.registers, &memory);
             let (call, takes) = (calls.iter().rev())
-                .filter(|call| call.arguments.contains(&Some(address)))
+                .filter(|call| call.returned && call.arguments.contains(&Some(address)))
                 .find_map(|call| Some((call, self.takes_lock(call.destination)?)))?;
             let frames = self.frames_at(takes.then_some(call.address)?);
             let site = frames.into_iter().find(|it| it.user && it.line.is_some())?;

@@ -45,6 +45,12 @@ pub fn is_runtime(file_name: &str) -> bool {
     RUNTIMES.contains(&stem.trim_end_matches(|letter: char| letter.is_ascii_digit()))
 }
 
+pub fn is_c_library(file_name: &str) -> bool {
+    ["libc.so", "libc-2", "libpthread"]
+        .iter()
+        .any(|it| file_name.starts_with(it))
+}
+
 pub fn is_openmp(file_name: &str) -> bool {
     ["libgomp", "libomp", "libiomp"]
         .iter()

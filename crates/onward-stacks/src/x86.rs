@@ -211,9 +211,11 @@ pub fn frame_size(start: u64, pc: u64, memory: &Memory) -> FrameSize {
     }
 }
 
-/// A call that a function may have made and returned from.
+/// A call that a function may have made.
 pub struct EarlierCall {
     pub address: u64,
+    /// It is not the call in progress.
+    pub returned: bool,
     pub destination: u64,
     /// The first three, where they can be worked out.
     pub arguments: [Option<u64>; 3],
@@ -243,11 +245,12 @@ pub fn earlier_calls(start: u64, registers: &Registers, memory: &Memory) -> Vec<
             Mnemonic::Cmp | Mnemonic::Test | Mnemonic::Push => continue,
             Mnemonic::Call => {
                 let returned = it.next_ip() != registers.pc();
-                let destination = destination(&it, &then, memory).filter(|_| returned);
+                let destination = destination(&it, &then, memory);
                 let arguments =
                     [Register::RDI, Register::RSI, Register::RDX].map(|it| then.get(it));
                 calls.extend(destination.map(|destination| EarlierCall {
                     address: it.ip(),
+                    returned,
                     destination,
                     arguments,
                 }));

@@ -10,7 +10,7 @@ use super::census::read_text;
 use crate::snapshot::{Pid, Tid};
 
 /// The offset of the thread id in glibc's `struct pthread`, as `_thread_db_pthread_tid` gives it.
-pub(super) const THREAD_ID_OFFSET: u64 = 0x2d0;
+pub(super) const THREAD_ID_OFFSET: u64 = onward_stacks::PTHREAD_TID;
 
 /// The register set that holds the vector registers, from `<elf.h>`.
 pub(super) const VECTOR_REGISTERS: usize = 0x202;

@@ -87,6 +87,13 @@ fn tail_calls_are_put_back_with_or_without_the_c_librarys_debug_file() {
 }
 
 #[test]
+fn a_threads_first_function_is_found_after_it_has_jumped_away() {
+    let sleeper = Sleeper::build("gcc -g -O2", "last.c", "");
+    let stories = Vec::from_iter(sleeper.threads().iter().map(|it| sleeper.story(&it.frames)));
+    assert_eq!(stories, [["main @main"], ["work @thread"]]);
+}
+
+#[test]
 fn a_separate_debug_file_is_used_only_if_it_matches() {
     let run = |flags: &str, tamper: &str| {
         let script = format!(
