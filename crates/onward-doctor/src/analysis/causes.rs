@@ -113,7 +113,7 @@ impl Search<'_> {
                 Holder::LeftInParent { .. } => Some((Kind::LostInFork, lock.object.address)),
                 _ => None,
             },
-            Wait::Loop(found) if found.exit == LoopExit::Nothing => {
+            Wait::Loop(found) if !found.polls() && found.exit != LoopExit::NoExit => {
                 let line = thread
                     .stack
                     .iter()

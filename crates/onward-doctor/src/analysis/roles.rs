@@ -26,7 +26,9 @@ pub(super) fn role(graph: &Graph, ids: &[Id]) -> String {
             }
             LoopExit::NoExit => format!("{is} in a loop that has no exit"),
             LoopExit::Write { polled, .. } => {
-                let names: Vec<_> = polled.iter().map(|object| name(object, "memory")).collect();
+                let mut names: Vec<_> =
+                    polled.iter().map(|object| name(object, "memory")).collect();
+                names.dedup();
                 format!("poll{s} {}", names.join(" and "))
             }
         },

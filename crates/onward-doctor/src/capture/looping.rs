@@ -192,12 +192,16 @@ impl Examination<'_> {
         };
         let reason = match &polled[..] {
             _ if !self.look.thorough => String::new(),
-            [only] if !computes && !compares_two_variables(found) => only
-                .value
-                .map(|value| format!("it stays {value}"))
-                .unwrap_or_default(),
-            _ if !computes && found.exits.is_empty() => String::new(),
-            _ => found.explain(|operand| self.name(operand, seen)),
+            _ if computes || polled.is_empty() || compares_two_variables(found) => {
+                found.explain(|operand| self.name(operand, seen))
+            }
+            [
+                Input {
+                    value: Some(value), ..
+                },
+            ] => format!("it stays {value}"),
+
+            _ => String::new(),
         };
         Some((
             Wait::Loop(Loop { exit, reason }),
@@ -313,12 +317,24 @@ impl Examination<'_> {
             (input.tested, input.reach, is_users, !input.written)
         };
         let best = inputs.iter().map(|input| rank(input)).max();
-        inputs
+        let mut telling: Vec<_> = inputs
             .iter()
             .copied()
             .filter(|input| Some(rank(input)) == best)
-            .take(MOST_POLLED)
-            .collect()
+            .take(2 * MOST_POLLED)
+            .collect();
+        // A standard library's state is read by code that is inlined into the user's.
+        let is_users = |input: &&Input| {
+            !self
+                .space
+                .variable_at(input.address, &[])
+                .is_some_and(|name| name.starts_with("std::"))
+        };
+        if self.look.thorough && telling.iter().any(is_users) {
+            telling.retain(is_users);
+        }
+        telling.truncate(MOST_POLLED);
+        telling
     }
 
     fn name(&self, operand: &Operand, seen: &Seen) -> Option<String> {

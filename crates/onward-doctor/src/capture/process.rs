@@ -162,6 +162,8 @@ impl<'a> Examination<'a> {
             history.loop_effort = seen.looping.as_ref().map(|found| found.effort);
             let spinning = sample.spinning.or_else(|| self.loop_wait(seen));
             self.note_spinning(seen, history, spinning);
+            // Only the last look can afford a long lap, and by then no healthy job is at stake.
+            seen.thread.still |= look.is_last && matches!(seen.thread.wait(), Some(Wait::Loop(_)));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use iced_x86::{Code, Mnemonic, OpKind};
 
-use super::flags::{CARRY, Flags, OVERFLOW, PARITY, UNDEFINED, ZERO};
+use super::flags::{CARRY, Flags, OVERFLOW, UNDEFINED, ZERO};
 use super::operands::{Slot, Type};
 use super::{RAX, RBP, RDX, RSP, Step};
 use crate::NoClaim;
@@ -33,6 +33,13 @@ fn register_pair(width: u32) -> [Slot; 2] {
     [low_part(RAX, width), high]
 }
 
+/// The bytes of `value` in the other order. That is undefined for a 16-bit register.
+fn swapped(value: Value, width: u32) -> Value {
+    Value::compute([value], |[bits]| {
+        (width > 16).then(|| bits.swap_bytes() >> (64 - width))
+    })
+}
+
 impl Step<'_, '_> {
     pub(super) fn integer(&mut self) -> Result<(), NoClaim> {
         use Mnemonic::*;
@@ -50,10 +57,10 @@ impl Step<'_, '_> {
                 let from = self.width(1);
                 self.unary(|value| value.sign_extend(from))
             }
-            Kmovb => self.unary(|value| value.truncate(8)),
-            Kmovw => self.unary(|value| value.truncate(16)),
-            Kmovd => self.unary(|value| value.truncate(32)),
-            Kmovq => self.unary(|value| value),
+            Kmovb | Kmovw | Kmovd | Kmovq | Kord | Korq | Kortestb | Kortestw | Kortestd
+            | Kortestq | Ktestd | Ktestq | Kunpckdq => self.mask_register(),
+            Bzhi | Blsr | Blsmsk | Andn => self.manipulate_bits(width),
+            Movbe => self.unary(|value| swapped(value, width)),
             Lea => self.write(0, self.offset()?),
             Push if self.instruction.stack_pointer_increment() == -8 => {
                 let value = self.read(0)?;
@@ -75,16 +82,7 @@ impl Step<'_, '_> {
             Cqo => self.spread_sign(64),
             Add | Adc | Sub | Sbb | Cmp | And | Or | Xor | Test => self.arithmetic(width),
             Inc | Dec | Neg | Not | Bswap => self.update(width),
-            Andn => {
-                let result = (!self.read(1)? & self.read(2)?).truncate(width);
-                self.set_flags(
-                    Flags::of_result(result, width, Value::ZERO, Value::ZERO),
-                    result,
-                    width,
-                );
-                self.machine.flags.0[PARITY] = UNDEFINED;
-                self.write(0, result)
-            }
+
             Shl | Sal | Shr | Sar | Rol | Ror | Shlx | Shrx | Sarx | Rorx => self.shift(width),
             Imul | Mul => self.multiply(width),
             Mulx => {
@@ -120,7 +118,7 @@ impl Step<'_, '_> {
         self.write(0, function(value))
     }
 
-    fn set_flags(&mut self, flags: Flags, result: Value, width: u32) {
+    pub(super) fn set_flags(&mut self, flags: Flags, result: Value, width: u32) {
         self.machine.flags = flags;
         self.note_comparison(
             [(Some(0), result), (None, Value::ZERO)],
@@ -180,6 +178,13 @@ impl Step<'_, '_> {
                 return Ok(());
             }
             Test => return Ok(()),
+            // Compilers use this as a fence, on whatever is at the top of the stack.
+            Or if self.is_memory(0)
+                && b.get() == Some(0)
+                && self.instruction.op1_kind() != OpKind::Register =>
+            {
+                return Ok(());
+            }
             Add | Sub => result = self.note_sum(sides, result, Type::Integer(width)),
             _ => {}
         }
@@ -194,11 +199,7 @@ impl Step<'_, '_> {
             Mnemonic::Dec => Flags::subtract(value, ONE, Value::ZERO, width),
             Mnemonic::Neg => Flags::subtract(Value::ZERO, value, Value::ZERO, width),
             Mnemonic::Not => return self.write(0, !value),
-            _ => {
-                let swapped =
-                    |[bits]: [u64; 1]| (width > 16).then(|| bits.swap_bytes() >> (64 - width));
-                return self.write(0, Value::compute([value], swapped));
-            }
+            _ => return self.write(0, swapped(value, width)),
         };
         if mnemonic != Mnemonic::Neg {
             flags.0[CARRY] = self.machine.flags.0[CARRY];
@@ -323,58 +324,6 @@ impl Step<'_, '_> {
         self.set_flags(Flags::UNDEFINED, Value::UNKNOWN, width);
         self.set_register(pair[0], quotient)?;
         self.set_register(pair[1], low.minus(quotient.times(divisor)))
-    }
-
-    fn test_bit(&mut self, width: u32) -> Result<(), NoClaim> {
-        // With an index in a register, the bit may lie outside the memory operand.
-        if self.is_memory(0) && self.instruction.op1_kind() == OpKind::Register {
-            return self.unknown();
-        }
-        let value = self.read(0)?;
-        let bit = Value::compute([self.read(1)?.truncate(width.ilog2())], |[index]| {
-            Some(1 << index)
-        });
-        let mut flags = Flags::UNDEFINED;
-        (flags.0[CARRY], flags.0[ZERO]) = (
-            (value & bit).is_zero().negated(),
-            self.machine.flags.0[ZERO],
-        );
-        self.set_flags(flags, value & bit, width);
-        match self.instruction.mnemonic() {
-            Mnemonic::Bts => self.write(0, value | bit),
-            Mnemonic::Btr => self.write(0, value & !bit),
-            Mnemonic::Btc => self.write(0, value ^ bit),
-            _ => Ok(()),
-        }
-    }
-
-    fn count_bits(&mut self, width: u32) -> Result<(), NoClaim> {
-        let mnemonic = self.instruction.mnemonic();
-        let value = self.read(1)?;
-        // Older processors run `lzcnt` as `bsr` and `tzcnt` as `bsf`, and those leave the result
-        // for zero undefined.
-        let count = Value::compute([value], |[bits]| {
-            match mnemonic {
-                Mnemonic::Popcnt => Some(bits.count_ones()),
-                Mnemonic::Lzcnt => {
-                    is_x86_feature_detected!("lzcnt").then(|| bits.leading_zeros() - (64 - width))
-                }
-                Mnemonic::Bsr => bits.checked_ilog2(),
-                _ => (bits != 0).then(|| bits.trailing_zeros()),
-            }
-            .map(u64::from)
-        });
-        let mut flags = Flags::UNDEFINED;
-        if !matches!(mnemonic, Mnemonic::Lzcnt | Mnemonic::Tzcnt) {
-            flags.0[ZERO] = value.is_zero();
-        }
-        self.set_flags(flags, count, width);
-        match self.slot(0) {
-            Slot::General { index, .. } if count.get().is_none() => {
-                self.set_register(low_part(index, 64), count)
-            }
-            _ => self.write(0, count),
-        }
     }
 
     fn exchange(&mut self, width: u32) -> Result<(), NoClaim> {

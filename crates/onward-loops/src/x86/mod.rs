@@ -3,6 +3,7 @@
 //! It is exact or silent. A result that it cannot vouch for is unknown, and an instruction that it
 //! does not model is a [`NoClaim`].
 
+mod bits;
 mod control;
 mod flags;
 mod float;

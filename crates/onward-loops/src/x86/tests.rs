@@ -55,7 +55,7 @@ cases! { integers, "sse2":
     "lea rax, [rip + 9]" "cbw" "cwde" "cdqe" "cdq" "cqo" "push rcx; pop rax" "push -3; pop rax"
     "add al, cl" "add ax, -3" "add eax, ecx" "add rax, [rdi]" "lock add [rdi], ecx" "adc eax, ecx" "adc rax, rcx"
     "sub al, 7" "sub eax, eax" "sub rax, rcx" "sbb eax, eax" "sbb rax, rcx" "sbb al, cl" "cmp al, cl" "cmp eax, -1"
-    "cmp rax, rcx" "cmp word ptr [rdi], 5" "and eax, ecx" "or rax, -16" "xor eax, eax" "xor ah, al" "test al, 8"
+    "cmp rax, rcx" "cmp word ptr [rdi], 5" "and eax, ecx" "or rax, -16" "lock or qword ptr [rdi], 0" "xor eax, eax" "xor ah, al" "test al, 8"
     "test rax, rcx" "inc eax" "dec rax" "inc byte ptr [rdi]" "neg eax" "neg rax" "not cx" "bswap eax" "bswap rax"
     "shl eax, 1" "shl rax, cl" "shl al, cl" "shr eax, cl" "shr rax, 1" "shr ax, 3" "sar eax, cl" "sar rax, 63" "sar al, 1"
     "rol eax, cl" "rol rax, 1" "ror rax, cl" "ror eax, 1" "rol ax, 8" "imul eax, ecx" "imul rax, rcx, -9" "imul rcx"
@@ -88,6 +88,8 @@ cases! { sse, "sse4.1":
     "cvtsi2sd xmm0, eax" "cvtsi2sd xmm0, qword ptr [rdi]" "cvtdq2pd xmm0, xmm1" "cvtdq2ps xmm0, xmm1"
     "cvttsd2si eax, xmm1" "cvttss2si rax, [rdi]" "cvtsd2si rax, xmm1" "cvtss2si eax, xmm1" "stmxcsr [rdi]; ldmxcsr [rdi]"
     "haddpd xmm0, xmm1" "haddps xmm0, xmm1" "psllq xmm0, 1" "psrld xmm0, 31" "psrlq xmm0, 64" "psrldq xmm0, 5"
+    "pcmpeqb xmm0, [rdi]" "pcmpeqw xmm0, xmm1" "pminub xmm0, xmm1" "pmovmskb eax, xmm1" "punpcklbw xmm0, xmm0"
+    "punpcklwd xmm0, xmm1"
 }
 
 cases! { avx, "avx2":
@@ -107,7 +109,9 @@ cases! { avx, "avx2":
     "vfmadd132ss xmm0, xmm1, xmm2" "vfmadd213sd xmm0, xmm1, [rdi]" "vfmadd231pd ymm0, ymm1, ymm2"
     "vfmsub132pd ymm0, ymm1, ymm2" "vfnmadd213ps ymm0, ymm1, ymm2" "vfnmsub231ps ymm0, ymm1, ymm2"
     "mulx rax, rsi, rcx" "mulx eax, eax, [rdi]" "vhaddpd ymm0, ymm1, ymm2" "vpermpd ymm0, ymm1, 0x39" "vpslld ymm0, ymm1, 3"
-    "vperm2f128 ymm0, ymm1, ymm2, 0x21" "vperm2i128 ymm0, ymm1, ymm2, 0x83" "vpsrldq ymm0, ymm1, 8"
+    "vperm2f128 ymm0, ymm1, ymm2, 0x21" "vperm2i128 ymm0, ymm1, ymm2, 0x83" "vpsrldq ymm0, ymm1, 8" "bzhi eax, ecx, edx"
+    "bzhi rax, rcx, rdx" "blsr eax, ecx" "blsmsk rax, rcx" "movbe eax, [rdi]" "movbe [rdi], rcx" "vpbroadcastb ymm0, xmm1"
+    "vpcmpeqb ymm0, ymm1, ymm2" "vpminud ymm0, ymm1, ymm2" "vpmovmskb eax, ymm1"
 }
 
 cases! { avx512, "avx512vl":
@@ -119,7 +123,10 @@ cases! { avx512, "avx512vl":
     "vpternlogd zmm0, zmm1, [rdi]{1to16}, 0x6a" "vrndscalesd xmm0, xmm1, xmm2, 9" "vcvtusi2sd xmm0, xmm1, rax"
     "vcvtusi2ss xmm0, xmm1, eax" "vextractf64x4 ymm0, zmm1, 1" "vextractf64x2 xmm0, ymm1, 1" "vextractf32x4 xmm0, zmm1, 3"
     "vinsertf64x2 zmm0, zmm1, xmm2, 2" "vpbroadcastq ymm0, rax" "vshufpd zmm0, zmm1, zmm2, 0xa6" "vcvtpd2ps ymm0, zmm1"
-    "valignq ymm0, ymm1, ymm2, 3" "valignd zmm0, zmm1, zmm2, 21" "vpermq zmm0, zmm1, 0x4e"
+    "valignq ymm0, ymm1, ymm2, 3" "valignd zmm0, zmm1, zmm2, 21" "vpermq zmm0, zmm1, 0x4e" "vpbroadcastb ymm17, esi"
+    "vpcmpb k1, ymm1, [rdi], 0" "vpcmpb k1 {k2}, zmm1, zmm2, 1" "vpcmpub k1, ymm1, ymm2, 4" "vpcmpd k1, ymm1, ymm2, 6"
+    "vpcmpuq k1, ymm1, ymm2, 2" "vpcmpud k1, ymm1, ymm2, 7" "vptestmb k1, ymm1, ymm2" "vptestnmb k1 {k2}, ymm1, ymm1"
+    "kord k1, k2, k3" "kunpckdq k1, k2, k3" "kortestb k1, k2" "kortestd k1, k1" "kortestq k1, k2" "ktestd k1, k2"
 }
 
 cases! { x87, "sse2":

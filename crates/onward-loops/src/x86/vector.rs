@@ -81,7 +81,7 @@ impl Step<'_, '_> {
                     .map(|index| second.lane(lane, index).bit(lane - 1).shift_left(index));
                 return self.write(0, signs.fold(Value::ZERO, |all, sign| all | sign));
             }
-            (Kind::CompareToMask | Kind::IntegerEqual, Slot::Mask(_)) => {
+            (_, Slot::Mask(_)) => {
                 return self.compare_to_mask(operation, &sources);
             }
             (Kind::ExtractLane, _) => {
@@ -325,6 +325,20 @@ impl Step<'_, '_> {
             Kind::IntegerAdd => a.plus(b),
             Kind::IntegerSubtract => a.minus(b),
             Kind::IntegerEqual => all_ones((a ^ b).is_zero()),
+            Kind::IntegerCompare { signed } => {
+                // Flipping the signs orders signed numbers as unsigned ones.
+                let [a, b] =
+                    [a, b].map(|side| side ^ Value::exact(u64::from(signed) << (width - 1)));
+                let holds = [
+                    (a ^ b).is_zero(),
+                    a.is_below(b),
+                    b.is_below(a).negated(),
+                    Value::ZERO,
+                ];
+                holds[immediate as usize & 3] ^ Value::exact((immediate >> 2 & 1).into())
+            }
+            Kind::IntegerTest { common } => (a & b).is_zero() ^ Value::exact(common.into()),
+            Kind::UnsignedMinimum => a.is_below(b).select(a, b),
             Kind::CompareToMask => {
                 let predicate = immediate as u8 & if operation.clears_rest { 31 } else { 7 };
                 let accepted =

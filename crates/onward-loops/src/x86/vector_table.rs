@@ -67,6 +67,15 @@ pub(super) enum Kind {
     IntegerAdd,
     IntegerSubtract,
     IntegerEqual,
+    /// By the predicate in the immediate.
+    IntegerCompare {
+        signed: bool,
+    },
+    /// Whether two lanes have a bit in common, or have none.
+    IntegerTest {
+        common: bool,
+    },
+    UnsignedMinimum,
     Arithmetic(Arithmetic),
     SquareRoot,
     Round,
@@ -197,7 +206,12 @@ fn fused(stem: &str) -> Option<Kind> {
 }
 
 fn irregular(name: &str) -> Option<(Kind, u32, bool)> {
-    let by_last_letter = if name.ends_with('d') { 32 } else { 64 };
+    let by_last_letter = match name.bytes().last()? {
+        b'b' => 8,
+        b'w' => 16,
+        b'd' => 32,
+        _ => 64,
+    };
     let (kind, lane) = match name {
         "movd" | "movq" => return Some((Kind::MoveLow, by_last_letter, false)),
         "cvtss2si" => return Some((Kind::ToInteger { truncate: false }, 32, true)),
@@ -229,7 +243,7 @@ fn irregular(name: &str) -> Option<(Kind, u32, bool)> {
             (Kind::ExtractPart, 32)
         }
         "insertf128" | "inserti128" | "insertf64x2" | "insertf64x4" => (Kind::InsertPart, 64),
-        "pbroadcastd" | "pbroadcastq" => (Kind::Broadcast, by_last_letter),
+        "pbroadcastb" | "pbroadcastd" | "pbroadcastq" => (Kind::Broadcast, by_last_letter),
         "pextrd" | "pextrq" => (Kind::ExtractLane, by_last_letter),
         "pinsrd" | "pinsrq" => (Kind::InsertLane, by_last_letter),
         "pand" | "pandd" | "pandq" => (Kind::And, by_last_letter),
@@ -239,7 +253,15 @@ fn irregular(name: &str) -> Option<(Kind, u32, bool)> {
         "pternlogd" | "pternlogq" => (Kind::TruthTable, by_last_letter),
         "paddd" | "paddq" => (Kind::IntegerAdd, by_last_letter),
         "psubd" | "psubq" => (Kind::IntegerSubtract, by_last_letter),
-        "pcmpeqd" | "pcmpeqq" => (Kind::IntegerEqual, by_last_letter),
+        "pcmpeqb" | "pcmpeqw" | "pcmpeqd" | "pcmpeqq" => (Kind::IntegerEqual, by_last_letter),
+        "pcmpb" | "pcmpd" | "pcmpq" => (Kind::IntegerCompare { signed: true }, by_last_letter),
+        "pcmpub" | "pcmpud" | "pcmpuq" => (Kind::IntegerCompare { signed: false }, by_last_letter),
+        "ptestmb" | "ptestmd" => (Kind::IntegerTest { common: true }, by_last_letter),
+        "ptestnmb" | "ptestnmd" => (Kind::IntegerTest { common: false }, by_last_letter),
+        "pminub" | "pminud" => (Kind::UnsignedMinimum, by_last_letter),
+        "pmovmskb" => (Kind::SignMask, 8),
+        "punpcklbw" => (Kind::Unpack { high: false }, 8),
+        "punpcklwd" => (Kind::Unpack { high: false }, 16),
         "zeroupper" => (Kind::ZeroUpper, 64),
         _ => return None,
     };

@@ -61,6 +61,7 @@ const C: &[(&str, Expected)] = &[
         "hoisted_flag",
         Endless(&["read once, before the loop", "compares 0 with 0"]),
     ),
+    ("search_never_advances", FIXED),
     ("no_exit", Endless(&["if its source tests a flag"])),
     ("polls", Polls(None)),
     ("polls_with_pause", Polls(Some(Pause::Spin))),

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 #include <x86intrin.h>
@@ -130,6 +131,12 @@ void inner_loops(void) {
 
 void cyclic_list(void) {
   for (struct node *node = ring(100); node; node = node->next) counter++;
+}
+
+void search_never_advances(void) {
+  static char line[] = "alpha,beta,,gamma";
+  char *volatile text = line;
+  for (char *at = text; strlen(at) > 1 && strcmp(at, text + 1); counter++) at = memchr(at, ',', strlen(at));
 }
 
 void hoisted_flag(void) {
