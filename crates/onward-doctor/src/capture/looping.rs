@@ -177,22 +177,19 @@ impl Examination<'_> {
         }
         let exposed = self.exposed_inputs(found);
         let polled = self.most_telling(&exposed);
-        let alone_with_its_locals = self.member.threads.len() == 1
-            && polled.iter().all(|input| input.reach == Reach::Frame);
-        let computes = alone_with_its_locals
-            || !matches!(found.cause, Cause::Unchanged { .. } | Cause::NoExit);
+        let computes = exposed.is_empty() || !self.is_meant_to_wait(found, &exposed);
         let exit = match (&exposed[..], &found.exits[..]) {
             ([], []) => LoopExit::NoExit,
             ([], _) if !naps => LoopExit::Nothing,
             _ => LoopExit::Write {
                 polled: self.objects(&polled, &exposed),
                 calls: naps,
-                computes: computes || exposed.is_empty(),
+                computes,
             },
         };
         let reason = match &polled[..] {
             _ if !self.look.thorough => String::new(),
-            _ if computes || polled.is_empty() || compares_two_variables(found) => {
+            _ if computes || compares_two_variables(found) => {
                 found.explain(|operand| self.name(operand, seen))
             }
             [
@@ -284,6 +281,28 @@ impl Examination<'_> {
         } else {
             self.space.symbol(|_| true, FUNCTION).is_some()
         }
+    }
+
+    /// Whether a loop is a poll rather than a computation. This only chooses the finding's name.
+    fn is_meant_to_wait(&self, found: &onward_loops::Loop, exposed: &[&Input]) -> bool {
+        let layout = &self.target.layout;
+        let tested = || exposed.iter().filter(|input| input.tested);
+        let scans_text = tested().any(|input| is_c_library(layout.module_at(input.pc)));
+        // Nobody can have been meant to write the locals of a program that never had company.
+        let is_local = |input: &&Input| {
+            layout
+                .at(input.address)
+                .is_some_and(|(mapping, _)| mapping.path == "[stack]")
+        };
+        let is_alone = || {
+            let flag = self.space.symbol(|_| true, "__libc_single_threaded");
+            !self.member.forked
+                && flag.and_then(|flag| self.target.get::<u8>(flag.start)) == Some(1)
+        };
+        matches!(found.cause, Cause::Unchanged { .. } | Cause::NoExit)
+            && (found.pause.is_some()
+                || !(scans_text
+                    || tested().next().is_some() && tested().all(is_local) && is_alone()))
     }
 
     /// The inputs that somebody else could write.
