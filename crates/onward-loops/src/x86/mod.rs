@@ -9,6 +9,7 @@ mod flags;
 mod float;
 mod inspect;
 mod integer;
+mod lanes;
 mod operands;
 mod registers;
 #[cfg(test)]

@@ -1,0 +1,97 @@
+//! How hard each running thread is searched for a loop, so that healthy jobs hardly notice.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use crate::capture::Look;
+use crate::capture::history::{History, Work};
+use crate::snapshot::Tid;
+
+/// The bounds of the doubling pause between studies. One stops a healthy thread for 4 to 10 ms, so
+/// in the long run they cost a job about 0.1%, even if all its threads wait for that one.
+const FIRST_STUDY_PAUSE: Duration = Duration::from_secs(1);
+const LAST_STUDY_PAUSE: Duration = Duration::from_secs(8);
+
+/// The budget that a process's threads share when the job is about to be ended. It takes about a
+/// tenth of a second, and covers a lap over some thousands of array elements.
+const LAST_BUDGET: usize = 10 * onward_loops::STUDY;
+
+/// Gives the running threads of a job, in turn, a deeper look than the usual glance.
+#[derive(Default)]
+pub(in crate::capture) struct Studies {
+    /// When the last one was, and of which thread.
+    last: Option<(Instant, Tid)>,
+    pause: Duration,
+}
+
+impl Studies {
+    /// The thread whose turn it is, if it is time.
+    pub fn choose(&mut self, histories: &HashMap<Tid, History>, now: Instant) -> Option<Tid> {
+        if self.last.is_some_and(|(at, _)| now - at < self.pause) {
+            return None;
+        }
+        let previous = self.last.map_or(0, |(_, tid)| tid);
+        let is_candidate = |history: &History| {
+            history.work == Work::Computing && history.loop_effort.is_none() && history.is_due(now)
+        };
+        let candidates = histories
+            .iter()
+            .filter(|(_, history)| is_candidate(history));
+        let tid = candidates
+            .map(|(&tid, _)| tid)
+            .min_by_key(|&tid| (tid <= previous, tid))?;
+        self.last = Some((now, tid));
+        self.pause = (self.pause * 2).clamp(FIRST_STUDY_PAUSE, LAST_STUDY_PAUSE);
+        Some(tid)
+    }
+}
+
+/// How many instructions may be emulated for one of a process's `running` threads.
+pub(in crate::capture) fn budget(look: &Look, history: &History, running: usize) -> usize {
+    let usual = match history.loop_effort {
+        Some(effort) => onward_loops::GLANCE + 3 * effort,
+        None if look.studied == Some(history.pulse.tid) => onward_loops::STUDY,
+        None => onward_loops::GLANCE,
+    };
+    usual.max(if look.is_last {
+        LAST_BUDGET / running
+    } else {
+        0
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::capture::census::{Pulse, State};
+
+    #[test]
+    fn studies_take_turns_and_grow_rare() {
+        let start = Instant::now();
+        let computing = |tid| {
+            let pulse = Pulse {
+                tid,
+                ids: vec![tid],
+                name: String::new(),
+                state: State::Running,
+                sleeps: 0,
+                preemptions: 0,
+                traced: false,
+            };
+            let mut history = History::new(&pulse, start);
+            history.work = Work::Computing;
+            (tid, history)
+        };
+        let (histories, mut studies) = (HashMap::from([5, 7].map(computing)), Studies::default());
+        let study = |second| {
+            Some((
+                second,
+                studies.choose(&histories, start + Duration::from_secs(second))?,
+            ))
+        };
+        assert_eq!(
+            (0..30).filter_map(study).collect::<Vec<_>>(),
+            [(0, 5), (1, 7), (3, 5), (7, 7), (15, 5), (23, 7)]
+        );
+    }
+}

@@ -1,0 +1,200 @@
+//! From a loop to a wait.
+//!
+//! [`onward_loops`] says that a loop is endless unless its inputs change. This module decides, from
+//! what lies at those addresses, who could change them.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use onward_loops::{Cause, Input, Operand, Pause, Place, Reach};
+use onward_stacks::Register;
+
+use super::is_constant;
+use crate::capture::libraries::{is_c_library, is_toolchain};
+use crate::capture::process::{Examination, Seen};
+use crate::snapshot::{Loop, LoopExit, Object, Wait};
+
+/// How many variables a report can name in one sentence.
+const MOST_POLLED: usize = 3;
+
+/// No compiled function whose loop is worth a proof is longer, and the unwind table may be damaged.
+const LONGEST_FUNCTION: u64 = 1 << 20;
+
+impl Examination<'_> {
+    /// The wait of a thread that is in a loop, and a number that stays the same while that does.
+    pub fn loop_wait(&self, seen: &Seen) -> Option<(Wait, u64)> {
+        let found = seen.looping.as_ref()?;
+        let naps = found.pause == Some(Pause::Sleep);
+        if naps && found.exits.is_empty() {
+            return None;
+        }
+        let exposed = self.exposed_inputs(found);
+        let polled = self.most_telling(&exposed);
+        let computes = exposed.is_empty() || !self.is_meant_to_wait(found, &exposed);
+        let exit = match (&exposed[..], &found.exits[..]) {
+            ([], []) => LoopExit::NoExit,
+            ([], _) if !naps => LoopExit::Nothing,
+            _ => LoopExit::Write {
+                polled: self.objects(&polled, &exposed),
+                calls: naps,
+                computes,
+            },
+        };
+        let reason = match &polled[..] {
+            _ if !self.look.thorough => String::new(),
+            _ if computes || compares_two_variables(found) => {
+                found.explain(|operand| self.name(operand, seen))
+            }
+            [
+                Input {
+                    value: Some(value), ..
+                },
+            ] => format!("it stays {value}"),
+
+            _ => String::new(),
+        };
+        Some((
+            Wait::Loop(Loop { exit, reason }),
+            fingerprint(found, &exposed),
+        ))
+    }
+
+    /// The `polled` inputs, and one from each further piece of shared memory among the `exposed`,
+    /// since each has writers of its own.
+    fn objects(&self, polled: &[&Input], exposed: &[&Input]) -> Vec<Object> {
+        let file = |input: &Input| self.target.layout.shared_file(input.address);
+        let mut inputs = polled.to_vec();
+        for &input in exposed.iter().filter(|input| file(input).is_some()) {
+            if !inputs.iter().any(|listed| file(listed) == file(input)) {
+                inputs.push(input);
+            }
+        }
+        let has_remote_writers = self.look.thorough && self.writes_remotely();
+        let object = |input: &&Input| {
+            let mut object = self.target.object(input.address);
+            if has_remote_writers {
+                object.shared_with.get_or_insert_default();
+            }
+            object
+        };
+        inputs.iter().map(object).collect()
+    }
+
+    /// Whether the program can write to the private memory of another process, as MPI's one-sided
+    /// calls do. Its peers can then do the same to it.
+    fn writes_remotely(&self) -> bool {
+        const FUNCTION: &str = "process_vm_writev";
+        if self
+            .target
+            .layout
+            .modules()
+            .any(|module| module.starts_with("libc."))
+        {
+            self.space
+                .imports(|module| !is_toolchain(module), &[FUNCTION])
+        } else {
+            self.space.symbol(|_| true, FUNCTION).is_some()
+        }
+    }
+
+    /// Whether a loop is a poll rather than a computation. This only chooses the finding's name.
+    fn is_meant_to_wait(&self, found: &onward_loops::Loop, exposed: &[&Input]) -> bool {
+        let layout = &self.target.layout;
+        let tested = || exposed.iter().filter(|input| input.tested);
+        let scans_text = tested().any(|input| is_c_library(layout.module_at(input.pc)));
+        // Nobody can have been meant to write the locals of a program that never had company.
+        let is_local = |input: &&Input| {
+            layout
+                .at(input.address)
+                .is_some_and(|(mapping, _)| mapping.path == "[stack]")
+        };
+        let is_alone = || {
+            let flag = self.space.symbol(|_| true, "__libc_single_threaded");
+            !self.member.forked
+                && flag.and_then(|flag| self.target.get::<u8>(flag.start)) == Some(1)
+        };
+        matches!(found.cause, Cause::Unchanged { .. } | Cause::NoExit)
+            && (found.pause.is_some()
+                || !(scans_text
+                    || tested().next().is_some() && tested().all(is_local) && is_alone()))
+    }
+
+    /// The inputs that somebody else could write.
+    fn exposed_inputs<'l>(&self, found: &'l onward_loops::Loop) -> Vec<&'l Input> {
+        let private_function = || {
+            let bounds = self
+                .space
+                .function_bounds(found.pc)
+                .filter(|bounds| bounds.end - bounds.start <= LONGEST_FUNCTION)?;
+            let code = self
+                .target
+                .bytes(bounds.start, (bounds.end - bounds.start) as usize)?;
+            onward_loops::frame_is_private(&code).then_some(bounds)
+        };
+        let private_function = std::cell::LazyCell::new(private_function);
+        let is_exposed = |input: &&Input| match input.reach {
+            Reach::Callee => false,
+            Reach::Frame => !private_function
+                .as_ref()
+                .is_some_and(|code| code.contains(&input.pc)),
+            Reach::Anyone => !is_constant(self.target, input.address),
+        };
+        found.inputs.iter().filter(is_exposed).collect()
+    }
+
+    /// The inputs that the loop most likely waits for, as opposed to its pointers and temporaries,
+    /// and to the C library's own state.
+    fn most_telling<'l>(&self, inputs: &[&'l Input]) -> Vec<&'l Input> {
+        let rank = |input: &Input| {
+            let is_users = !is_c_library(self.target.layout.module_at(input.pc));
+            (input.tested, input.reach, is_users, !input.written)
+        };
+        let best = inputs.iter().map(|input| rank(input)).max();
+        let mut telling: Vec<_> = inputs
+            .iter()
+            .copied()
+            .filter(|input| Some(rank(input)) == best)
+            .take(2 * MOST_POLLED)
+            .collect();
+        // A standard library's state is read by code that is inlined into the user's.
+        let is_users = |input: &&Input| {
+            !self
+                .space
+                .variable_at(input.address, &[])
+                .is_some_and(|name| name.starts_with("std::"))
+        };
+        if self.look.thorough && telling.iter().any(is_users) {
+            telling.retain(is_users);
+        }
+        telling.truncate(MOST_POLLED);
+        telling
+    }
+
+    fn name(&self, operand: &Operand, seen: &Seen) -> Option<String> {
+        match operand.place {
+            Place::Register(number) => self.space.variable_in(Register(number), operand.pc),
+            Place::Memory(address) => self.space.variable_at(address, &seen.stack),
+            Place::Nowhere => None,
+        }
+    }
+}
+
+/// Whether a poll's test says more than the polled value does, as when a count awaits its goal.
+fn compares_two_variables(found: &onward_loops::Loop) -> bool {
+    let sides = found.cause.operands();
+    sides.len() == 2
+        && sides.iter().all(|side| {
+            side.place != Place::Nowhere && side.number != onward_loops::Number::Integer(0)
+        })
+}
+
+/// Stands for the loop and for the values that it waits on, wherever in a lap the thread stopped.
+fn fingerprint(found: &onward_loops::Loop, exposed: &[&Input]) -> u64 {
+    let awaited = exposed
+        .iter()
+        .filter(|input| input.tested && !input.written);
+    let mut values: Vec<_> = awaited.map(|input| (input.address, input.value)).collect();
+    values.sort_unstable();
+    let mut hasher = DefaultHasher::new();
+    (found.pc, values).hash(&mut hasher);
+    hasher.finish()
+}
