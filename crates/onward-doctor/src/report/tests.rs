@@ -2,7 +2,7 @@ use onward_stacks::readable_name;
 
 use super::*;
 use crate::diagnosis::{Group, Kind, Verdict};
-use crate::snapshot::{Frame, Holder, Library, Lock, LockKind, Object, Wait};
+use crate::snapshot::{EventKind, Frame, Holder, Library, Lock, LockKind, Object, Wait};
 
 /// `name@line` is the user's frame in `app.cpp`, `name@` the user's without a line, `!` a signal's
 /// boundary, and any other a library's.
@@ -156,6 +156,10 @@ fn each_pattern_is_told_from_its_neighbours() {
         ])
     };
     let stalled = |calls| finding(Kind::Stalled, &[(openmp(), calls)]);
+    let parked = Wait::Event {
+        kind: EventKind::Park,
+        object: Object::default(),
+    };
     let cases = [
         (kernel("Kokkos::View::View"), "`View` allocated"),
         (
@@ -215,6 +219,24 @@ fn each_pattern_is_told_from_its_neighbours() {
                 "start_thread",
             ]),
             "release the lock before this call",
+        ),
+        (
+            finding(
+                Kind::NoWaker,
+                &[(
+                    parked,
+                    &[
+                        "std::thread::park",
+                        "std::sync::mpsc::Receiver::recv",
+                        "main@1",
+                    ],
+                )],
+            ),
+            "every sender",
+        ),
+        (
+            finding(Kind::NoWaker, &[(lock(LockKind::WriteLock), &["main@1"])]),
+            "cannot be upgraded",
         ),
         (
             finding(Kind::LostInFork, &[(mutex(), &["lock", "main@1"])]),

@@ -119,6 +119,7 @@ impl Page {
             .map(|at| printable(&function(at)))
             .collect();
         let (place_width, function_width) = (column(&places), column(&functions));
+        let mut quoted = None;
         for ((at, place), function) in locations.iter().zip(&places).zip(&functions) {
             let columns = format!("{place:place_width$}  {function:function_width$}  ");
             self.line(&[
@@ -126,11 +127,13 @@ impl Page {
                 (Ink::Plain, &columns),
                 (Ink::Bold, &at.label),
             ]);
-            if let Some(source) = at
-                .source
-                .as_deref()
-                .map(str::trim)
-                .filter(|it| !it.is_empty())
+            let repeats = quoted.replace(place) == Some(place);
+            if !repeats
+                && let Some(source) = at
+                    .source
+                    .as_deref()
+                    .map(str::trim)
+                    .filter(|it| !it.is_empty())
             {
                 let cut = source
                     .char_indices()
@@ -146,10 +149,12 @@ impl Page {
 
     fn groups(&mut self, groups: &[Group], lead: &str) {
         for group in groups.iter().take(MOST_GROUPS) {
-            let at = place(group).map(|at| match function(&at) {
-                name if name.is_empty() => format!(", at {}", position(&at, &[])),
-                name => format!(", in {name} at {}", position(&at, &[])),
-            });
+            let at = place(group)
+                .filter(|at| at.function.is_some() || at.file.is_some())
+                .map(|at| match function(&at) {
+                    name if name.is_empty() => format!(", at {}", position(&at, &[])),
+                    name => format!(", in {name} at {}", position(&at, &[])),
+                });
             let sentence = format!("{} {}{}", group.who, group.role, at.unwrap_or_default());
             self.line(&[(Ink::Bold, lead), (Ink::Plain, &sentence)]);
         }

@@ -1,36 +1,12 @@
-//! The known ways to hang, and what to do about each.
-//!
-//! A pattern explains a finding and never makes one, so a wrong match costs advice and not a job.
-//! Most have one shape: the user's code, called from some *context*, makes a *call* that blocks.
-//!
-//! ```text
-//! pthread_mutex_lock ◀ Kokkos::deep_copy ◀ user's function ◀ … ◀ Kokkos::parallel_for ◀ user's
-//!                      the call                                  the context
-//! ```
-//!
-//! To add one, add a row to [`PATTERNS`] and a case to the tests. The first row that matches wins.
+//! Every pattern, and all the advice that Onward gives.
 
 use onward_stacks::Language;
 
-use crate::diagnosis::{Finding, Group, Kind};
-use crate::snapshot::{EventKind, Frame, Library, LockKind, LoopExit, TeamWaitKind, Wait};
-
-pub(super) struct Pattern {
-    /// Whether it can be the cause of this finding, where a thread is in this wait.
-    applies: fn(Kind, &Wait) -> bool,
-    /// The library function that the user's code called. Of several, the outermost counts.
-    call: fn(&Frame) -> bool,
-    /// A frame that must lie further out.
-    context: Option<fn(&Frame) -> bool>,
-    /// The user's code must lie beyond the context too, which it does not for a thread's own body.
-    called_back: bool,
-    /// Continues the summary. `{call}` and `{context}` are those frames, `{user}` is the user's
-    /// innermost function, and `{callee}` the one that the context called.
-    because: &'static str,
-    /// The label of the user's line that entered the context.
-    entered: &'static str,
-    pub help: &'static str,
-}
+use super::Pattern;
+use crate::diagnosis::Kind;
+use crate::snapshot::{
+    EventKind, Frame, Holder, Library, Lock, LockKind, LoopExit, TeamWaitKind, Wait,
+};
 
 /// What a row leaves unsaid: any call, in any context.
 const ANY: Pattern = Pattern {
@@ -69,7 +45,7 @@ const TOOL_CALLBACK: Pattern = Pattern {
     ..ANY
 };
 
-static PATTERNS: &[Pattern] = &[
+pub(super) static PATTERNS: &[Pattern] = &[
     Pattern {
         call: |frame| {
             in_kokkos(
@@ -186,10 +162,17 @@ static PATTERNS: &[Pattern] = &[
     },
     Pattern {
         applies: |kind, wait| {
-            kind == Kind::SelfDeadlock
+            needs_own_lock(kind, wait)
                 && matches!(lock(wait), Some(LockKind::ReadLock | LockKind::WriteLock))
         },
-        help: "a reader-writer lock cannot be upgraded or taken twice; release it before asking again",
+        help: "a reader-writer lock cannot be upgraded or taken twice: release it, read locks \
+               included, before asking again",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::SelfDeadlock && matches!(wait, Wait::FileLock { .. }),
+        help: "each open() of a file has a lock of its own, so lock through the descriptor that \
+               holds it already, or unlock that first",
         ..ANY
     },
     Pattern {
@@ -234,7 +217,8 @@ static PATTERNS: &[Pattern] = &[
         applies: |kind, wait| {
             kind == Kind::WaitCycle && matches!(wait, Wait::Join { .. } | Wait::Child { .. })
         },
-        help: "release whatever a thread or process needs in order to finish before waiting for its end",
+        help: "release whatever a thread or process needs in order to finish before waiting for \
+               its end",
         ..ANY
     },
     Pattern {
@@ -249,7 +233,43 @@ static PATTERNS: &[Pattern] = &[
             kind == Kind::NoWaker
                 && matches!(wait, Wait::Team(team) if matches!(team.kind, TeamWaitKind::Ordered | TeamWaitKind::Doacross))
         },
-        help: "every iteration that another waits for must run, and must reach its `ordered` source",
+        help: "every iteration that another waits for must run, and must reach its `ordered` \
+               source",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| {
+            kind == Kind::NoWaker
+                && matches!(
+                    wait,
+                    Wait::Lock(Lock {
+                        holder: Holder::Thread { .. },
+                        ..
+                    })
+                )
+        },
+        help: "a waiting thread keeps every lock but a condition variable's own; before it waits, \
+               release those that its waker needs",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::NoWaker && event(wait) == Some(EventKind::Park),
+        context: Some(|frame| starts(frame, &["std::sync::mpsc::", "std::sync::mpmc::"])),
+        because: "it is in a channel's `send` or `recv`, and nobody is left to use or drop the other end",
+        help: "a channel closes only when every sender is gone, the one that the others were \
+               cloned from included; drop it before receiving to the end",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::NoWaker && event(wait) == Some(EventKind::Future),
+        help: "give the promise a value or an exception on every path, or let it be destroyed, \
+               which also ends the wait",
+        ..ANY
+    },
+    Pattern {
+        applies: |kind, wait| kind == Kind::NoWaker && event(wait) == Some(EventKind::PythonLock),
+        help: "take locks in one order and not twice (or use RLock), and set an event or put a \
+               queue's end marker in a `finally`",
         ..ANY
     },
     Pattern {
@@ -294,119 +314,51 @@ static PATTERNS: &[Pattern] = &[
 ];
 
 /// The advice for a finding that matches no pattern.
-pub(super) fn usual_fix(kind: Kind) -> &'static str {
+pub fn usual_fix(kind: Kind) -> &'static str {
     match kind {
         Kind::SelfDeadlock => {
-            "release the lock before this call, or split the function into one that locks and one that expects the lock held"
+            "release the lock before this call, or split the function into one that locks and one \
+             that expects the lock held"
         }
         Kind::WaitCycle => {
-            "take these locks in the same order everywhere, or release one before asking for the next"
+            "take these locks in the same order everywhere, or release one before asking for the \
+             next"
         }
         Kind::OwnerGone => {
-            "release the lock on every way out of the thread that takes it, early returns, exceptions and cancellation included"
+            "release the lock on every way out of the thread that takes it, early returns, \
+             exceptions and cancellation included"
         }
         Kind::LostInFork => {
-            "fork() copies only the calling thread, and locks as they stand: fork before starting threads, call exec at once, or guard the lock with pthread_atfork"
+            "fork() copies only the calling thread, and locks as they stand: fork before starting \
+             threads, call exec at once, or guard the lock with pthread_atfork"
         }
         Kind::NoWaker => {
-            "make sure that whoever should end this wait does so on every path, errors and early returns included"
+            "make sure that whoever should end this wait does so on every path, errors and early \
+             returns included"
         }
         Kind::BarrierMismatch => {
-            "every thread must reach the same barriers, those that end worksharing constructs included; move the barrier out of any branch or loop that differs between threads"
+            "every thread must reach the same barriers, those that end worksharing constructs \
+             included; move the barrier out of any branch or loop that differs between threads"
         }
         Kind::GridNotResident => {
-            "blocks may wait for each other only if all fit on the device at once: size the grid by occupancy and launch it cooperatively, or split the kernel in two"
+            "blocks may wait for each other only if all fit on the device at once: size the grid \
+             by occupancy and launch it cooperatively, or split the kernel in two"
         }
         Kind::EndlessLoop => {
-            "bound the loop with an integer count, and check its inputs for a NaN or a step too small to have an effect"
+            "bound the loop with an integer count, and look for what keeps it from advancing: a \
+             NaN, a step that is zero or too small, values or links that go round"
         }
         Kind::EndlessPoll => {
-            "make sure that the polled value is written on every path, errors and early returns included, and that it is atomic"
+            "make sure that the polled value is written on every path, errors and early returns \
+             included, and that it is atomic"
         }
         Kind::RankMismatch => {
-            "every rank must make the same collective calls in the same order, and each blocking receive needs a send that can start"
+            "every rank must make the same collective calls in the same order, and each blocking \
+             receive needs a send that can start"
         }
         Kind::Stalled => {
             "check what these lines wait for; if the program is only slow, allow it more time"
         }
-    }
-}
-
-/// A pattern, as found in one of a finding's stacks.
-pub(super) struct Known {
-    pub pattern: &'static Pattern,
-    /// The index of the group in [`Finding::threads`].
-    pub group: usize,
-    /// The index of the context in its stack, and the label of the line that entered it.
-    pub context: Option<(usize, String)>,
-    pub because: Option<String>,
-}
-
-pub(super) fn recognise(finding: &Finding) -> Option<Known> {
-    PATTERNS.iter().find_map(|pattern| {
-        let mut groups = finding.threads.iter().enumerate();
-        groups.find_map(|(index, group)| pattern.find(finding.kind, index, group))
-    })
-}
-
-impl Pattern {
-    fn find(&'static self, kind: Kind, index: usize, group: &Group) -> Option<Known> {
-        (self.applies)(kind, group.wait.as_ref()?).then_some(())?;
-        let mut known = Known {
-            pattern: self,
-            group: index,
-            context: None,
-            because: None,
-        };
-        let Some(is_context) = self.context else {
-            return Some(known);
-        };
-        let stack = &group.stack[..];
-        let user = stack
-            .iter()
-            .position(|frame| frame.user)
-            .unwrap_or(stack.len());
-        // Without debug information an inlined body has no frame, so none of the user's need lie
-        // between the call and its context.
-        let context = (user..stack.len())
-            .chain(0..user)
-            .find(|&at| is_context(&stack[at]))?;
-        (!self.called_back || stack[context + 1..].iter().any(|frame| frame.user)).then_some(())?;
-        let call = stack[..user.min(context)]
-            .iter()
-            .rfind(|frame| (self.call)(frame))?;
-        let callee = stack[..context].iter().rfind(|frame| frame.user);
-        let because = (self.because)
-            .replace("{call}", &short_name(call))
-            .replace("{context}", &short_name(&stack[context]));
-        known.because = match callee {
-            Some(callee) => Some(
-                because
-                    .replace("{callee}", &short_name(callee))
-                    .replace("{user}", &short_name(&stack[user])),
-            ),
-            None if because.contains("{callee}") => return None,
-            None => because.split(", called from").next().map(str::to_owned),
-        };
-        known.because.take_if(|because| because.is_empty());
-        known.context = (!self.entered.is_empty()).then(|| (context, self.entered.to_owned()));
-        Some(known)
-    }
-}
-
-/// A function's name as a sentence has it: the last part, unless that says nothing by itself.
-fn short_name(frame: &Frame) -> String {
-    let name = frame.function.as_deref().unwrap_or("?");
-    let mut parts = name.rsplit("::");
-    let last = parts.next().unwrap_or(name);
-    match (kokkos_construct(frame), parts.next()) {
-        (Some(construct), _) => construct.to_owned(),
-        (None, Some(scope))
-            if last.starts_with("operator") || last.starts_with('{') || last == "drop" =>
-        {
-            format!("{scope}::{last}")
-        }
-        _ => last.to_owned(),
     }
 }
 
@@ -465,7 +417,7 @@ fn in_kokkos(frame: &Frame, words: &[&str]) -> bool {
 }
 
 /// The public name of the construct that a frame runs, since only its class may be left after inlining.
-fn kokkos_construct(frame: &Frame) -> Option<&'static str> {
+pub(super) fn kokkos_construct(frame: &Frame) -> Option<&'static str> {
     let names = [
         ["parallel_for", "ParallelFor"],
         ["parallel_reduce", "ParallelReduce"],
