@@ -45,6 +45,7 @@ pub use frame::{Frame, Language};
 pub use module::Modules;
 pub use names::readable_name;
 pub use python::{Gil, Python};
+pub use origin::is_users;
 pub use space::Space;
 pub use target::{Mapping, Target};
 pub use unwind::PhysicalFrame;

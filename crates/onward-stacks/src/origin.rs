@@ -66,6 +66,7 @@ pub fn is_library_name(name: &str) -> bool {
     LIBRARY_PREFIXES.iter().any(|it| name.starts_with(it))
 }
 
+/// Whether a frame is the program's own code, to go by its file, its module and its function.
 pub fn is_users(frame: &Frame) -> bool {
     let function = frame.function.as_deref().unwrap_or_default();
     let placed = match (&frame.file, &frame.module) {

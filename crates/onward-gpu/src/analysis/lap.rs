@@ -1,0 +1,231 @@
+//! The steady lap of a loop, and what feeds its exit tests.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use petgraph::algo::{dominators, kosaraju_scc};
+use petgraph::graphmap::DiGraphMap;
+use petgraph::visit::{Dfs, Reversed, Walker};
+use petgraph::{Incoming, Outgoing};
+
+use super::program::{Loop, Program};
+use super::walk::{Node, Site, Walk, stays};
+use crate::sass::{Access, Class, Flow, Location};
+
+/// Stands for the end of a lap, among the indices of nodes.
+const END: usize = usize::MAX;
+
+/// The part of a [`Walk`] that a thread goes round for as long as it stays in a loop.
+pub struct Lap<'a> {
+    program: &'a Program<'a>,
+    pub within: Loop<'a>,
+    pub walk: &'a Walk,
+    pub header: usize,
+    graph: DiGraphMap<usize, ()>,
+}
+
+/// The nodes on which some tests depend. An edge is true if the value comes from an earlier lap.
+pub struct Slice(DiGraphMap<usize, bool>);
+
+/// How far a slice goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// It stops at values that are known, since they are the same in every lap.
+    ToConstants,
+    Whole,
+}
+
+impl<'a> Lap<'a> {
+    /// Nothing if the thread is sure to leave the loop within two laps.
+    pub fn new(program: &'a Program, walk: &'a Walk, within: Loop<'a>) -> Option<Self> {
+        let callers = &walk.nodes[0].site.callers;
+        let callers = callers[callers.len() - within.depth..].into();
+        let header = walk.steady(&Site { pc: within.header(), callers })?;
+        let nodes = walk.nodes.iter().enumerate();
+        let edges = nodes.flat_map(|(from, node)| node.next.iter().map(move |&to| (from, to)));
+        let mut graph = DiGraphMap::from_edges(edges);
+        let after: HashSet<usize> = Dfs::new(&graph, header).iter(&graph).collect();
+        let before: HashSet<usize> = Dfs::new(&graph, header).iter(Reversed(&graph)).collect();
+        let inside = |node: &usize| after.contains(node) && before.contains(node);
+        let edges = graph.all_edges().filter(|(from, to, ())| inside(from) && inside(to));
+        graph = DiGraphMap::from_edges(edges.map(|(from, to, ())| (from, to)));
+        graph.contains_node(header).then_some(Self { program, within, walk, header, graph })
+    }
+
+    pub fn node(&self, index: usize) -> &'a Node {
+        &self.walk.nodes[index]
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = (usize, &'a Node)> {
+        self.graph.nodes().map(|index| (index, self.node(index)))
+    }
+
+    pub fn accesses(&self) -> impl Iterator<Item = (usize, Access)> {
+        self.nodes().filter_map(|(index, node)| Some((index, node.effects.access?)))
+    }
+
+    /// The one node that comes before another in the same lap.
+    pub fn only_predecessor(&self, index: usize) -> Option<usize> {
+        let mut all = self.graph.neighbors_directed(index, Incoming);
+        all.next().filter(|_| all.next().is_none() && index != self.header)
+    }
+
+    /// The tests by which the thread may leave.
+    pub fn exits(&self) -> Vec<usize> {
+        let leads_out = |&first: &usize| {
+            let (mut seen, mut pending) = (HashSet::new(), vec![first]);
+            while let Some(index) = pending.pop() {
+                if self.node(index).leaves {
+                    return true;
+                }
+                pending.extend(self.node(index).next.iter().filter(|&&it| seen.insert(it)));
+            }
+            false
+        };
+        let outside = |it: &&usize| !self.graph.contains_node(**it);
+        let leaves = |node: &Node| node.leaves || node.next.iter().filter(outside).any(leads_out);
+        self.nodes().filter(|(_, node)| leaves(node)).map(|it| it.0).collect()
+    }
+
+    /// The tests that would take the thread out, if they did not always go the other way.
+    pub fn closed_exits(&self) -> Vec<usize> {
+        let is_exit = |node: &Node| {
+            let instruction = self.program.at(node.site.pc)?;
+            let other_way = match (node.effects.executed?, instruction.flow()) {
+                (_, Flow::Next) => return None,
+                (true, _) if instruction.is_unconditional() => return None,
+                (true, _) => node.site.ahead(1),
+                (false, Flow::Jump(target)) => node.site.at(target),
+                (false, flow) => return Some(!matches!(flow, Flow::Call { .. })),
+            };
+            Some(!stays(&self.within, &other_way))
+        };
+        let own = self.nodes().filter(|(_, node)| node.site.callers.len() == self.within.depth);
+        own.filter(|(_, node)| is_exit(node) == Some(true)).map(|it| it.0).collect()
+    }
+
+    /// What these tests depend on. Nothing if the budget runs out.
+    pub fn slice(&self, tests: &[usize], depth: Depth) -> Option<Slice> {
+        let controls = self.controls();
+        let mut slice = DiGraphMap::new();
+        let mut pending = tests.to_vec();
+        let mut done = HashSet::new();
+        while let Some(index) = pending.pop() {
+            if !done.insert(index) {
+                continue;
+            }
+            slice.add_node(index);
+            let effects = &self.node(index).effects;
+            let mut sources = Vec::new();
+            // Which of several writes was the last depends on the branches that lead to each.
+            let mut chosen = BTreeSet::new();
+            for &(location, value) in &effects.reads {
+                if depth == Depth::Whole || value.get().is_none() {
+                    let (writers, several) = self.writers(index, location)?;
+                    chosen.extend(writers.iter().map(|it| it.0).filter(|_| several));
+                    sources.extend(writers);
+                }
+            }
+            if let Some(load) = effects.access.filter(Access::reads) {
+                let changes = |(_, it): &(usize, Access)| it.modifies() && it.may_overlap(&load);
+                for (store, _) in self.accesses().filter(changes) {
+                    chosen.insert(store);
+                    sources.push((store, true));
+                }
+            }
+            if effects.class == Class::Control && !tests.contains(&index) {
+                chosen.insert(index);
+            }
+            let branches = chosen.iter().filter_map(|it| controls.get(it)).flatten();
+            for (source, earlier) in sources.into_iter().chain(branches.map(|&it| (it, false))) {
+                let earlier = earlier || slice.edge_weight(index, source) == Some(&true);
+                slice.add_edge(index, source, earlier);
+                pending.push(source);
+            }
+        }
+        Some(Slice(slice))
+    }
+
+    /// The nodes whose write a read may see, each with whether that was in an earlier lap, and
+    /// whether it may see more than one value.
+    fn writers(&self, reader: usize, location: Location) -> Option<(Vec<(usize, bool)>, bool)> {
+        let mut writers = Vec::new();
+        let mut from_outside = false;
+        let mut seen = HashSet::new();
+        let mut pending = vec![(reader, false)];
+        while let Some((index, earlier)) = pending.pop() {
+            from_outside |= index == self.header;
+            let earlier = earlier || index == self.header;
+            for before in self.graph.neighbors_directed(index, Incoming) {
+                let before = self.call_that_preserves(before, index, location).unwrap_or(before);
+                if !seen.insert((before, earlier)) {
+                    continue;
+                }
+                let effects = &self.node(before).effects;
+                let is_idle = effects.class == Class::Copy && effects.reads.iter().map(|it| &it.0).eq(&effects.writes);
+                let writes = !is_idle && effects.writes.iter().any(|it| it.overlaps(location));
+                if writes {
+                    writers.push((before, earlier));
+                }
+                if !writes || effects.partial || !effects.writes.iter().any(|it| it.covers(location)) {
+                    pending.push((before, earlier));
+                }
+            }
+        }
+        // A search costs far less for each node than executing it does.
+        self.program.spend(seen.len() / 8)?;
+        let several = writers.len() + usize::from(from_outside) > 1;
+        Some((writers, several))
+    }
+
+    /// The call that a return belongs to, if the callee leaves a register as it found it.
+    fn call_that_preserves(&self, from: usize, to: usize, location: Location) -> Option<usize> {
+        let (from, to) = (&self.node(from).site, &self.node(to).site);
+        let is_preserved = matches!(location, Location::Register(it) if it.is_preserved());
+        let call = (is_preserved && from.callers.len() > to.callers.len()).then(|| to.ahead(-1))?;
+        let by_abi = matches!(self.program.at(call.pc)?.flow(), Flow::Call { by_abi: true, .. });
+        self.walk.steady(&call).filter(|_| by_abi)
+    }
+
+    /// By node, the branches that decide whether a lap which goes round passes through it.
+    fn controls(&self) -> HashMap<usize, Vec<usize>> {
+        let cut = |to| if to == self.header { END } else { to };
+        let backwards = self.graph.all_edges().map(|(from, to, ())| (cut(to), from));
+        let after = dominators::simple_fast(&DiGraphMap::<usize, ()>::from_edges(backwards), END);
+        let mut controls: HashMap<usize, Vec<usize>> = HashMap::new();
+        for (branch, to, ()) in self.graph.all_edges() {
+            let rejoined = after.immediate_dominator(branch);
+            let path = std::iter::successors(Some(cut(to)), |&it| after.immediate_dominator(it));
+            for node in path.take_while(|&it| Some(it) != rejoined) {
+                controls.entry(node).or_default().push(branch);
+            }
+        }
+        controls
+    }
+}
+
+impl Slice {
+    pub fn nodes(&self) -> impl Iterator<Item = usize> {
+        self.0.nodes()
+    }
+
+    pub fn contains(&self, node: usize) -> bool {
+        self.0.contains_node(node)
+    }
+
+    /// The nodes that one depends on, however indirectly.
+    pub fn behind(&self, node: usize) -> impl Iterator<Item = usize> {
+        let direct = self.0.neighbors_directed(node, Outgoing);
+        direct.flat_map(|it| Dfs::new(&self.0, it).iter(&self.0))
+    }
+
+    /// The nodes that compute a value from their own result in an earlier lap.
+    pub fn updates(&self, lap: &Lap) -> Vec<usize> {
+        let components = kosaraju_scc(&self.0).into_iter().enumerate();
+        let component: BTreeMap<usize, usize> =
+            components.flat_map(|(id, nodes)| nodes.into_iter().map(move |it| (it, id))).collect();
+        let edges = self.0.all_edges().filter(|&(from, to, &earlier)| earlier && component[&from] == component[&to]);
+        let carried: HashSet<usize> = edges.map(|(from, ..)| component[&from]).collect();
+        let computes = |node: usize| lap.node(node).effects.class != Class::Copy;
+        component.iter().filter(|(node, id)| carried.contains(id) && computes(**node)).map(|it| *it.0).collect()
+    }
+}

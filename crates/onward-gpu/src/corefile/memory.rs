@@ -1,0 +1,75 @@
+//! The few words of device memory that are worth reading from a core file.
+
+use std::collections::HashMap;
+
+use super::format::{Core, Entry, Section, field, kind, words};
+use crate::snapshot::{Constants, Kernel, Word};
+
+/// The banks of the launch and its parameters, the compiler's literals, the user's `__constant__`
+/// variables and the addresses of `__device__` ones. The others are the driver's.
+const PROGRAM_BANKS: [u32; 4] = [0, 2, 3, 4];
+/// An instruction has 16 bits for the offset in a bank.
+const BANK_BYTES: usize = 1 << 16;
+
+/// The global memory in a core file. It has none, the constant banks alone, or all.
+pub struct Global<'a>(Vec<Section<'a>>);
+
+/// The shared memory of a kernel's blocks, by their index.
+pub type Shared<'a> = HashMap<[u32; 3], &'a [u8]>;
+
+impl<'a> Global<'a> {
+    pub fn of(core: &Core<'a>) -> Self {
+        let is_memory = |it: &Section| matches!(it.kind, kind::GLOBAL_MEMORY | kind::MANAGED_MEMORY);
+        let mut sections: Vec<_> = core.roots().filter(is_memory).collect();
+        sections.sort_unstable_by_key(|section| section.address);
+        Self(sections)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn read(&self, address: u64, size: usize) -> Option<&'a [u8]> {
+        let after = self.0.partition_point(|it| it.address <= address);
+        let section = self.0.get(after.checked_sub(1)?)?;
+        let rest = section.data.get((address - section.address) as usize..)?;
+        rest.get(..size)
+    }
+
+    pub fn word(&self, shared: &Shared, word: Word) -> Option<u32> {
+        let bytes = match word {
+            Word::Global(address) => self.read(address, 4)?,
+            Word::Shared(block, offset) => shared.get(&block)?.get(offset as usize..)?,
+        };
+        words(bytes).next()
+    }
+
+    pub fn banks(&self, banks: Section) -> impl Iterator<Item = Constants> {
+        PROGRAM_BANKS.into_iter().filter_map(move |bank| {
+            let entry: Entry = banks.entries().find(|it| it.u32(field::bank::ID) == bank)?;
+            let size = entry.u32(field::bank::SIZE) as usize;
+            let bytes = self.read(entry.u64(field::bank::ADDRESS), size)?;
+            Some(constants(bank, 0, bytes))
+        })
+    }
+}
+
+pub fn constants(bank: u32, offset: u32, bytes: &[u8]) -> Constants {
+    Constants {
+        bank,
+        offset,
+        words: words(bytes).take(BANK_BYTES / 4).collect(),
+    }
+}
+
+/// The start of bank 0, for a dump that lacks it. Blackwell moved these, so they stay unknown there.
+pub fn launch_constants(kernel: &Kernel) -> Option<Constants> {
+    let windows = [kernel.shared_window, kernel.local_window];
+    let halves = windows.into_iter().flat_map(|it| [it as u32, (it >> 32) as u32]);
+    let sizes = kernel.block.into_iter().chain(kernel.grid);
+    (kernel.device.capability < 100).then(|| Constants {
+        bank: 0,
+        offset: 0,
+        words: sizes.chain(halves).collect(),
+    })
+}

@@ -1,0 +1,74 @@
+//! Runs nvdisasm.
+//!
+//! It is given bare instructions. Given the cubin, it refuses one whose calls the driver has
+//! relocated, and one from a newer toolkit than its own.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use super::Text;
+use crate::snapshot::{Code, INSTRUCTION};
+use crate::{Error, Tool};
+
+/// Several times what the most code that is kept takes.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Fills in the instructions of each piece of code from its text.
+pub fn add(nvdisasm: &Path, capability: u32, batch: Vec<(&mut Code, Text)>) -> Result<(), Error> {
+    let mut input = tempfile::NamedTempFile::new()?;
+    let mut size = 0;
+    for (_, text) in &batch {
+        input.write_all(text.bytes)?;
+        size += text.bytes.len() as u64;
+    }
+    if size == 0 {
+        return Ok(());
+    }
+    // From Hopper on, "a" adds the instructions that only that model has.
+    let model = format!("SM{capability}{}", if capability >= 90 { "a" } else { "" });
+    let mut command = Command::new(nvdisasm);
+    command.args(["--no-dataflow", "--binary", &model]);
+    let listing = Tool::Nvdisasm.run(command.arg(input.path()), PATIENCE)?;
+    let instructions: Vec<&str> = listing.lines().filter_map(instruction).collect();
+    if instructions.len() as u64 != size / INSTRUCTION {
+        let complaint = listing.lines().find(|line| line.starts_with("nvdisasm"));
+        let complaint = complaint.unwrap_or("its listing is incomplete");
+        return Err(Error::Failed(Tool::Nvdisasm, complaint.to_owned()));
+    }
+    let mut instructions = instructions.into_iter();
+    let mut start = 0;
+    for (code, text) in batch {
+        let offsets = (0..code.size).step_by(INSTRUCTION as usize);
+        let load = |(offset, line)| as_loaded(line, offset, &text, start);
+        code.instructions = offsets.zip(&mut instructions).map(load).collect();
+        start += code.size;
+    }
+    Ok(())
+}
+
+/// The instruction in a line such as `/*0170*/  @P0 BRA 0x140 ;`.
+fn instruction(line: &str) -> Option<&str> {
+    let (_, rest) = line.trim_start().strip_prefix("/*")?.split_once("*/")?;
+    Some(rest.split(';').next()?.trim())
+}
+
+/// An instruction with the last number in it made what it is on the GPU, if it is an address.
+fn as_loaded(line: &str, offset: u64, text: &Text, start_in_input: u64) -> String {
+    let Some(at) = line.rfind("0x") else {
+        return line.to_owned();
+    };
+    let (before, digits) = (&line[..at], &line[at + 2..]);
+    let after = digits.trim_start_matches(|it: char| it.is_ascii_hexdigit());
+    let jumps = ["BRA", "CALL.REL"].iter().any(|it| before.contains(it));
+    let target = u64::from_str_radix(digits, 16).ok().filter(|_| jumps);
+    match (text.relocated.get(&offset), target) {
+        (Some(operand), _) => format!("{}{operand}{after}", before.trim_end_matches('-')),
+        (None, Some(target)) => {
+            let target = text.address.wrapping_add(target).wrapping_sub(start_in_input);
+            format!("{before}{target:#x}")
+        }
+        (None, None) => line.to_owned(),
+    }
+}

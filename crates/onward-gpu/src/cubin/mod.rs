@@ -1,0 +1,134 @@
+//! A kernel's code and source lines, from its cubin as the driver loaded it.
+
+mod disassemble;
+mod lines;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::Path;
+
+use object::read::elf::ElfFile64;
+use object::{
+    LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
+    SectionKind, SymbolKind,
+};
+
+use crate::snapshot::{Code, FAILED_ASSERTION, INSTRUCTION, Kernel};
+use crate::{Error, Tool};
+
+type Cubin<'a> = ElfFile64<'a, LittleEndian>;
+
+/// The most code that is kept for one snapshot: 250,000 instructions, or seconds of nvdisasm.
+const MOST_CODE: u64 = 4 << 20;
+
+/// A text section that the kernel can reach.
+struct Text<'a> {
+    address: u64,
+    bytes: &'a [u8],
+    /// By offset, the operands that the loader fills in. They are wrong or missing in the dump.
+    relocated: BTreeMap<u64, String>,
+}
+
+/// Fills in the name and the code of each kernel, and returns notes on what is missing.
+pub fn add_code(kernels: Vec<(&mut Kernel, &[u8])>, nvdisasm: Option<&Path>) -> Vec<String> {
+    let mut notes = BTreeSet::new();
+    let mut room = MOST_CODE;
+    // nvdisasm takes half a second to start, so it is run once for each model of GPU.
+    let mut batches: BTreeMap<u32, Vec<(&mut Code, Text)>> = BTreeMap::new();
+    for (kernel, cubin) in kernels {
+        kernel.name = format!("{:#x}", kernel.entry);
+        let Ok(cubin) = Cubin::parse(cubin) else {
+            notes.insert("the dump lacks the code of a kernel, or it is damaged".to_owned());
+            continue;
+        };
+        let texts = reachable_texts(&cubin, kernel, &mut room);
+        let code = texts.iter().map(|text| Code {
+            address: text.address,
+            size: text.bytes.len() as u64,
+            ..Code::default()
+        });
+        kernel.code = code.collect();
+        lines::add(&cubin, &mut kernel.code);
+        let outermost = kernel.stack(kernel.entry, &[]).pop().unwrap_or_default();
+        if let Some(name) = outermost.function {
+            kernel.name = name;
+        }
+        if outermost.line.is_none() {
+            let name = &kernel.name;
+            notes.insert(format!("kernel `{name}` has no source lines: compile it with -lineinfo"));
+        }
+        let batch = batches.entry(kernel.device.capability).or_default();
+        batch.extend(kernel.code.iter_mut().zip(texts));
+    }
+    for (capability, batch) in batches {
+        let program = nvdisasm.ok_or(Error::Missing(Tool::Nvdisasm));
+        if let Err(error) = program.and_then(|it| disassemble::add(it, capability, batch)) {
+            notes.insert(format!("no cause can be named on the GPU, because {error}"));
+        }
+    }
+    notes.into_iter().collect()
+}
+
+/// The sections in which threads stand, and those that they refer to, however indirectly.
+fn reachable_texts<'a>(cubin: &Cubin<'a>, kernel: &Kernel, room: &mut u64) -> Vec<Text<'a>> {
+    // A function that is not loaded has the address 0.
+    let loaded = (cubin.sections()).filter(|it| it.kind() == SectionKind::Text && it.address() != 0);
+    let mut unseen: BTreeMap<_, _> = loaded.map(|it| (it.address(), it)).collect();
+    let places = kernel.places.iter();
+    let occupied = places.flat_map(|place| place.callers.iter().chain([&place.pc]));
+    // Breadth first, so that it is the far callees that are left out if there is no room for all.
+    let mut wanted: VecDeque<u64> = [&kernel.entry].into_iter().chain(occupied).copied().collect();
+    let mut texts = Vec::new();
+    while let Some(address) = wanted.pop_front() {
+        let found = unseen.range(..=address).next_back();
+        let Some((&start, _)) = found.filter(|(start, it)| address - **start < it.size()) else {
+            continue;
+        };
+        let section = unseen.remove(&start).expect("it was just found");
+        let bytes = section.data().unwrap_or_default();
+        let size = bytes.len() as u64;
+        if size > *room || size % INSTRUCTION != 0 || start.checked_add(size).is_none() {
+            continue;
+        }
+        *room -= size;
+        let mut relocated = BTreeMap::new();
+        for (offset, relocation) in section.relocations().take(bytes.len()) {
+            let symbol = match relocation.target() {
+                RelocationTarget::Symbol(index) => cubin.symbol_by_index(index).ok(),
+                _ => None,
+            };
+            let loaded = symbol.filter(|symbol| symbol.address() != 0);
+            let value = loaded.map(|it| it.address().wrapping_add_signed(relocation.addend()));
+            wanted.extend(value.filter(|_| loaded.is_some_and(|it| it.kind() == SymbolKind::Text)));
+            let operand = match value.and_then(|value| operand(relocation.flags(), value)) {
+                _ if symbol.is_some_and(|it| it.name() == Ok(FAILED_ASSERTION)) => FAILED_ASSERTION.to_owned(),
+                Some(value) => format!("{value:#x}"),
+                None => "?".to_owned(),
+            };
+            relocated.insert(offset, operand);
+        }
+        texts.push(Text {
+            address: start,
+            bytes,
+            relocated,
+        });
+    }
+    texts
+}
+
+/// What a relocation makes of an address.
+fn operand(flags: RelocationFlags, address: u64) -> Option<u64> {
+    // The numbers of `R_CUDA_*`, which cuobjdump prints by name.
+    const ABS32_LO_32: u32 = 56;
+    const ABS32_HI_32: u32 = 57;
+    const ABS47_34: u32 = 58;
+    const ABS55_16_34: u32 = 75;
+    let RelocationFlags::Elf { r_type } = flags else {
+        return None;
+    };
+    match r_type.0 {
+        ABS32_LO_32 => Some(address & u64::from(u32::MAX)),
+        ABS32_HI_32 => Some(address >> 32),
+        ABS47_34 | ABS55_16_34 => Some(address),
+        _ => None,
+    }
+}

@@ -1,0 +1,40 @@
+//! Why a GPU could not be read.
+
+use std::io;
+
+use crate::Tool;
+
+/// Why a GPU or a core file could not be read. Each message follows the name of the file or process.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The system refused.
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    /// The file is something else.
+    #[error("this is not a CUDA core file")]
+    NotACore,
+    /// The file is the core of a process.
+    #[error("this is the core file of a host process, not of a GPU; open it with gdb")]
+    HostCore,
+    /// The file ends early.
+    #[error("the core file is cut short: it has {found} bytes and needs at least {needed}")]
+    Truncated {
+        /// Its size.
+        found: u64,
+        /// The end of what its header promises.
+        needed: u64,
+    },
+    /// The file contradicts itself.
+    #[error("the core file is damaged: {0}")]
+    Damaged(&'static str),
+    /// One of NVIDIA's programs is needed.
+    #[error("{} is not installed; {}", .0.name(), .0.how_to_install())]
+    Missing(Tool),
+    /// One of NVIDIA's programs ran and gave no result.
+    #[error("{} failed: {}", .0.name(), .1)]
+    Failed(Tool, String),
+    /// The driver was asked for a dump and did not deliver.
+    #[error("the driver did not {0} its dump in time")]
+    NoDump(&'static str),
+}

@@ -1,0 +1,58 @@
+//! Looking at a GPU through cuda-gdb, which writes a core file and lets the kernel go on.
+
+use std::process::Command;
+use std::time::Duration;
+
+use super::{SKIPPED, host_memory};
+use crate::{Error, GpuSnapshot, Tool, analysis, corefile};
+
+/// A full card takes about 10 s, and a process with many libraries a few more.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Reads the GPUs of a process without harm. It is stopped meanwhile, for a second or more.
+///
+/// One look cannot tell a wait that has just begun from one that never ends, so a suspicion is
+/// checked by a second.
+pub fn look(pid: u32) -> Result<GpuSnapshot, Error> {
+    let first = look_once(pid)?;
+    if analysis::analyse(&first).findings.iter().all(|it| it.proved) {
+        return Ok(first);
+    }
+    let Ok(mut second) = look_once(pid) else {
+        return Ok(first);
+    };
+    second.moved = Some(analysis::moved(&first, &second));
+    Ok(second)
+}
+
+fn look_once(pid: u32) -> Result<GpuSnapshot, Error> {
+    let program = Tool::CudaGdb.find().ok_or(Error::Missing(Tool::CudaGdb))?;
+    let folder = tempfile::Builder::new().prefix("onward-gpu-").tempdir()?;
+    // The driver's side of the debugger opens the file, so the path must be absolute.
+    let core = std::path::absolute(folder.path().join("core"))?;
+    let mut command = Command::new(program);
+    // No script of the user's or of the process's is run, and nothing is downloaded.
+    command.args(["-nx", "-batch", "-iex", "set auto-load off"]);
+    command.env_remove("DEBUGINFOD_URLS");
+    command.args(["-p", &pid.to_string(), "-ex"]);
+    let path = core.display();
+    command.arg(format!("generate-core-file --no-cpu --cuda-flags {SKIPPED} --cuda-core-file \"{path}\""));
+    let said = Tool::CudaGdb.run(command.args(["-ex", "detach"]), PATIENCE)?;
+    if !core.exists() {
+        return Err(Error::Failed(Tool::CudaGdb, complaint(&said)));
+    }
+    Ok(GpuSnapshot {
+        host_memory: host_memory(pid),
+        ..corefile::read_core(&core)?
+    })
+}
+
+/// The last things that the debugger said, apart from its remarks on threads and on detaching.
+fn complaint(said: &str) -> String {
+    let is_news = |line: &&str| !line.is_empty() && !line.starts_with('[');
+    let lines: Vec<&str> = said.lines().map(str::trim).filter(is_news).collect();
+    match lines[lines.len().saturating_sub(3)..].join(" ") {
+        nothing if nothing.is_empty() => "it wrote no core file".to_owned(),
+        complaint => complaint,
+    }
+}

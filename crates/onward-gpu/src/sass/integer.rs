@@ -1,0 +1,209 @@
+//! Moves, logic and integer arithmetic.
+
+use std::cmp::Ordering;
+
+use super::machine::{Results, Step, and};
+use super::syntax::{Operand, Value};
+use super::{Bits, Instruction, State, Surroundings};
+
+impl Step<'_> {
+    /// The results, or nothing for a form that is not known.
+    pub(super) fn integer(&mut self, sources: &[Operand]) -> Option<Results> {
+        let it = self.instruction;
+        let (conditions, data): (Vec<_>, Vec<_>) = sources.iter().partition(|it| it.is_predicate());
+        let conditions: Vec<Bits> = conditions.into_iter().map(|it| self.word(it, 0)).collect();
+        let is_plain = data.iter().all(|it| !it.negated && !it.absolute);
+        let signed = !it.has("U32");
+        let word = match (it.opcode.as_str(), &data[..], &conditions[..]) {
+            ("IADD" | "IADD3" | "VIADD", _, _) if it.has_only(&["X"]) => {
+                let terms = data.iter().flat_map(|term| self.addend(term));
+                return Some(add(terms.chain(conditions).collect()));
+            }
+            ("IMAD", &[a, b, c], _) if !a.negated && !b.negated => {
+                return self.multiply_add([a, b, c], &conditions);
+            }
+            ("HFMA2", &[a, b, high, low], []) if a.value == Value::Zero && b.value == Value::Zero => {
+                (half(high)? << 16 | half(low)?).into()
+            }
+            ("LEA", _, _) if it.has_only(&["HI", "X", "SX32"]) => return self.shift_add(&data, &conditions),
+            _ if !is_plain => return None,
+            ("MOV" | "R2UR" | "LDC" | "LDCU", &[source], []) if it.has_only(&["64"]) => {
+                let words = (0..it.widths().0).map(|index| self.word(source, index));
+                return Some(Results { words: words.collect(), predicates: Vec::new() });
+            }
+            ("SEL" | "FSEL", &[a, b], [choice]) if it.modifiers.is_empty() => match choice.truth() {
+                Some(first) => self.word(if first { a } else { b }, 0),
+                None => self.word(a, 0).join(self.word(b, 0)),
+            },
+            ("LOP3", &[a, b, c, table], _) if it.has_only(&["LUT"]) => {
+                let [a, b, c, table] = self.words([a, b, c, table]);
+                let result = Bits::logic([a, b, c], table.get()?);
+                let nonzero = all_agree(result.orderings(Bits::ZERO, false).map(|it| Some(it.is_ne())));
+                let alone = conditions.iter().all(|it| it.truth() == Some(false));
+                return Some(Results { words: vec![result], predicates: vec![nonzero.filter(|_| alone)] });
+            }
+            ("PLOP3", &[first, second], &[a, b, c]) => {
+                let apply = |table: Bits| Bits::logic([a, b, c], table.get()?).truth();
+                let predicates = self.words([first, second]).map(apply).into();
+                return Some(Results { words: Vec::new(), predicates });
+            }
+            ("ISETP", &[a, b], _) if it.widths().0 == 1 => {
+                let [a, b] = self.words([a, b]);
+                // With `EX` these are the high words, and where they are equal the low ones decide.
+                let low = conditions.get(1).filter(|_| it.has("EX"));
+                let holds = |order: Ordering| match low {
+                    Some(low) if order.is_eq() => low.truth(),
+                    _ => it.holds(Some(order)),
+                };
+                return it.combine(all_agree(a.orderings(b, signed).map(holds)), *conditions.first()?);
+            }
+            ("SHF", &[low, shift, high], []) => {
+                let [low, shift, high] = self.words([low, shift, high]);
+                it.funnel_shift(low, shift.get()?, high)
+            }
+            ("PRMT", &[low, selectors, high], []) if it.modifiers.is_empty() => {
+                let [low, selectors, high] = self.words([low, selectors, high]);
+                permute(low, selectors.get()?, high)
+            }
+            ("IMNMX" | "VIMNMX", &[a, b], [least]) if it.has_only(&["U32"]) => {
+                let [a, b] = self.words([a, b]);
+                let below = all_agree(a.orderings(b, signed).map(|it| Some(it.is_lt())))?;
+                if below == least.truth()? { a } else { b }
+            }
+            ("IABS", &[a], []) => (self.word(a, 0).get()? as i32).unsigned_abs().into(),
+            ("POPC", &[a], []) => self.word(a, 0).get()?.count_ones().into(),
+            _ => return None,
+        };
+        Some([word].into())
+    }
+
+    fn words<const N: usize>(&mut self, operands: [&Operand; N]) -> [Bits; N] {
+        operands.map(|operand| self.word(operand, 0))
+    }
+
+    /// A term of a sum. Its negation is its complement and one more, which gets the carry right.
+    fn addend(&mut self, operand: &Operand) -> [Bits; 2] {
+        let bits = self.word(operand, 0);
+        if operand.negated { [!bits, 1.into()] } else { [bits, Bits::ZERO] }
+    }
+
+    fn multiply_add(&mut self, [a, b, c]: [&Operand; 3], carries: &[Bits]) -> Option<Results> {
+        let it = self.instruction;
+        let [a, b] = self.words([a, b]);
+        if it.has_only(&["MOV", "IADD", "SHL", "U32", "X"]) {
+            let terms = [&[a.times(b)][..], &self.addend(c), carries].concat();
+            return Some([Bits::sum(&terms).0].into());
+        }
+        if c.negated || !it.has_only(&["WIDE", "HI", "U32"]) {
+            return None;
+        }
+        let extend = |word: u32| if it.has("U32") { word.into() } else { word as i32 as u64 };
+        let addend = Bits::pair([self.word(c, 0), self.word(c, 1)])?;
+        let total = extend(a.get()?).wrapping_mul(extend(b.get()?)).wrapping_add(addend);
+        let [low, high] = Bits::halves(Some(total));
+        Some(if it.has("HI") { [high].into() } else { [low, high].into() })
+    }
+
+    /// `LEA`, which adds a shifted value, or with `HI` the high word of a shifted pair.
+    fn shift_add(&mut self, data: &[&Operand], carries: &[Bits]) -> Option<Results> {
+        let it = self.instruction;
+        let (low, base, high, shift) = match *data {
+            [low, base, shift] if it.has("HI") == it.has("SX32") => (low, base, None, shift),
+            [low, base, high, shift] if it.has("HI") => (low, base, Some(high), shift),
+            _ => return None,
+        };
+        let is_altered = |it: &Operand| it.negated || it.inverted;
+        if is_altered(low) || high.is_some_and(is_altered) {
+            return None;
+        }
+        let [low, shift] = self.words([low, shift]);
+        let high = high.map_or(low.sign(), |high| self.word(high, 0));
+        let at = if it.has("HI") { 32 } else { 0 } - (shift.get()? % 32) as i32;
+        let shifted = Bits::window([low, high, Bits::ZERO], at);
+        Some(add([&[shifted][..], &self.addend(base), carries].concat()))
+    }
+}
+
+fn add(terms: Vec<Bits>) -> Results {
+    let (sum, carry) = Bits::sum(&terms);
+    // How a carry of two is spread over the two predicates does not matter: both are added back.
+    Results { words: vec![sum], predicates: [0, 1].map(|n| carry.map(|it| it > n)).into() }
+}
+
+fn all_agree(mut answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let first = answers.next()?;
+    first.filter(|_| answers.all(|it| it == first))
+}
+
+/// The bits of a half-precision immediate, which is printed in decimal.
+fn half(operand: &Operand) -> Option<u32> {
+    let Value::Float(number) = operand.value else {
+        return None;
+    };
+    // Scaled by the difference of the two formats' biases, an `f32` holds those bits, 13 places up.
+    let scaled = ((number.abs() * 2f64.powi(-112)) as f32).to_bits();
+    (number.is_finite()).then_some(u32::from(number.is_sign_negative()) << 15 | scaled >> 13)
+}
+
+/// `PRMT`: each digit picks one of eight bytes, or with its top bit that byte's sign.
+fn permute(low: Bits, selectors: u32, high: Bits) -> Bits {
+    (0..4).fold(Bits::ZERO, |result, position| {
+        let selector = (selectors >> (4 * position) & 0xf) as i32;
+        let moved_to = |to: i32| Bits::window([low, high, Bits::ZERO], 8 * (selector % 8 - to));
+        let byte = if selector < 8 { moved_to(position) } else { moved_to(3).sign() };
+        byte.blend(result, 0xff << (8 * position))
+    })
+}
+
+impl Instruction {
+    fn funnel_shift(&self, low: Bits, shift: u32, high: Bits) -> Bits {
+        let width = if self.has("U64") || self.has("S64") { 64 } else { 32 };
+        let shift = if self.has("W") { shift % width } else { shift.min(width) } as i32;
+        let above = if self.has("S32") || self.has("S64") { high.sign() } else { Bits::ZERO };
+        let at = if self.has("HI") { 32 } else { 0 } + if self.has("L") { -shift } else { shift };
+        Bits::window([low, high, above], at)
+    }
+
+    /// Whether its comparison holds for operands that are so ordered. A NaN is not ordered.
+    pub(super) fn holds(&self, order: Option<Ordering>) -> Option<bool> {
+        let name = self.modifiers.first()?.as_str();
+        let (test, or_unordered) = name.strip_suffix('U').map_or((name, false), |it| (it, true));
+        let test = match test {
+            "EQ" => Ordering::is_eq,
+            "NE" => Ordering::is_ne,
+            "LT" => Ordering::is_lt,
+            "LE" => Ordering::is_le,
+            "GT" => Ordering::is_gt,
+            "GE" => Ordering::is_ge,
+            "NUM" => return Some(order.is_some()),
+            "NAN" => return Some(order.is_none()),
+            _ => return None,
+        };
+        Some(order.map_or(or_unordered, test))
+    }
+
+    /// The two results of a comparison: it and its opposite, each combined with a third predicate.
+    pub(super) fn combine(&self, holds: Option<bool>, third: Bits) -> Option<Results> {
+        let not = |truth: Option<bool>| truth.map(|it| !it);
+        let third = third.truth();
+        let predicates = match () {
+            () if self.has("AND") => [holds, not(holds)].map(|it| and(it, third)),
+            () if self.has("OR") => [holds, not(holds)].map(|it| not(and(not(it), not(third)))),
+            () if self.has("XOR") => [holds, not(holds)].map(|it| Some(it? != third?)),
+            () => return None,
+        };
+        Some(Results { words: Vec::new(), predicates: predicates.into() })
+    }
+
+    /// The two integers that it compares, or their low words, in a thread with these registers.
+    pub fn compared_integers(&self, state: &State, around: Surroundings) -> Option<[Bits; 2]> {
+        let [a, b] = self.split().1.first_chunk()?;
+        let compares = self.opcode == "ISETP" && !self.has("EX");
+        compares.then(|| Step::new(self, &mut state.clone(), around).words([a, b]))
+    }
+
+    /// Whether it adds integers and does nothing else.
+    pub fn adds_integers(&self) -> bool {
+        matches!(self.opcode.as_str(), "IADD" | "IADD3" | "VIADD") || self.has("IADD")
+    }
+}
