@@ -256,7 +256,7 @@ fn abort_reentry(lock: &Lock) -> ! {
             futex_wait(&lock.0, lock.0.load(Relaxed), u32::MAX, &reason);
         }
     }
-    message::warn(
+    message::say(
         "a thread entered a critical section from inside the same section, and would wait for \
          itself forever; `onward run` shows where",
     );

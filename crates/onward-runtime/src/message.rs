@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Writes text in one piece and under no lock, so that threads do not mix their lines and a forked
 /// child cannot hang here.
@@ -15,16 +17,48 @@ pub fn print(text: &str) {
     let _ = stderr.write_all(text.as_bytes());
 }
 
+/// Guards no data, so every access is relaxed.
+static QUIET: AtomicBool = AtomicBool::new(false);
+
+/// Switches warnings off, or on again.
+pub fn set_quiet(quiet: bool) {
+    QUIET.store(quiet, Relaxed);
+}
+
+/// Prints one line, even if warnings are off.
+#[cold]
+pub fn say(text: impl Display) {
+    print(&format!("onward: {text}\n"));
+}
+
 /// Prints one line, and goes on.
 #[cold]
 pub fn warn(text: impl Display) {
-    print(&format!("onward: {text}\n"));
+    if !QUIET.load(Relaxed) {
+        say(text);
+    }
+}
+
+/// A warning that is printed at most once.
+pub(crate) struct Once(AtomicBool);
+
+impl Once {
+    pub const fn new() -> Self {
+        Self(AtomicBool::new(false))
+    }
+
+    pub fn warn(&self, text: impl Display) {
+        // Relaxed: the flag guards no data.
+        if !self.0.swap(true, Relaxed) {
+            warn(text);
+        }
+    }
 }
 
 /// Prints one line about a mistake in the program, and ends it as `exit(1)` does.
 #[cold]
 pub fn fail(text: impl Display) -> ! {
-    warn(text);
+    say(text);
     // SAFETY: `exit` has no preconditions. It flushes what the program has printed so far.
     unsafe { libc::exit(1) }
 }

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicU32, compiler_fence};
 
 use crate::arch::{self, slot};
 use crate::link::Link;
+use crate::places::Shown;
 use crate::settings::{Controls, Settings, settings};
 use crate::sync::once_box::OnceBox;
 use crate::tasks::Task;
-use crate::team::{HotTeams, Member, Team};
+use crate::team::{HotTeams, League, Member, Request, Team};
 use crate::tool::{self, ThreadView};
 use crate::{fork, message};
 
@@ -35,7 +36,11 @@ pub struct Thread {
     /// The place that the thread is bound to.
     pub(crate) place: Cell<Option<u32>>,
     /// What `OMP_DISPLAY_AFFINITY` last showed of the thread, by level.
-    pub(crate) shown: Cell<Vec<Option<(u32, u32, Option<u32>)>>>,
+    pub(crate) shown: Cell<Vec<Option<Shown>>>,
+    /// Clauses that the program has given ahead of its next `parallel` construct.
+    pub next_request: Cell<Request>,
+    /// Likewise, of its next `teams` construct.
+    pub next_league: Cell<League>,
     pub(crate) teams: HotTeams,
     pub(crate) lone_teams: HotTeams,
     pub(crate) view: ThreadView,
@@ -73,6 +78,8 @@ impl Thread {
             index: NEXT_INDEX.fetch_add(1, Relaxed) & i32::MAX as u32,
             place: Cell::new(None),
             shown: Cell::default(),
+            next_request: Cell::default(),
+            next_league: Cell::default(),
             teams: HotTeams::default(),
             lone_teams: HotTeams::default(),
             view: ThreadView::default(),

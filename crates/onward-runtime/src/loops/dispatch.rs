@@ -10,7 +10,9 @@ use super::slots::Seat;
 use super::stealing::{self, Range, Stealing};
 use super::{Chunk, Order, Policy, Schedule, Space};
 use crate::Thread;
+use crate::arch::CACHE_LINE;
 use crate::link::Link;
+use crate::memory::Zeroed;
 use crate::tool::{Endpoint, Event, Work};
 
 /// With fewer chunks than this for each thread, stealing takes more cache-line transfers than a
@@ -46,6 +48,7 @@ pub(crate) struct Dispatch {
     method: Cell<Method>,
     work: Cell<Work>,
     pub(super) turn: Turn,
+    scratch: Cell<Option<Arc<Zeroed>>>,
     pub(super) doacross: RefCell<Option<Arc<Doacross>>>,
 }
 
@@ -110,8 +113,8 @@ impl Thread {
             }
         };
         dispatch.range.set(match method {
-            // SAFETY: the link is cleared when the range runs out, before the member leaves the slot.
             Method::Stealing(stealing) => {
+                // SAFETY: the link is cleared when the range runs out, before the member leaves the slot.
                 Some(unsafe { Link::new(stealing.begin()) }).filter(|_| !self.observed.get())
             }
             _ => None,
@@ -126,6 +129,16 @@ impl Thread {
             endpoint: Endpoint::Begin,
             count: space.count(),
         });
+    }
+
+    /// The address of `size` zeroed bytes that the team shares for its next construct. Every member
+    /// asks for them, and may use them until it asks again.
+    pub fn team_scratch(&self, size: usize) -> usize {
+        let scratch =
+            self.share_with_team(|| Zeroed::new(size, CACHE_LINE, "a worksharing construct"));
+        let address = scratch.address();
+        self.member().dispatch.scratch.set(Some(scratch));
+        address
     }
 
     /// The iterations of the current loop.

@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use onward_waits::Kind;
 
-use crate::Thread;
 use crate::memory::Zeroed;
 use crate::team::topic;
 use crate::tool::{Event, State};
 use crate::wait::wait;
+use crate::{Space, Thread};
 
 /// In what order a loop nest's iterations post.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,8 +22,7 @@ pub enum Posts {
 }
 
 pub(super) struct Doacross {
-    /// How many iterations each loop of the nest has.
-    counts: Box<[u64]>,
+    loops: Box<[Space]>,
     posts: Posts,
     cells: Zeroed,
 }
@@ -36,24 +35,19 @@ enum Mark<'a> {
 }
 
 impl Doacross {
-    fn new(counts: &[u64], posts: Posts) -> Self {
+    fn new(loops: &[Space], posts: Posts) -> Self {
+        let all = loops
+            .iter()
+            .fold(1, |all: u64, each| all.saturating_mul(each.count()));
         let cells = match posts {
-            Posts::RowByRow if counts.contains(&0) => 0,
-            Posts::RowByRow => counts[0],
-            Posts::InAnyOrder => counts
-                .iter()
-                .fold(1, |all: u64, &count| all.saturating_mul(count))
-                .div_ceil(64),
+            Posts::RowByRow => loops[0].count().min(all),
+            Posts::InAnyOrder => all.div_ceil(64),
         };
-        let cells = Zeroed::new(
-            (cells as usize).saturating_mul(size_of::<u64>()),
-            align_of::<u64>(),
-            "a doacross loop",
-        );
+        let size = (cells as usize).saturating_mul(size_of::<u64>());
         Self {
-            counts: counts.into(),
+            loops: loops.into(),
             posts,
-            cells,
+            cells: Zeroed::new(size, align_of::<u64>(), "a doacross loop"),
         }
     }
 
@@ -61,27 +55,33 @@ impl Doacross {
     fn mark(&self, iteration: &[u64]) -> Option<Mark<'_>> {
         // A row of more than 2^64 iterations never gets far enough for the wrapping to matter.
         let flatten = |skip: usize| {
-            let mut indices = iteration.iter().zip(&self.counts).skip(skip);
-            indices.try_fold(0, |flat: u64, (&index, &count)| {
-                (index < count).then(|| flat.wrapping_mul(count).wrapping_add(index))
+            let mut values = iteration.iter().zip(&self.loops).skip(skip);
+            values.try_fold(0, |flat: u64, (&value, each)| {
+                Some(
+                    flat.wrapping_mul(each.count())
+                        .wrapping_add(each.number(value)?),
+                )
             })
         };
         let cell = |index: u64| self.cells.as_words().get(index as usize);
-        Some(match self.posts {
-            Posts::RowByRow => Mark::Count(cell(iteration[0])?, flatten(1)?.saturating_add(1)),
+        match self.posts {
+            Posts::RowByRow => Some(Mark::Count(
+                cell(self.loops[0].number(iteration[0])?)?,
+                flatten(1)?.saturating_add(1),
+            )),
             Posts::InAnyOrder => {
-                flatten(0).and_then(|flat| Some(Mark::Bit(cell(flat / 64)?, 1 << (flat % 64))))?
+                flatten(0).and_then(|flat| Some(Mark::Bit(cell(flat / 64)?, 1 << (flat % 64))))
             }
-        })
+        }
     }
 }
 
 impl Thread {
-    /// Begins a nest of loops with these numbers of iterations, ahead of its worksharing loop.
-    pub fn begin_doacross(&self, counts: &[u64], posts: Posts) {
+    /// Begins a nest of loops, ahead of its worksharing loop.
+    pub fn begin_doacross(&self, loops: &[Space], posts: Posts) {
         // One thread runs the iterations in order anyway.
         let shared =
-            (self.team_size() > 1).then(|| self.share_with_team(|| Doacross::new(counts, posts)));
+            (self.team_size() > 1).then(|| self.share_with_team(|| Doacross::new(loops, posts)));
         self.member().dispatch.doacross.replace(shared);
     }
 
@@ -97,10 +97,10 @@ impl Thread {
             .doacross
             .borrow()
             .as_ref()
-            .map_or(0, |nest| nest.counts.len())
+            .map_or(0, |nest| nest.loops.len())
     }
 
-    /// Lets those go on that wait for `iteration`, which has an index from zero for each loop.
+    /// Lets those go on that wait for `iteration`, which has the value of each loop's variable.
     pub fn post_iteration(&self, iteration: &[u64]) {
         let nest = self.member().dispatch.doacross.borrow();
         let Some(mark) = nest.as_ref().and_then(|nest| nest.mark(iteration)) else {

@@ -197,8 +197,8 @@ impl Thread {
     /// The slot of the next construct.
     pub(super) fn take_slot(&self) -> Seat {
         let (position, team) = (&self.member().position, self.team());
-        // SAFETY: a block is recycled only when every member has left it, this one included.
         let start_of = |block: &OnceBox<Block>| Seat {
+            // SAFETY: a block is recycled only when every member has left it, this one included.
             block: unsafe { Link::new(block.get_or_init(|| Block::new(team.size()))) },
             index: 0,
         };

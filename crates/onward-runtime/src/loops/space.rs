@@ -119,6 +119,21 @@ impl Space {
         T::narrow(self.start.wrapping_add(number.wrapping_mul(self.step)))
     }
 
+    /// The number of the iteration in which the loop's variable has the bits `value`, if there is one.
+    #[inline]
+    pub fn number(&self, value: u64) -> Option<u64> {
+        let (distance, stride) = match self.step.cast_signed() {
+            0.. => (value.wrapping_sub(self.start), self.step),
+            _ => (self.start.wrapping_sub(value), self.step.wrapping_neg()),
+        };
+        let number = if stride == 1 {
+            distance
+        } else {
+            distance.checked_div(stride)?
+        };
+        (number <= self.last?).then_some(number)
+    }
+
     /// The value before which `chunk` stops, in a loop from [`Space::until`]. The last chunk keeps the
     /// loop's own bound, since one more step might leave the type.
     #[inline]
@@ -134,16 +149,6 @@ impl Space {
     #[inline]
     pub fn ends_with(&self, chunk: Chunk) -> bool {
         self.last == Some(chunk.last)
-    }
-
-    /// The iterations of `chunk`, as a loop of their own.
-    pub fn part(&self, chunk: Chunk) -> Self {
-        Self {
-            start: self.value(chunk.first),
-            step: self.step,
-            bound: self.value(chunk.last),
-            last: Some(chunk.last - chunk.first),
-        }
     }
 
     /// Share `index` of `shares` that are as even as can be, the larger ones first. This is how GCC

@@ -47,6 +47,9 @@ pub fn set_affinity_format(format: &[u8]) {
     }
 }
 
+/// What a thread's description depends on: its team's size, its parent's number and its place.
+pub(crate) type Shown = (u32, u32, Option<u32>);
+
 const FIELDS: [(u8, &str); 10] = [
     (b't', "team_num"),
     (b'T', "num_teams"),

@@ -5,9 +5,7 @@ mod format;
 pub(crate) mod parse;
 pub(crate) mod topology;
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-
+pub(crate) use format::Shown;
 pub use format::{affinity_format, set_affinity_format};
 
 use crate::settings::{Settings, settings};
@@ -54,7 +52,7 @@ pub struct Placement {
 
 impl Placement {
     pub(crate) fn initial(settings: &Settings) -> Self {
-        let place = (settings.bind_at(0, None) != Bind::False).then_some(0);
+        let place = (settings.controls.bind != Bind::False).then_some(0);
         Self {
             place,
             first: 0,
@@ -160,12 +158,9 @@ impl Thread {
     fn move_to(&self, place: Option<u32>) {
         self.place.set(place);
         let cpus = place.map_or(&settings().cpus, |place| &settings().places[place as usize]);
-        // Relaxed: it only keeps the warning from being repeated.
-        static WARNED: AtomicBool = AtomicBool::new(false);
-        if let Err(error) = cpus::bind_thread(cpus)
-            && !WARNED.swap(true, Relaxed)
-        {
-            message::warn(format_args!(
+        static WARNING: message::Once = message::Once::new();
+        if let Err(error) = cpus::bind_thread(cpus) {
+            WARNING.warn(format_args!(
                 "cannot bind a thread to the CPUs {cpus:?} ({error}), so it stays where it is"
             ));
         }

@@ -2,6 +2,7 @@
 
 use super::Settings;
 use crate::memory::Allocator;
+use crate::places::Bind;
 use crate::{Order, Policy, Schedule};
 
 /// The value of a limit that is not set, as the routines report it.
@@ -24,6 +25,8 @@ pub struct Controls {
     chunk: u32,
     policy: Policy,
     order: Order,
+    /// How the next region's threads are bound, unless it has a clause.
+    pub bind: Bind,
     /// How deep active regions may nest.
     pub max_active_levels: u8,
     /// Whether a region may get fewer threads than it asks for, to match the cores.
@@ -40,6 +43,7 @@ impl Controls {
             chunk: 1,
             policy: Policy::Dynamic,
             order: Order::Any,
+            bind: Bind::False,
             max_active_levels: 1,
             dynamic: false,
         }
@@ -66,6 +70,15 @@ impl Controls {
         (self.policy, self.chunk, self.order) = (policy, chunk.cast_unsigned(), order);
     }
 
+    /// How the next region's threads are bound, given its `proc_bind` clause. Where binding is off, the
+    /// clause is ignored.
+    #[inline]
+    pub(crate) fn bind_with(&self, clause: Option<Bind>) -> Bind {
+        clause
+            .filter(|_| self.bind != Bind::False)
+            .unwrap_or(self.bind)
+    }
+
     /// The variables that the implicit tasks of a region at `level` start with.
     #[inline]
     pub(crate) fn one_level_in(self, level: u32, settings: &Settings) -> Self {
@@ -75,6 +88,11 @@ impl Controls {
                 .get(level as usize)
                 .copied()
                 .unwrap_or(self.threads),
+            bind: settings
+                .binds
+                .get(level as usize)
+                .copied()
+                .unwrap_or(self.bind),
             ..self
         }
     }

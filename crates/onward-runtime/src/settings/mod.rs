@@ -6,8 +6,8 @@ mod quota;
 mod variables;
 
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::time::Duration;
 
 pub use controls::{Controls, MOST_ACTIVE_LEVELS, NO_LIMIT};
@@ -21,7 +21,7 @@ pub const OPENMP_VERSION: u32 = 202111;
 
 /// How long a waiter spins by default. A wake-up takes some 50 µs, so a wait that outlasts this is
 /// made at most 2.5% longer by sleeping.
-const DEFAULT_PATIENCE: Duration = Duration::from_millis(2);
+pub const DEFAULT_PATIENCE: Duration = Duration::from_millis(2);
 
 /// `OMP_TARGET_OFFLOAD`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -67,11 +67,11 @@ pub struct Settings {
     /// Binding policies, by level.
     binds: Vec<Bind>,
     max_active_levels: Option<u8>,
-    stack_size: Option<usize>,
     pub(crate) patience: Duration,
     display: Option<bool>,
     warnings: bool,
-    /// These two can be set at any time, and guard no data, so every access is relaxed.
+    /// These three can be set at any time, and guard no data, so every access is relaxed.
+    stack_size: AtomicUsize,
     teams: AtomicU32,
     teams_thread_limit: AtomicU32,
 }
@@ -81,27 +81,37 @@ static SETTINGS: OnceBox<Settings> = OnceBox::new();
 /// The process's settings.
 #[inline]
 pub fn settings() -> &'static Settings {
-    SETTINGS.get().unwrap_or_else(start)
+    SETTINGS.get().unwrap_or_else(|| {
+        start(&[]);
+        SETTINGS.get().expect("starting leaves settings")
+    })
 }
 
+/// Reads the settings, with `overrides` in place of those variables. Returns false if it is too late.
+///
 /// Threads that race here each read the environment, so that none waits, and the first one's stands.
 #[cold]
-fn start() -> &'static Settings {
+pub fn start(overrides: &[(&str, &str)]) -> bool {
     let cpus = cpus::of_process();
     let cores = quota::cores_allowed(cpus.len() as u32);
-    let lookup =
-        |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+    let lookup = |name: &str| match overrides.iter().find(|(given, _)| *given == name) {
+        Some((_, value)) => Some(value.to_string()),
+        None => std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+    };
     let (read, warnings) = Settings::read(cpus, cores, lookup);
     let first = SETTINGS.offer(Box::new(read)).is_ok();
-    let settings = settings();
     if first {
+        let settings = settings();
         crate::thread::start_process(settings);
+        if !settings.warnings {
+            message::set_quiet(true);
+        }
         warnings.iter().for_each(message::warn);
         if let Some(verbose) = settings.display {
             settings.display(verbose);
         }
     }
-    settings
+    first
 }
 
 impl Settings {
@@ -123,7 +133,7 @@ impl Settings {
             threads: vec![cores],
             binds: Vec::new(),
             max_active_levels: None,
-            stack_size: None,
+            stack_size: AtomicUsize::new(0),
             patience: DEFAULT_PATIENCE,
             display: None,
             warnings: true,
@@ -146,27 +156,22 @@ impl Settings {
                 Bind::True
             });
         }
-        if self.binds[0] != Bind::False && self.places.is_empty() {
+        self.controls.bind = self.binds[0];
+        if self.controls.bind != Bind::False && self.places.is_empty() {
             self.places = crate::places::topology::default_places(&self.cpus);
-        }
-    }
-
-    /// The binding policy of a region that starts at `level`, with or without a `proc_bind` clause.
-    #[inline]
-    pub fn bind_at(&self, level: u32, clause: Option<Bind>) -> Bind {
-        match self.binds[(level as usize).min(self.binds.len() - 1)] {
-            Bind::False => Bind::False,
-            policy => clause.unwrap_or(policy),
         }
     }
 
     /// The size of a worker's stack. By default that is the initial thread's, so that code which runs
     /// there also runs on a worker.
     pub fn stack_size(&self) -> usize {
+        // Below this, glibc has no room for its own thread-local data and a few frames.
+        const SMALLEST: usize = 64 << 10;
         // Linux's usual limit; and for a limit that is lifted, address space that costs nothing unused.
         const USUAL: u64 = 8 << 20;
         const LARGEST: u64 = 64 << 20;
-        self.stack_size.unwrap_or_else(|| {
+        let given = Some(self.stack_size.load(Relaxed)).filter(|&size| size != 0);
+        given.map(|size| size.max(SMALLEST)).unwrap_or_else(|| {
             let mut limit = MaybeUninit::zeroed();
             // SAFETY: `limit` is writable, and zero is a valid one if the call fails.
             let limit = unsafe {
@@ -179,6 +184,11 @@ impl Settings {
                 limit.clamp(USUAL, LARGEST)
             }) as usize
         })
+    }
+
+    /// Sets [`Settings::stack_size`] for the workers that start from now on.
+    pub fn set_stack_size(&self, size: usize) {
+        self.stack_size.store(size, Relaxed);
     }
 
     /// How many teams a league has without a clause; zero leaves it to the runtime.

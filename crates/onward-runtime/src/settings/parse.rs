@@ -64,11 +64,9 @@ pub(super) fn stack_size(text: &str) -> Option<usize> {
         ("g", K * K * K),
         ("gb", K * K * K),
     ];
-    // Below this, glibc has no room for its own thread-local data and a few frames.
-    const SMALLEST: u64 = 64 * K;
     with_unit(text, &units)
         .filter(|&size| size > 0)
-        .map(|size| size.max(SMALLEST) as usize)
+        .map(|size| size as usize)
 }
 
 /// A time to spin for, in which each bare unit is `nanos` long.

@@ -61,7 +61,7 @@ const fn stack_size(name: &'static str) -> Variable {
     Variable {
         name,
         expected: SIZE,
-        read: |s, text| set(&mut s.stack_size, parse::stack_size(text).map(Some)),
+        read: |s, text| set(s.stack_size.get_mut(), parse::stack_size(text)),
         show: |s| format!("{}K", s.stack_size() >> 10),
     }
 }
@@ -441,11 +441,7 @@ impl Settings {
                 (variable.show)(&settings)
             )
         };
-        let warnings = malformed
-            .into_iter()
-            .filter(|_| settings.warnings)
-            .map(warning)
-            .collect();
+        let warnings = malformed.into_iter().map(warning).collect();
         (settings, warnings)
     }
 

@@ -31,6 +31,11 @@ impl NewTask {
 }
 
 impl CompletionEvent {
+    /// The event of the detached task whose data starts at `data`.
+    pub fn of_data(data: *mut u8) -> Self {
+        Self(data as usize - size_of::<Task>())
+    }
+
     /// Fulfils the event, from any thread.
     ///
     /// # Safety

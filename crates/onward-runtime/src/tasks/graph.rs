@@ -38,7 +38,9 @@ unsafe impl Sync for Node {}
 /// Lets one task of a `mutexinoutset` set run at a time. Nothing while it is free, and otherwise the
 /// tasks that wait for it, each with how many of its exclusions it holds.
 #[derive(Default)]
-pub(super) struct Exclusion(SpinLock<Option<VecDeque<(Link<Node>, usize)>>>);
+pub(super) struct Exclusion(SpinLock<Option<VecDeque<Claim>>>);
+
+type Claim = (Link<Node>, usize);
 
 // SAFETY: the nodes are alive while they wait, and are used under the lock or after leaving the list.
 unsafe impl Send for Exclusion {}

@@ -113,7 +113,9 @@ impl Thread {
                 group: parent.group.clone(),
                 depth: parent.depth + 1,
                 data_size,
-                flags: Cell::new(flags | inherited | Flags::IN_SLAB.when(in_slab)),
+                flags: Cell::new(
+                    flags.without(Flags::IN_SLAB) | inherited | Flags::IN_SLAB.when(in_slab),
+                ),
                 ..Task::implicit(parent.member(), parent.controls.get())
             });
             NewTask(Link::from_ptr(place))
@@ -151,6 +153,15 @@ impl Thread {
         } else {
             self.launch(task);
         }
+    }
+
+    /// Makes a task that does nothing but stand among its siblings with these dependences.
+    pub fn spawn_marker(&self, dependences: &[Dependence]) {
+        extern "C" fn nothing() {}
+        let task = self.new_task(Layout::new::<()>(), Flags::default());
+        // SAFETY: the function ignores its argument.
+        unsafe { task.set_body(nothing as *const () as usize, 0, 0) };
+        self.spawn(task, dependences);
     }
 
     /// Runs a task that has no dependences.

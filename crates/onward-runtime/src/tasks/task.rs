@@ -37,10 +37,14 @@ impl Flags {
     pub const TAKES_THREAD_INDEX: Self = Self(1 << 6);
     /// It is the task of a thread of the program's, of a `target` region, or of a league's member.
     pub const INITIAL: Self = Self(1 << 7);
-    pub(super) const DETACHED: Self = Self(1 << 8);
+    /// Its creator has yet to say what cleans up after it.
+    pub const HAS_CLEANUP: Self = Self(1 << 8);
+    /// Its creator has yet to give its priority.
+    pub const HAS_PRIORITY: Self = Self(1 << 9);
+    pub(super) const DETACHED: Self = Self(1 << 10);
     /// Its body has asked to be called again.
-    pub(super) const CONTINUES: Self = Self(1 << 9);
-    pub(super) const IN_SLAB: Self = Self(1 << 10);
+    pub(super) const CONTINUES: Self = Self(1 << 11);
+    pub(super) const IN_SLAB: Self = Self(1 << 12);
 
     /// These flags if `condition` holds, and otherwise none.
     #[inline]

@@ -4,9 +4,6 @@
 //! descends from some member, so when all have arrived no task is left, and the team needs no count
 //! of its tasks for everyone to write.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-
 use onward_waits::{Kind, Record};
 
 use super::topic;
@@ -66,14 +63,11 @@ impl Thread {
     pub(crate) fn reason_in_team(&self, kind: Kind, size: u32, detail: [u64; 2]) -> Option<Reason> {
         let (member, team) = (self.member(), self.team());
         if team.is_orphaned() {
-            // Relaxed: it only keeps the warning from being repeated.
-            static WARNED: AtomicBool = AtomicBool::new(false);
-            if !WARNED.swap(true, Relaxed) {
-                message::warn(
-                    "this process was forked inside a parallel region, and goes on without the \
+            static WARNING: message::Once = message::Once::new();
+            WARNING.warn(
+                "this process was forked inside a parallel region, and goes on without the \
                      work of the region's other threads",
-                );
-            }
+            );
             return None;
         }
         Some(Reason::Recorded(Record {

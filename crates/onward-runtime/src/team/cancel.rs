@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Team, topic};
 use crate::Thread;
-use crate::tool::{CancelStep, Event};
+use crate::tool::{CancelStep, Event, Sync};
 
 /// The constructs that can be cancelled, numbered as tools know them.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -70,6 +70,12 @@ impl Thread {
             });
         }
         cancelled
+    }
+
+    /// A barrier that is also a cancellation point of the region.
+    pub fn cancellable_barrier(&self, sync: Sync) -> bool {
+        self.barrier(sync);
+        self.cancellation_point(Cancellable::Parallel)
     }
 
     /// Whether the innermost such construct has been cancelled.

@@ -89,7 +89,7 @@ impl Gate {
         }
         let serial = (last.0 >> u32::BITS) + 1;
         let opening =
-            serial << u32::BITS | u64::from(observed) * Opening::OBSERVED | u64::from(size);
+            (serial << u32::BITS) | (u64::from(observed) * Opening::OBSERVED) | u64::from(size);
         // The second store publishes the first.
         self.joined.store(0, Relaxed);
         self.opening.store(opening, Release);

@@ -70,7 +70,7 @@ impl Thread {
         let shape = Shape {
             size,
             purpose: Purpose::League,
-            bind: settings().bind_at(0, Some(Bind::Spread)),
+            bind: controls.bind_with(Some(Bind::Spread)),
             ..self.initial_shape(controls)
         };
         let plan = Plan { job, teams };

@@ -21,6 +21,8 @@ pub struct Request {
     pub threads: u32,
     /// The `proc_bind` clause.
     pub bind: Option<Bind>,
+    /// Whether that also becomes the default of the regions inside, as GCC's programs expect.
+    pub bind_is_inherited: bool,
     /// Whether the program, not the runtime, calls the leader's part of the region.
     pub called_by_program: bool,
 }
@@ -185,18 +187,23 @@ impl Thread {
                 .reserve_workers(size - 1, controls.thread_limit);
             size = reserved + 1;
         }
+        let bind = controls.bind_with(request.bind);
+        let mut inherited = controls;
+        if request.bind_is_inherited {
+            inherited.bind = bind;
+        }
         let shape = Shape {
             size,
             level: outer.level() + 1,
             active_level: outer.active_level(),
             purpose: Purpose::Parallel,
             called_by_program: request.called_by_program,
-            bind: settings.bind_at(outer.level(), request.bind),
+            bind,
             leader: self.member().placement.get(),
             encountering: Some(self.task_link()),
             // SAFETY: an enclosing region outlasts this one.
             initial: Some(unsafe { Link::new(outer.initial()) }),
-            controls: controls.one_level_in(outer.level() + 1, settings),
+            controls: inherited.one_level_in(outer.level() + 1, settings),
         };
         let formed = self.form(shape, requested);
         formed.team.staff.own.reserved.set(reserved);

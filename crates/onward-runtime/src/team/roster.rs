@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use super::gate::Opening;
 use super::worker::Worker;
@@ -78,14 +78,11 @@ impl Staff {
             match Worker::start(team, &member) {
                 Ok(worker) => self.own.workers.borrow_mut().push(worker),
                 Err(error) => {
-                    // Relaxed: it only keeps the warning from being repeated.
-                    static WARNED: AtomicBool = AtomicBool::new(false);
-                    if !WARNED.swap(true, Relaxed) {
-                        message::warn(format_args!(
-                            "cannot start a thread ({error}), so a team of {size} has {seated}; \
+                    static WARNING: message::Once = message::Once::new();
+                    WARNING.warn(format_args!(
+                        "cannot start a thread ({error}), so a team of {size} has {seated}; \
                              check `ulimit -u`, `ulimit -v` and OMP_STACKSIZE"
-                        ));
-                    }
+                    ));
                     break;
                 }
             }

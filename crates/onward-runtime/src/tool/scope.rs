@@ -38,11 +38,18 @@ impl Drop for InState<'_> {
     }
 }
 
-/// An address in the caller's stack frame, or just below it.
+/// The frame of the program's function that called the runtime, and what kind of address that is.
 #[inline(never)]
-fn stack_address() -> usize {
+fn callers_frame() -> (usize, i32) {
+    // Larger than any frame that is likely. Code built without frame pointers keeps other things in
+    // that register, and then an address on our own stack has to do.
+    const NEAR: usize = 1 << 20;
     let marker = 0u8;
-    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
+    let here = std::ptr::from_ref(std::hint::black_box(&marker)).addr();
+    match arch::read_slot::<{ slot::FRAME }>() {
+        frame if frame.wrapping_sub(here) < NEAR => (frame, OF_THE_PROGRAM | FRAME_POINTER),
+        _ => (here, STACK_ADDRESS),
+    }
 }
 
 impl Frames {
@@ -78,10 +85,11 @@ impl Thread {
         if outside {
             view.call_site
                 .set(arch::read_slot::<{ slot::RETURN_ADDRESS }>());
-            view.frames.enter_kind.set(STACK_ADDRESS);
+            let (frame, kind) = callers_frame();
+            view.frames.enter_kind.set(kind);
             // A signal handler that sees the address must see what kind it is.
             compiler_fence(Release);
-            view.frames.enter.set(stack_address());
+            view.frames.enter.set(frame);
         }
         outside
     }
@@ -94,21 +102,9 @@ impl Thread {
     /// Notes that the program itself is about to call the current task's code.
     #[cold]
     pub(crate) fn mark_exit_by_program(&self) {
-        // Larger than any frame that is likely. Code built without frame pointers keeps other
-        // things in that register.
-        const NEAR: usize = 1 << 20;
-        let (frame, here) = (arch::read_slot::<{ slot::FRAME }>(), stack_address());
-        let frames = &self.task().view.frames;
-        let plausible = frame.wrapping_sub(here) < NEAR;
-        frames.exit_kind.set(
-            OF_THE_PROGRAM
-                | if plausible {
-                    FRAME_POINTER
-                } else {
-                    STACK_ADDRESS
-                },
-        );
-        frames.exit.set(if plausible { frame } else { here });
+        let ((frame, kind), frames) = (callers_frame(), &self.task().view.frames);
+        frames.exit_kind.set(kind);
+        frames.exit.set(frame);
     }
 
     /// Puts the thread in a state of waiting for `wait_id`.

@@ -29,7 +29,7 @@ fn the_default_team_has_a_thread_for_each_core_of_the_quota() {
         ),
         (6, 1)
     );
-    assert_eq!(settings.bind_at(0, Some(Bind::Spread)), Bind::False);
+    assert_eq!(settings.controls.bind_with(Some(Bind::Spread)), Bind::False);
 }
 
 #[test]
@@ -53,10 +53,7 @@ fn case_and_spaces_do_not_matter() {
     );
     assert!(settings.controls.dynamic);
     assert_eq!(settings.stack_size(), 10 << 20);
-    assert_eq!(
-        (settings.bind_at(0, None), settings.bind_at(5, None)),
-        (Bind::Spread, Bind::Close)
-    );
+    assert_eq!(settings.binds, [Bind::Spread, Bind::Close]);
     assert_eq!(show_places(&settings), "{0,1},{4,5}");
     assert_eq!(settings.controls.max_active_levels, MOST_ACTIVE_LEVELS);
 }

@@ -1,0 +1,143 @@
+//! `parallel` and `teams`.
+
+use onward_runtime::places::Bind;
+use onward_runtime::settings::settings;
+use onward_runtime::{Job, League, Request, Thread};
+use smallvec::SmallVec;
+
+use super::{At, Gtid};
+use crate::variadic::Arguments;
+
+/// Calls the region's function with pointers to the thread's two numbers, and then the captured
+/// values. Those are in the job itself if they fit, and otherwise the job points to them.
+unsafe fn call(thread: &Thread, job: &Job) {
+    let numbers = [thread.index(), thread.num()];
+    let pointers = [0, 1].map(|index| &raw const numbers[index] as usize);
+    let count = job.count as usize;
+    let captured = if count <= job.words.len() {
+        job.words.as_ptr()
+    } else {
+        job.words[0] as *const usize
+    };
+    // SAFETY: by the ABI, the function takes these; and `with_job` keeps the values until the end.
+    unsafe { thread.call_body_with(job.code, pointers, captured, count) };
+}
+
+/// Passes `run` the job of a call whose arguments are a location, a count, a function, and that many values.
+#[inline(always)]
+unsafe fn with_job(arguments: &Arguments, run: impl FnOnce(&Job)) {
+    const FIRST_VALUE: usize = 3;
+    let mut many = SmallVec::<[usize; 32]>::new();
+    // SAFETY: by the ABI, there are that many. The argument after the third is on the caller's stack,
+    // which can be read even if it was not passed.
+    let job = unsafe {
+        let (count, value) = (arguments.get(1) as u32, |index| {
+            arguments.get(FIRST_VALUE + index)
+        });
+        let mut job = Job {
+            run: call,
+            code: arguments.get(2),
+            words: std::array::from_fn(value),
+            count,
+        };
+        if count as usize > job.words.len() {
+            many.extend((0..count as usize).map(value));
+            job.words[0] = many.as_ptr() as usize;
+        }
+        job
+    };
+    run(&job);
+}
+
+#[inline]
+unsafe fn fork(job: &Job) {
+    let thread = Thread::current();
+    // SAFETY: by the ABI, the job's function may run on every thread.
+    unsafe { thread.form_team(thread.next_request.take()).run(job) };
+}
+
+variadic_entry_point!(__kmpc_fork_call => fork_call);
+variadic_entry_point!(__kmpc_fork_teams => fork_teams);
+
+unsafe extern "C" fn fork_call(arguments: &Arguments) {
+    // SAFETY: by the ABI, the arguments are those of a fork.
+    unsafe { with_job(arguments, |job| fork(job)) };
+}
+
+unsafe extern "C" fn fork_teams(arguments: &Arguments) {
+    let thread = Thread::current();
+    // SAFETY: by the ABI, the arguments are those of a fork.
+    unsafe {
+        with_job(arguments, |job| {
+            thread.run_league(thread.next_league.take(), job)
+        })
+    };
+}
+
+fn change_request(change: impl FnOnce(Request) -> Request) {
+    Thread::current().next_request.update(change);
+}
+
+fn count(number: i32) -> u32 {
+    number.max(0).cast_unsigned()
+}
+
+entry_points! {
+    fn __kmpc_global_thread_num(_at: At<'_>) -> Gtid {
+        Thread::current().index().cast_signed()
+    }
+
+    /// Some compilers call this at the start of `main`.
+    fn __kmpc_begin(_at: At<'_>, _flags: i32) {
+        Thread::current();
+    }
+
+    fn __kmpc_push_num_threads(_at: At<'_>, _: Gtid, threads: i32) {
+        change_request(|request| Request { threads: count(threads), ..request });
+    }
+
+    fn __kmpc_push_proc_bind(_at: At<'_>, _: Gtid, bind: u32) {
+        change_request(|request| Request { bind: Bind::from_clause(bind), ..request });
+    }
+
+    /// A region with an `if` clause, whose captured values are one pointer, or none.
+    fn __kmpc_fork_call_if(_at: At<'_>, _count: i32, code: usize, condition: i32, captured: usize) {
+        if condition == 0 {
+            change_request(|request| Request { threads: 1, ..request });
+        }
+        // SAFETY: by the ABI, the function takes the pointer.
+        unsafe { fork(&Job { run: call, code, words: [captured, 0, 0, 0], count: 1 }) };
+    }
+
+    /// A region whose `if` clause is false. The program calls its function.
+    fn __kmpc_serialized_parallel(_at: At<'_>, _: Gtid) {
+        let thread = Thread::current();
+        let request = Request { threads: 1, called_by_program: true, ..thread.next_request.take() };
+        // SAFETY: there are no workers to run the job.
+        unsafe { thread.form_team(request).start(&Job { run: |_, _| {}, code: 0, words: [0; 4], count: 0 }) };
+    }
+
+    fn __kmpc_end_serialized_parallel(_at: At<'_>, _: Gtid) {
+        Thread::current().end_region();
+    }
+
+    fn __kmpc_push_num_teams(_at: At<'_>, _: Gtid, teams: i32, thread_limit: i32) {
+        Thread::current().next_league.set(League { least: 0, most: count(teams), thread_limit: count(thread_limit) });
+    }
+
+    fn __kmpc_push_num_teams_51(_at: At<'_>, _: Gtid, least: i32, most: i32, thread_limit: i32) {
+        Thread::current().next_league.set(League { least: count(least), most: count(most), thread_limit: count(thread_limit) });
+    }
+
+    /// The `thread_limit` clause of a `target` region that runs on the host, as a task of its own.
+    fn __kmpc_set_thread_limit(_at: At<'_>, _: Gtid, limit: i32) {
+        if limit > 0 {
+            Thread::current().change_controls(|controls| controls.thread_limit = count(limit));
+        }
+    }
+
+    /// For libomptarget.
+    fn __kmpc_get_target_offload() -> i32 {
+        settings().offload as i32
+    }
+}

@@ -1,0 +1,11 @@
+//! The `omp_*` routines, which are the same for both compilers, and their Fortran forms.
+
+mod affinity;
+mod controls;
+mod devices;
+mod fortran;
+mod interop;
+mod locks;
+pub(crate) mod memory;
+mod team;
+mod time;

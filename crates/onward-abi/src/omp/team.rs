@@ -1,0 +1,58 @@
+//! Questions about the current team and task.
+
+use onward_runtime::{CompletionEvent, Flags, Thread};
+
+fn ancestor(level: i32) -> Option<(u32, u32)> {
+    Thread::current().ancestor(level.try_into().ok()?)
+}
+
+entry_points! {
+    fn omp_get_thread_num() -> u32 {
+        Thread::try_current().map_or(0, Thread::num)
+    }
+
+    fn omp_get_num_threads() -> u32 {
+        Thread::try_current().map_or(1, Thread::team_size)
+    }
+
+    fn omp_in_parallel() -> i32 {
+        Thread::try_current().is_some_and(|thread| thread.team().active_level() > 0).into()
+    }
+
+    fn omp_get_level() -> u32 {
+        Thread::current().team().level()
+    }
+
+    fn omp_get_active_level() -> u32 {
+        Thread::current().team().active_level()
+    }
+
+    fn omp_get_ancestor_thread_num(level: i32) -> i32 {
+        ancestor(level).map_or(-1, |(num, _)| num.cast_signed())
+    }
+
+    fn omp_get_team_size(level: i32) -> i32 {
+        ancestor(level).map_or(-1, |(_, size)| size.cast_signed())
+    }
+
+    fn omp_get_team_num() -> u32 {
+        Thread::current().team().league().0
+    }
+
+    fn omp_get_num_teams() -> u32 {
+        Thread::current().team().league().1
+    }
+
+    fn omp_in_final() -> i32 {
+        Thread::current().task().flags().has(Flags::FINAL).into()
+    }
+
+    fn omp_in_explicit_task() -> i32 {
+        (!Thread::current().task().is_implicit()).into()
+    }
+
+    fn omp_fulfill_event(event: CompletionEvent) {
+        // SAFETY: by the standard, it is a task's event, and is fulfilled once.
+        unsafe { event.fulfil() };
+    }
+}

@@ -1,0 +1,53 @@
+//! C-variadic entry points, which stable Rust cannot define. This is all that depends on x86-64 here.
+
+/// The integer and pointer arguments of a call, named and variadic alike.
+#[repr(C)]
+pub(crate) struct Arguments {
+    registers: [usize; 6],
+    stack: *const usize,
+}
+
+impl Arguments {
+    /// # Safety
+    ///
+    /// The call has more than `index` arguments. Only the low bits of a narrow one have a meaning.
+    #[inline]
+    pub unsafe fn get(&self, index: usize) -> usize {
+        match index.checked_sub(self.registers.len()) {
+            None => self.registers[index],
+            // SAFETY: the caller says that it was passed.
+            Some(on_stack) => unsafe { *self.stack.add(on_stack) },
+        }
+    }
+}
+
+/// Defines the entry point `$name`, which calls `unsafe extern "C" fn $target(&Arguments)`.
+macro_rules! variadic_entry_point {
+    ($name:ident => $target:path) => {
+        #[unsafe(naked)]
+        #[unsafe(export_name = concat!("onward_", stringify!($name)))]
+        unsafe extern "C" fn $name() {
+            // Seven words, which also leaves the stack aligned for the call.
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                "lea rax, [rsp + 8]",
+                "sub rsp, 56",
+                ".cfi_def_cfa_offset 64",
+                "mov [rsp], rdi",
+                "mov [rsp + 8], rsi",
+                "mov [rsp + 16], rdx",
+                "mov [rsp + 24], rcx",
+                "mov [rsp + 32], r8",
+                "mov [rsp + 40], r9",
+                "mov [rsp + 48], rax",
+                "mov rdi, rsp",
+                "call {target}",
+                "add rsp, 56",
+                ".cfi_def_cfa_offset 8",
+                "ret",
+                ".cfi_endproc",
+                target = sym $target,
+            )
+        }
+    };
+}
