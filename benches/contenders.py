@@ -19,8 +19,10 @@ PEERS = {
     "libomp-23": ("llvm-openmp=23", "libomp.so", ("gcc", "clang")),
 }
 
-# What binaries from GCC, Debian's Clang and other Clangs ask the loader for.
-WANTED_NAMES = ["libgomp.so.1", "libomp.so.5", "libomp.so"]
+# What binaries from GCC, Debian's Clang and other Clangs ask the loader for, and what Onward's hook
+# gives a wheel in place of its own runtime. The hook can put a peer there just as well.
+WANTED_NAMES = ["libgomp.so.1", "libomp.so.5", "libomp.so", "libgomp-onward.so.1"]
+HOOK = "onward-hook.so"
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,15 @@ class Runtime:
     name: str
     library: Path
     compilers: tuple[str, ...] = tuple(COMPILERS)
+    launcher: tuple[str, ...] = ()
 
-    def make_search_folder(self, parent: Path) -> Path:
+    def make_folder(self, parent: Path) -> Path:
         """Make a folder that, as LD_LIBRARY_PATH, puts this runtime under any binary."""
         folder = parent / self.name
         folder.mkdir()
         for name in WANTED_NAMES:
             (folder / name).symlink_to(self.library)
+        (folder / HOOK).symlink_to(ROOT / "target" / "library" / HOOK)
         return folder
 
 
@@ -62,6 +66,22 @@ def peer(name: str) -> Runtime:
 def build_onward() -> Path:
     """Build the library from this checkout, and return its path."""
     return Path(subprocess.check_output(["cargo", "library"], cwd=ROOT, text=True).strip())
+
+
+def build_watcher() -> tuple[str, ...]:
+    """Build the command, and return the words that watch a program and leave it its runtime."""
+    subprocess.run(["cargo", "build", "--release", "--package=onward-cli"], cwd=ROOT, check=True)
+    return (str(ROOT / "target" / "release" / "onward"), "run", "--runtime=system", "--")
+
+
+def prepare(suite: str, compiler: str) -> list[str]:
+    """Return the command that runs a suite's rows."""
+    if suite != "training":
+        return [str(build_binary(suite, compiler))]
+    subprocess.run(ROOT / "scripts" / "setup", check=True)
+    python = ROOT / "target" / "venv" / "bin" / "python"
+    hooked = f'LD_AUDIT="$LD_LIBRARY_PATH/{HOOK}" exec "$@"'
+    return ["sh", "-c", hooked, "sh", str(python), str(SOURCES / "training.py")]
 
 
 def build_binary(suite: str, compiler: str) -> Path:

@@ -28,12 +28,16 @@ MODES = {
 }
 
 
+def environment(search_folder: Path, threads: int) -> dict[str, str]:
+    """Return the variables that select a runtime, and leave it its default settings."""
+    settings = ("OMP_", "GOMP_", "KMP_", "LD_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(settings)}
+    return kept | {"OMP_NUM_THREADS": str(threads), "LD_LIBRARY_PATH": str(search_folder)}
+
+
 def time_row(command: list[str], search_folder: Path, threads: int, copies: int) -> float:
     """Return the nanoseconds for an operation, as the mean of copies that run at the same time."""
-    # Every runtime is measured with its defaults.
-    settings = ("OMP_", "GOMP_", "KMP_", "LD_")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(settings)}
-    env |= {"OMP_NUM_THREADS": str(threads), "LD_LIBRARY_PATH": str(search_folder)}
+    env = environment(search_folder, threads)
     watched = ["timeout", "--foreground", "--signal=KILL", str(PATIENCE_SECONDS), *command]
     pipe = subprocess.PIPE
     with ExitStack() as stack:

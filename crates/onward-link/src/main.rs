@@ -1,4 +1,4 @@
-//! `cargo library`: builds the shared library alone, for `LD_LIBRARY_PATH`, and prints its path.
+//! `cargo library`: builds the library and the hook without the command, and prints the former's path.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -11,8 +11,10 @@ use onward_loader::names;
 fn main() -> Result<()> {
     let out = PathBuf::from(env::args_os().nth(1).context("usage: onward-link FOLDER")?);
     fs::create_dir_all(&out)?;
-    let abi = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("onward-abi");
-    let library = Builder::new(&abi, &out)?.library()?;
+    let sibling = |name| Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(name);
+    let mut builder = Builder::new(&sibling("onward-abi"), &out)?;
+    let library = builder.library()?;
+    builder.hook(&sibling("onward-loader"))?;
     for link in names::USUAL.map(|name| out.join(name)) {
         if !link.exists() {
             symlink(names::LIBRARY, link)?;
