@@ -4,6 +4,7 @@
 mod bystanders;
 mod cache;
 mod doctor;
+mod ending;
 mod install;
 mod job;
 mod loading;

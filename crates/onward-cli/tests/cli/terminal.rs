@@ -198,3 +198,13 @@ fn an_inner_shell_controls_its_own_jobs() {
     session.exchange(CTRL_D, PROMPT);
     session.expect_status(0);
 }
+
+#[test]
+fn a_job_that_is_ended_leaves_the_terminal_as_it_found_it() {
+    let mut session = Session::open();
+    // From a script, because an interactive shell would mend some of it.
+    let job = r#""$ONWARD" run --timeout 1s -- bash --norc -ic "stty -echo; sleep 500; :""#;
+    let script = format!("sh -c 'was=$(stty -g); {job}; [ $was = $(stty -g) ] && stty $was'\n");
+    session.exchange(&script, PROMPT);
+    session.expect_status(0);
+}
