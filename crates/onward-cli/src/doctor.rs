@@ -237,6 +237,11 @@ impl Watch {
         })
     }
 
+    /// Writes the report of a job that could not start.
+    pub fn abandon(self) -> Result<()> {
+        self.outputs.write_json(&Diagnosis::default())
+    }
+
     /// Whatever goes wrong here, the job runs on.
     pub fn start(self, job: &Job) -> Watching {
         let Self {

@@ -7,6 +7,7 @@ use std::{fs, thread};
 
 use anyhow::Result;
 use nix::unistd::geteuid;
+use onward_doctor::capture;
 use onward_loader::names;
 
 use crate::library;
@@ -60,12 +61,14 @@ fn cpus() -> String {
 }
 
 fn ptrace() -> String {
-    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    let fix = "help: `sudo sysctl kernel.yama.ptrace_scope=0`";
-    match (scope.trim(), geteuid().is_root()) {
-        ("3", _) => "disabled until the next boot (kernel.yama.ptrace_scope is 3)".into(),
-        ("2", false) => format!("only for root, so hangs cannot be explained\n  {fix}"),
-        ("1", false) => format!("allowed for `onward run`, but not for `onward attach`\n  {fix}"),
-        _ => "allowed".into(),
+    if let Some(obstacle) = capture::obstacle() {
+        return obstacle.into();
     }
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    if scope.trim() == "1" && !geteuid().is_root() {
+        return "allowed for `onward run`, but not for `onward attach`\n  \
+                help: `sudo sysctl kernel.yama.ptrace_scope=0`"
+            .into();
+    }
+    "allowed".into()
 }

@@ -34,17 +34,24 @@ enum Runtime {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let watch = Watch::prepare(arguments.watch)?;
-    let mut command = Command::new(&arguments.command[0]);
-    command
-        .args(&arguments.command[1..])
-        .env(onward_waits::WATCHED_VARIABLE, "1");
-    match arguments.runtime {
-        Runtime::Onward => library::put_under(&mut command)?,
-        Runtime::System => library::keep_from(&mut command),
-    }
-    let job = Job::start(command)?;
+    let job = match start(&arguments.command, arguments.runtime) {
+        Ok(job) => job,
+        Err(error) => return watch.abandon().and(Err(error)),
+    };
     let watching = watch.start(&job);
     let ending = job.supervise();
     watching.finish();
     Ok(ending?.pass_on())
+}
+
+fn start(words: &[OsString], runtime: Runtime) -> Result<Job> {
+    let mut command = Command::new(&words[0]);
+    command
+        .args(&words[1..])
+        .env(onward_waits::WATCHED_VARIABLE, "1");
+    match runtime {
+        Runtime::Onward => library::put_under(&mut command)?,
+        Runtime::System => library::keep_from(&mut command),
+    }
+    Job::start(command)
 }

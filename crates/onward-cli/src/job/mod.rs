@@ -98,6 +98,17 @@ struct Shared {
     requested_status: Option<u8>,
 }
 
+impl Shared {
+    /// Notes the end of a child that is not the command, since its pid may be used again.
+    fn forget(&mut self, child: Pid, status: ExitStatus) {
+        self.strangers.retain(|&it| it != child);
+        // A witness that gave up by itself would do so again.
+        if self.witness.take_if(|it| it.pid() == child).is_some() && status.signal().is_some() {
+            self.witness = Witness::start();
+        }
+    }
+}
+
 impl Handle {
     /// Has every process of the job ended, and [`Job::supervise`] return this status.
     pub fn end(&self, status: u8) {
@@ -179,7 +190,8 @@ impl Job {
 
     /// Passes a signal on, unless the command has had it already.
     fn forward(&mut self, signal: &Received) {
-        let to_whole_group = signal.is_from_terminal() || self.witness_saw(signal.number);
+        let to_whole_group = signal.is_from_terminal()
+            || Witness::saw(&mut self.shared.lock().witness, signal.number);
         if signal.sender == Some(self.command) || signal.sender == Some(unistd::getpid()) {
             return;
         }
@@ -196,25 +208,12 @@ impl Job {
         }
     }
 
-    fn witness_saw(&self, signal: i32) -> bool {
-        self.shared
-            .lock()
-            .witness
-            .as_mut()
-            .is_some_and(|witness| witness.saw(signal))
-    }
-
     /// Collects every child that has ended, and returns the command's status if it is among them.
     fn reap(&mut self) -> io::Result<Option<ExitStatus>> {
-        self.shared
-            .lock()
-            .witness
-            .iter_mut()
-            .for_each(Witness::replace_if_dead);
         while let Some((pid, change)) = tree::changed_child()? {
             match change {
                 Change::Ended(status) if pid == self.command => return Ok(Some(status)),
-                Change::Ended(_) => self.shared.lock().strangers.retain(|&it| it != pid),
+                Change::Ended(status) => self.shared.lock().forget(pid, status),
                 Change::Stopped(signal) if pid == self.command => self.follow_stop(signal),
                 Change::Stopped(_) | Change::Traced => {}
             }

@@ -12,7 +12,7 @@ use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use nix::sys::signal::{SigSet, Signal};
@@ -62,27 +62,25 @@ impl Witness {
         Pid::from_raw(self.process.id() as i32)
     }
 
-    /// Whether `signal`, which Onward has just received, reached the witness too.
-    pub fn saw(&mut self, signal: i32) -> bool {
-        if !WITNESSED.iter().any(|&it| it as i32 == signal) || self.echoes() {
+    /// Whether `signal`, which Onward has just received, reached the witness in `post` too. One
+    /// that does not answer is replaced.
+    pub fn saw(post: &mut Option<Self>, signal: i32) -> bool {
+        let is_witnessed = WITNESSED.iter().any(|&it| it as i32 == signal);
+        let Some(mut silent) = post.take_if(|it| is_witnessed && !it.echoes()) else {
             return false;
-        }
-        // This does not change the status of a process that is dying already.
-        let _ = self.process.kill();
-        let cause = self.process.wait().ok().and_then(|status| status.signal());
-        self.replace();
+        };
+        let cause = silent.end().and_then(|status| status.signal());
+        *post = Self::start();
         cause == Some(signal)
     }
 
-    /// Replaces a witness that was killed on its own, lest its death vouch for a later signal.
-    pub fn replace_if_dead(&mut self) {
-        if self
-            .process
-            .try_wait()
-            .is_ok_and(|status| status.is_some_and(|it| it.signal().is_some()))
-        {
-            self.replace();
+    /// Killing does not change the status of a process that is dying already.
+    fn end(&mut self) -> Option<ExitStatus> {
+        // This fails if the job's loop has reaped it, and its pid may then be another's.
+        if self.process.try_wait().ok()?.is_none() {
+            self.process.kill().ok()?;
         }
+        self.process.wait().ok()
     }
 
     fn echoes(&mut self) -> bool {
@@ -91,20 +89,12 @@ impl Witness {
             .and_then(|()| self.line.read_exact(&mut [0]))
             .is_ok()
     }
-
-    fn replace(&mut self) {
-        if let Some(successor) = Self::start() {
-            *self = successor;
-        }
-    }
 }
 
 impl Drop for Witness {
     /// Leaves no zombie to an init that never reaps. If Onward is killed, `cat` reads the end of
     /// its input and exits.
     fn drop(&mut self) {
-        if self.process.try_wait().is_ok_and(|status| status.is_none()) {
-            let _ = self.process.kill().and_then(|()| self.process.wait());
-        }
+        self.end();
     }
 }

@@ -194,6 +194,12 @@ fn a_command_that_cannot_start_gets_one_message() {
 }
 
 #[test]
+fn the_json_report_is_written_even_if_the_command_cannot_start() {
+    let outcome = onward(&["run", "--json", "/dev/stdout", "--", "/no/such"]).finish();
+    assert!(outcome.expect_status(127).stdout.contains("\"findings\""));
+}
+
+#[test]
 fn a_mistake_in_the_arguments_is_onwards_failure() {
     let missing = onward(&["run"]).finish().expect_status(125);
     assert!(missing.stderr.contains("<COMMAND>"));
