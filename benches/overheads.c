@@ -1,5 +1,5 @@
-// The cost of each OpenMP construct, with next to no work inside it. The comment above a row says
-// what counts as one operation.
+// The cost of each OpenMP construct, with next to no work inside it. README.md says what counts
+// as one operation of each row.
 #include <omp.h>
 
 #include "harness.h"
@@ -33,7 +33,6 @@ static long collect(void) {
 
 static long sum_below(long n) { return n * (n - 1) / 2; }
 
-// A region.
 static long parallel(long rounds) {
   for (long round = 0; round < rounds; round++) {
 #pragma omp parallel
@@ -43,7 +42,6 @@ static long parallel(long rounds) {
   return rounds;
 }
 
-// A barrier.
 static long barrier(long rounds) {
 #pragma omp parallel
   {
@@ -60,7 +58,6 @@ static long barrier(long rounds) {
   return rounds;
 }
 
-// A single construct, with its barrier.
 static long single(long rounds) {
 #pragma omp parallel
   {
@@ -74,7 +71,6 @@ static long single(long rounds) {
   return rounds;
 }
 
-// One thread's passage through a section that all of them want.
 static long critical(long rounds) {
   long count = 0;
 #pragma omp parallel
@@ -86,7 +82,6 @@ static long critical(long rounds) {
   return count;
 }
 
-// A region that sums one number from each thread.
 static long reduction(long rounds) {
   long total = 0;
   for (long round = 0; round < rounds; round++) {
@@ -111,21 +106,19 @@ static long reduction(long rounds) {
   }                                                                                                \
   check(collect() == rounds * sum_below(length), "each iteration runs once")
 
-// A chunk of one iteration.
 static long dynamic(long rounds) {
   long length = ITERATIONS_PER_THREAD * omp_get_max_threads();
   SHARED_LOOPS(rounds, length, dynamic);
   return rounds * length;
 }
 
-// A whole loop, since runtimes cut it into different numbers of chunks.
+// The operation is a whole loop, since runtimes cut it into different numbers of chunks.
 static long guided(long rounds) {
   long length = ITERATIONS_PER_THREAD * omp_get_max_threads();
   SHARED_LOOPS(rounds, length, guided);
   return rounds;
 }
 
-// An ordered block, whose turn passes to the next thread.
 static long ordered(long rounds) {
   long length = rounds * omp_get_max_threads(), in_turn = 0;
 #pragma omp parallel for ordered schedule(static, 1)
@@ -148,7 +141,6 @@ static long count_leaves(int depth) {
   return left + right;
 }
 
-// A leaf of a binary tree of tasks, which makes two tasks and one taskwait.
 static long task_tree(long rounds) {
   long leaves = 0;
 #pragma omp parallel
@@ -158,7 +150,6 @@ static long task_tree(long rounds) {
   return leaves;
 }
 
-// A task, of many that one thread makes.
 static long task_producer(long rounds) {
 #pragma omp parallel
 #pragma omp single
@@ -170,7 +161,6 @@ static long task_producer(long rounds) {
   return rounds;
 }
 
-// A task of a wavefront, which follows its left neighbour and its own cell's previous task.
 static long task_depend(long rounds) {
 #pragma omp parallel
 #pragma omp single
