@@ -26,8 +26,11 @@ pub(super) fn role(graph: &Graph, ids: &[Id]) -> String {
             }
             LoopExit::NoExit => format!("{is} in a loop that has no exit"),
             LoopExit::Write { polled, .. } => {
-                let mut names: Vec<_> =
-                    polled.iter().map(|object| name(object, "memory")).collect();
+                let any_named = polled.iter().any(|object| object.name.is_some());
+                let shown = polled
+                    .iter()
+                    .filter(|object| object.name.is_some() == any_named);
+                let mut names: Vec<_> = shown.map(|object| name(object, "memory")).collect();
                 names.dedup();
                 format!("poll{s} {}", names.join(" and "))
             }

@@ -29,7 +29,14 @@ impl Examination<'_> {
         }
         let exposed = self.exposed_inputs(found);
         let polled = self.most_telling(&exposed);
-        let computes = exposed.is_empty() || !self.is_meant_to_wait(found, &exposed);
+        // The values in an interpreter's own registers would mean nothing to the script's author.
+        let interprets = self
+            .target
+            .layout
+            .module_at(found.pc)
+            .trim_start_matches("lib")
+            .starts_with("python");
+        let computes = interprets || exposed.is_empty() || !self.is_meant_to_wait(found, &exposed);
         let exit = match (&exposed[..], &found.exits[..]) {
             ([], []) => LoopExit::NoExit,
             ([], _) if !naps => LoopExit::Nothing,
@@ -41,6 +48,7 @@ impl Examination<'_> {
         };
         let reason = match &polled[..] {
             _ if !self.look.thorough => String::new(),
+            _ if interprets => "the values that it tests no longer change".into(),
             _ if computes || compares_two_variables(found) => {
                 found.explain(|operand| self.name(operand, seen))
             }
