@@ -7,13 +7,13 @@ use crate::capture::Look;
 use crate::capture::history::{History, Work};
 use crate::snapshot::Tid;
 
-/// The bounds of the doubling pause between studies. One stops a healthy thread for 4 to 10 ms, so
+/// The bounds of the doubling pause between studies. One stops a healthy thread for some ms, so
 /// in the long run they cost a job about 0.1%, even if all its threads wait for that one.
 const FIRST_STUDY_PAUSE: Duration = Duration::from_secs(1);
 const LAST_STUDY_PAUSE: Duration = Duration::from_secs(8);
 
-/// The budget that a process's threads share when the job is about to be ended. It takes about a
-/// tenth of a second, and covers a lap over some thousands of array elements.
+/// The budget that a process's threads share when the job is about to be ended. It covers a
+/// lap over some thousands of array elements.
 const LAST_BUDGET: usize = 10 * onward_loops::STUDY;
 
 /// Gives the running threads of a job, in turn, a deeper look than the usual glance.

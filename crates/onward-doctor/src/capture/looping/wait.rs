@@ -57,7 +57,6 @@ impl Examination<'_> {
                     value: Some(value), ..
                 },
             ] => format!("it stays {value}"),
-
             _ => String::new(),
         };
         Some((
