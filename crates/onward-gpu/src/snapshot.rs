@@ -209,7 +209,9 @@ pub struct Block {
 }
 
 /// The threads of one warp that stand at one place.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 #[serde(default)]
 pub struct Lanes {
     /// The warp's number in its block.

@@ -34,7 +34,10 @@ pub fn at(program: &Program, lanes: Lanes) -> Option<Barrier> {
     let place = kernel.places.get(lanes.place)?;
     // A barrier's number can be in a register, and then goes with the warp's role in its block.
     let warp = |thread| linear(thread, kernel.block) / u64::from(WARP);
-    let own = place.samples.iter().find(|it| warp(it.thread) == u64::from(lanes.warp));
+    let own = place
+        .samples
+        .iter()
+        .find(|it| warp(it.thread) == u64::from(lanes.warp));
     let state = State::default().with_registers_of(own.or(place.samples.first())?);
     let here = Site::of(place);
     let sync_at = |site: &Site| program.at(site.pc)?.sync(&state);
@@ -53,13 +56,21 @@ pub fn at(program: &Program, lanes: Lanes) -> Option<Barrier> {
     };
     let computes = |class| matches!(class, Class::Copy | Class::Integer | Class::Float);
     if let Some((sync, site)) = nearby(&mut (-DEFERRED..0).rev(), computes) {
-        return Some(Barrier { sync, site, part_of: None });
+        return Some(Barrier {
+            sync,
+            site,
+            part_of: None,
+        });
     }
     let sync = sync_at(&here).filter(|it| !matches!(it, Sync::Block { .. }))?;
     let is_alone = |class| !matches!(class, Class::Collective | Class::Control | Class::Inert);
     let gathers = matches!(sync, Sync::Warp { mask: u32::MAX, .. });
     let part_of = nearby(&mut (1..=PREPARED), is_alone).filter(|_| gathers);
-    Some(Barrier { sync, site: here, part_of })
+    Some(Barrier {
+        sync,
+        site: here,
+        part_of,
+    })
 }
 
 fn cluster_of(kernel: &Kernel, block: [u32; 3]) -> [u32; 3] {
@@ -71,7 +82,13 @@ impl Barrier {
     fn matches(&self, other: &Self) -> bool {
         match (self.sync, other.sync) {
             (Sync::Block { id, .. }, Sync::Block { id: other, .. }) => id == other,
-            (Sync::Warp { collective: false, .. } | Sync::Reconvergence, _) => self.site.pc == other.site.pc,
+            (
+                Sync::Warp {
+                    collective: false, ..
+                }
+                | Sync::Reconvergence,
+                _,
+            ) => self.site.pc == other.site.pc,
             (own, other) => own == other,
         }
     }
@@ -97,7 +114,10 @@ impl Barrier {
 
     /// How many more threads it needs, if it counts them. It counts whole warps.
     pub fn lacks<'a>(&self, block: impl Iterator<Item = Member<'a>>) -> Option<u32> {
-        let Sync::Block { count: Some(count), .. } = self.sync else {
+        let Sync::Block {
+            count: Some(count), ..
+        } = self.sync
+        else {
             return None;
         };
         let here = block.filter(|it| it.barrier().is_some_and(|it| self.matches(it)));
@@ -114,10 +134,17 @@ pub fn threads_by_warp<'a>(members: impl Iterator<Item = Member<'a>>) -> u32 {
 pub fn clusters(kernel: &Kernel) -> Vec<Vec<usize>> {
     let mut clusters: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for (position, block) in kernel.blocks.iter().enumerate() {
-        clusters.entry(cluster_of(kernel, block.index)).or_default().push(position);
+        clusters
+            .entry(cluster_of(kernel, block.index))
+            .or_default()
+            .push(position);
     }
     // No cluster has more than 16 blocks. Cutting a damaged one short keeps the work linear.
-    clusters.values().flat_map(|it| it.chunks(16)).map(<[usize]>::to_vec).collect()
+    clusters
+        .values()
+        .flat_map(|it| it.chunks(16))
+        .map(<[usize]>::to_vec)
+        .collect()
 }
 
 /// The members, by block and index, whose barrier or else reconvergence does not hold them.
@@ -128,7 +155,9 @@ pub fn passing(survey: &Survey, reconverging: bool) -> Vec<(usize, usize)> {
         for &position in &cluster {
             for (index, member) in survey.block(position).enumerate() {
                 let barrier = member.barrier();
-                let Some(barrier) = barrier.filter(|it| (it.sync == Sync::Reconvergence) == reconverging) else {
+                let Some(barrier) =
+                    barrier.filter(|it| (it.sync == Sync::Reconvergence) == reconverging)
+                else {
                     continue;
                 };
                 let mut absent = barrier.absent(member, scope());
@@ -164,7 +193,10 @@ pub struct Paths<'a> {
 
 impl<'a> Paths<'a> {
     pub fn new(survey: &'a Survey<'a>) -> Self {
-        Self { survey, ahead: HashMap::new() }
+        Self {
+            survey,
+            ahead: HashMap::new(),
+        }
     }
 
     pub fn lead(&mut self, from: Lanes, to: &Barrier) -> bool {
@@ -174,7 +206,13 @@ impl<'a> Paths<'a> {
             let mut ahead = Vec::new();
             for sample in place.samples.iter().take(PATHS_PER_PLACE) {
                 let state = State::default().with_registers_of(sample);
-                let walk = Walk::new(examiner.program, examiner.surroundings(sample), Site::of(place), state, None)?;
+                let walk = Walk::new(
+                    examiner.program,
+                    examiner.surroundings(sample),
+                    Site::of(place),
+                    state,
+                    None,
+                )?;
                 for node in &walk.nodes {
                     let sync = examiner.program.at(node.site.pc)?.arrives(&node.state);
                     ahead.extend(sync.map(|sync| (sync, node.site.clone())));
@@ -183,7 +221,12 @@ impl<'a> Paths<'a> {
             Some(ahead)
         });
         // Compilers duplicate barriers, so one on the same lines of source is the same.
-        let lines = |site: &Site| site.stack(kernel).into_iter().map(|it| (it.file, it.line)).collect::<Vec<_>>();
+        let lines = |site: &Site| {
+            site.stack(kernel)
+                .into_iter()
+                .map(|it| (it.file, it.line))
+                .collect::<Vec<_>>()
+        };
         let wanted = Some(lines(&to.site)).filter(|it| it.iter().all(|(_, line)| line.is_some()));
         let is_it = |(sync, site): &(Sync, Site)| match (to.sync, *sync) {
             // The two sides of a named barrier are usually at different places.

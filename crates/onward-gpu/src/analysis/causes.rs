@@ -32,8 +32,13 @@ impl<'a> Causes<'a> {
     }
 
     /// Each member of a block with its group.
-    fn block(&self, position: usize) -> impl Iterator<Item = (Member<'a>, usize)> + Clone + use<'a> {
-        self.survey.block(position).zip(self.groups.map[position].iter().copied())
+    fn block(
+        &self,
+        position: usize,
+    ) -> impl Iterator<Item = (Member<'a>, usize)> + Clone + use<'a> {
+        self.survey
+            .block(position)
+            .zip(self.groups.map[position].iter().copied())
     }
 
     fn members(&self) -> impl Iterator<Item = (Member<'a>, usize)> {
@@ -56,10 +61,21 @@ impl<'a> Causes<'a> {
     }
 
     /// A finding that these groups make. All others are its victims.
-    fn finding(&self, cause: Cause, summary: String, help: &'static str, culprits: &[usize]) -> Finding {
+    fn finding(
+        &self,
+        cause: Cause,
+        summary: String,
+        help: &'static str,
+        culprits: &[usize],
+    ) -> Finding {
         let all = &self.groups.all;
-        let waiting = self.members().filter(|(it, _)| *it.standing != Standing::Working);
-        let victims: BTreeSet<usize> = waiting.map(|it| it.1).filter(|it| !culprits.contains(it)).collect();
+        let waiting = self
+            .members()
+            .filter(|(it, _)| *it.standing != Standing::Working);
+        let victims: BTreeSet<usize> = waiting
+            .map(|it| it.1)
+            .filter(|it| !culprits.contains(it))
+            .collect();
         Finding {
             kernel: self.index,
             cause,
@@ -67,7 +83,10 @@ impl<'a> Causes<'a> {
             summary,
             help,
             threads: culprits.iter().map(|&index| all[index].clone()).collect(),
-            victims: victims.into_iter().map(|index| all[index].clone()).collect(),
+            victims: victims
+                .into_iter()
+                .map(|index| all[index].clone())
+                .collect(),
             related: Vec::new(),
             awaits_host: false,
             notes: Vec::new(),
@@ -79,10 +98,12 @@ impl<'a> Causes<'a> {
     }
 
     fn endless(&self, all_stuck: bool) -> Option<Finding> {
-        let loops = self.members().filter_map(|(member, group)| match (member.standing, member.verdict) {
-            (Standing::Looping, Verdict::Endless(it)) => Some((it, group)),
-            _ => None,
-        });
+        let loops =
+            self.members()
+                .filter_map(|(member, group)| match (member.standing, member.verdict) {
+                    (Standing::Looping, Verdict::Endless(it)) => Some((it, group)),
+                    _ => None,
+                });
         let is_proved = |it: &Endless| match it.certainty {
             Certainty::Proved => true,
             Certainty::GivenMemory => false,
@@ -92,9 +113,15 @@ impl<'a> Causes<'a> {
         let place = Places::default().site(self.kernel(), &endless.test);
         let summary = format!("the loop at {place} cannot end: {}", endless.reason);
         let help = match endless.update {
-            Some(_) => "count the steps with an integer, or make sure that each one brings the exit nearer",
-            None if endless.reason.contains("NaN") => "find where the NaN arises, and give the loop a limit on its steps",
-            None => "a flag that another thread sets must be volatile or atomic, or the compiler reads it once",
+            Some(_) => {
+                "count the steps with an integer, or make sure that each one brings the exit nearer"
+            }
+            None if endless.reason.contains("NaN") => {
+                "find where the NaN arises, and give the loop a limit on its steps"
+            }
+            None => {
+                "a flag that another thread sets must be volatile or atomic, or the compiler reads it once"
+            }
         };
         let mut finding = self.finding(Cause::EndlessLoop, summary, help, &[group]);
         finding.proved = is_proved(endless);
@@ -102,10 +129,14 @@ impl<'a> Causes<'a> {
             self.relate(&mut finding, update, "brings the exit no nearer");
         }
         let doubt = match endless.certainty {
-            Certainty::GivenMemory => "the loop would end if something else wrote to the memory that it reads",
+            Certainty::GivenMemory => {
+                "the loop would end if something else wrote to the memory that it reads"
+            }
             _ => "a kernel may be meant to run until its process ends",
         };
-        finding.notes.extend((!finding.proved).then(|| doubt.to_owned()));
+        finding
+            .notes
+            .extend((!finding.proved).then(|| doubt.to_owned()));
         Some(finding)
     }
 
@@ -126,11 +157,14 @@ impl<'a> Causes<'a> {
             let scope = || cluster.iter().flat_map(|&it| self.survey.block(it));
             for &position in &cluster {
                 for (member, group) in self.block(position) {
-                    let Some(barrier) = member.barrier().filter(|it| it.sync != Sync::Reconvergence) else {
+                    let Some(barrier) =
+                        member.barrier().filter(|it| it.sync != Sync::Reconvergence)
+                    else {
                         continue;
                     };
                     let absent = barrier.absent(member, scope());
-                    let (coming, astray): (Vec<_>, Vec<_>) = absent.partition(|it| paths.lead(it.lanes, barrier));
+                    let (coming, astray): (Vec<_>, Vec<_>) =
+                        absent.partition(|it| paths.lead(it.lanes, barrier));
                     let is_short = match barrier.lacks(self.survey.block(position)) {
                         Some(lacking) => threads_by_warp(coming.into_iter()) < lacking,
                         None => !astray.is_empty(),
@@ -142,34 +176,54 @@ impl<'a> Causes<'a> {
                         _ => 2,
                     };
                     let rank = (!is_short, width);
-                    if (is_short || !anyone_polls) && best.as_ref().is_none_or(|(best, ..)| rank < *best) {
-                        let scope = if barrier.sync == Sync::Cluster { cluster.clone() } else { vec![position] };
+                    if (is_short || !anyone_polls)
+                        && best.as_ref().is_none_or(|(best, ..)| rank < *best)
+                    {
+                        let scope = if barrier.sync == Sync::Cluster {
+                            cluster.clone()
+                        } else {
+                            vec![position]
+                        };
                         best = Some((rank, group, scope));
                     }
                 }
             }
         }
-        let (_, group, scope) = best.or_else(|| self.deserted_mbarrier().map(|(group, at)| ((true, 0), group, vec![at])))?;
+        let (_, group, scope) = best.or_else(|| {
+            self.deserted_mbarrier()
+                .map(|(group, at)| ((true, 0), group, vec![at]))
+        })?;
         let (summary, culprits) = self.tell_mismatch(group, &scope);
         let help = "every thread that a barrier counts must come to it: move it out of the branch, or correct its count or mask";
         let mut finding = self.finding(Cause::BarrierMismatch, summary, help, &culprits);
         // Memory can be written from outside, but only threads can come to a barrier.
         finding.proved = !anyone_polls && self.snapshot.moved == Some(false);
-        finding.awaits_host = self.members().filter_map(|(it, _)| it.poll()).any(|it| self.is_of_host(it));
+        finding.awaits_host = self
+            .members()
+            .filter_map(|(it, _)| it.poll())
+            .any(|it| self.is_of_host(it));
         Some(finding)
     }
 
     /// A group and a block in which it waits on an mbarrier for threads that have exited.
     fn deserted_mbarrier(&self) -> Option<(usize, usize)> {
         // An mbarrier that also counts bytes is more likely to lack those.
-        let copies = self.survey.examiner.program.instructions().any(|it| it.copies_in_bulk());
+        let copies = self
+            .survey
+            .examiner
+            .program
+            .instructions()
+            .any(|it| it.copies_in_bulk());
         let on_mbarrier = |it: &Member| it.poll().and_then(operation) == Some(Operation::Mbarrier);
-        (0..self.groups.map.len()).filter(|_| !copies).find_map(|position| {
-            let live: u64 = self.survey.block(position).map(|it| it.threads()).sum();
-            let (_, group) = self.block(position).next()?;
-            let is_deserted = live < self.kernel().block_size() && self.survey.block(position).all(|it| on_mbarrier(&it));
-            is_deserted.then_some((group, position))
-        })
+        (0..self.groups.map.len())
+            .filter(|_| !copies)
+            .find_map(|position| {
+                let live: u64 = self.survey.block(position).map(|it| it.threads()).sum();
+                let (_, group) = self.block(position).next()?;
+                let is_deserted = live < self.kernel().block_size()
+                    && self.survey.block(position).all(|it| on_mbarrier(&it));
+                is_deserted.then_some((group, position))
+            })
     }
 
     /// The sentence on one group in a block or cluster, and the groups that it names.
@@ -178,18 +232,36 @@ impl<'a> Causes<'a> {
         for (member, group) in scope.iter().flat_map(|&it| self.block(it)) {
             *sizes.entry(group).or_default() += member.threads();
         }
-        let total = self.kernel().block_size().saturating_mul(scope.len() as u64);
+        let total = self
+            .kernel()
+            .block_size()
+            .saturating_mul(scope.len() as u64);
         let exited = total.saturating_sub(sizes.values().sum());
         let waiting = sizes.remove(&subject).unwrap_or_default();
         let mut others: Vec<_> = sizes.into_iter().collect();
         others.sort_by_key(|&(_, size)| Reverse(size));
 
         let mut places = Places::default();
-        let mut does = |group: &Group, size| format!("{} at {}", conjugate(&group.action, size), places.name(&group.stack));
+        let mut does = |group: &Group, size| {
+            format!(
+                "{} at {}",
+                conjugate(&group.action, size),
+                places.name(&group.stack)
+            )
+        };
         let whole = if scope.len() > 1 { "cluster" } else { "block" };
         let all = &self.groups.all;
-        let opening = format!("{} of the {whole}'s {} {}", number(waiting), count(total, "thread"), does(&all[subject], waiting));
-        let mut clauses: Vec<_> = others.iter().take(MOST_CLAUSES).map(|&(group, size)| (size, does(&all[group], size))).collect();
+        let opening = format!(
+            "{} of the {whole}'s {} {}",
+            number(waiting),
+            count(total, "thread"),
+            does(&all[subject], waiting)
+        );
+        let mut clauses: Vec<_> = others
+            .iter()
+            .take(MOST_CLAUSES)
+            .map(|&(group, size)| (size, does(&all[group], size)))
+            .collect();
         let ending = match (&clauses[..], exited) {
             ([], 0) => return (format!("{opening}, and no others can come"), vec![subject]),
             ([], _) => String::new(),
@@ -197,29 +269,63 @@ impl<'a> Causes<'a> {
             _ => ", and none of them reaches it".to_owned(),
         };
         if clauses.is_empty() {
-            clauses.push((exited, if exited == 1 { "has exited" } else { "have exited" }.to_owned()));
+            clauses.push((
+                exited,
+                if exited == 1 {
+                    "has exited"
+                } else {
+                    "have exited"
+                }
+                .to_owned(),
+            ));
         }
-        let rest = if clauses[0].0 + waiting == total { "the other " } else { "" };
-        let clauses: Vec<_> = clauses.iter().map(|(size, does)| format!("{} {does}", number(*size))).collect();
-        let culprits = [subject].into_iter().chain(others.into_iter().map(|it| it.0));
-        (format!("{opening}; {rest}{}{ending}", clauses.join(" and ")), culprits.collect())
+        let rest = if clauses[0].0 + waiting == total {
+            "the other "
+        } else {
+            ""
+        };
+        let clauses: Vec<_> = clauses
+            .iter()
+            .map(|(size, does)| format!("{} {does}", number(*size)))
+            .collect();
+        let culprits = [subject]
+            .into_iter()
+            .chain(others.into_iter().map(|it| it.0));
+        (
+            format!("{opening}; {rest}{}{ending}", clauses.join(" and ")),
+            culprits.collect(),
+        )
     }
 
     fn is_of_host(&self, poll: &Poll) -> bool {
-        let global = poll.loads.iter().filter(|(_, load)| load.space == Space::Global);
+        let global = poll
+            .loads
+            .iter()
+            .filter(|(_, load)| load.space == Space::Global);
         let mut addresses = global.filter_map(|(_, load)| load.address);
-        addresses.any(|address| self.snapshot.host_memory.iter().any(|range| range.contains(&address)))
+        addresses.any(|address| {
+            self.snapshot
+                .host_memory
+                .iter()
+                .any(|range| range.contains(&address))
+        })
     }
 
     fn poll(&self) -> Option<Finding> {
         let kernel = self.kernel();
-        let polls = self.members().filter_map(|(member, group)| match member.verdict {
-            Verdict::Poll(poll) if !self.survey.is_second_hand(poll) => Some((poll, group, member.poll().is_none())),
-            _ => None,
-        });
+        let polls = self
+            .members()
+            .filter_map(|(member, group)| match member.verdict {
+                Verdict::Poll(poll) if !self.survey.is_second_hand(poll) => {
+                    Some((poll, group, member.poll().is_none()))
+                }
+                _ => None,
+            });
         let mut polls: Vec<_> = polls.collect();
         // A poll of shared memory waits for a thread of its block, which may itself poll further off.
-        polls.sort_by_key(|&(poll, group, at_barrier)| (poll.loads[0].1.space == Space::Shared, at_barrier, group));
+        polls.sort_by_key(|&(poll, group, at_barrier)| {
+            (poll.loads[0].1.space == Space::Shared, at_barrier, group)
+        });
         polls.dedup_by_key(|it| it.1);
         let &(poll, group, at_barrier) = polls.first()?;
         let load = poll.loads[0].1;
@@ -238,7 +344,11 @@ impl<'a> Causes<'a> {
                 "the grid has {} and {} fit on the card; all of those poll at {place}, so the last{} cannot start",
                 count(kernel.grid_size(), "block"),
                 number(kernel.blocks.len() as u64),
-                if shut_out == 1 { String::new() } else { format!(" {}", number(shut_out)) },
+                if shut_out == 1 {
+                    String::new()
+                } else {
+                    format!(" {}", number(shut_out))
+                },
             );
             let help = "blocks may wait for each other only if all are resident: size the grid with \
                 cudaOccupancyMaxActiveBlocksPerMultiprocessor and launch it cooperatively, or split the kernel";
@@ -279,16 +389,35 @@ impl<'a> Causes<'a> {
         let kernel = self.kernel();
         let load = poll.loads[0].1;
         let mut notes = Vec::new();
-        let whose = if self.is_of_host(poll) { "the host's" } else { "global" };
-        let value = load.words([0; 3]).next().and_then(|word| self.survey.memory.get(&word));
+        let whose = if self.is_of_host(poll) {
+            "the host's"
+        } else {
+            "global"
+        };
+        let value = load
+            .words([0; 3])
+            .next()
+            .and_then(|word| self.survey.memory.get(&word));
         if let (Space::Global, Some(address)) = (load.space, load.address) {
-            let holds = value.filter(|_| load.bytes == 4).map(|it| format!(", and held {it}"));
-            notes.push(format!("the word is at {address:#x} in {whose} memory{}", holds.unwrap_or_default()));
+            let holds = value
+                .filter(|_| load.bytes == 4)
+                .map(|it| format!(", and held {it}"));
+            notes.push(format!(
+                "the word is at {address:#x} in {whose} memory{}",
+                holds.unwrap_or_default()
+            ));
         }
-        let gone = (kernel.grid_size().saturating_sub(kernel.blocks.len() as u64)).saturating_sub(shut_out);
+        let gone = (kernel
+            .grid_size()
+            .saturating_sub(kernel.blocks.len() as u64))
+        .saturating_sub(shut_out);
         if gone > 0 {
             let verb = if gone == 1 { "has" } else { "have" };
-            notes.push(format!("{} of the grid's {} {verb} exited", number(gone), count(kernel.grid_size(), "block")));
+            notes.push(format!(
+                "{} of the grid's {} {verb} exited",
+                number(gone),
+                count(kernel.grid_size(), "block")
+            ));
         }
         notes
     }

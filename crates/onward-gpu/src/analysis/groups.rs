@@ -27,21 +27,33 @@ impl Groups {
         let mut by_site = HashMap::new();
         let mut join = |member: Member| {
             let (action, site) = describe(survey, member);
-            let index = *by_site.entry((action.clone(), site.clone())).or_insert_with(|| {
-                let stack = site.stack(kernel);
-                let users = stack.iter().filter(|frame| frame.user);
-                // Without lines, the instructions of a function that is at work are one place.
-                let offset = |it: &Frame| it.offset * u64::from(it.line.is_none() && *member.standing != Standing::Working);
-                let lines: Vec<_> = users.map(|it| (it.function.clone(), it.file.clone(), it.line, offset(it))).collect();
-                *by_line.entry((action.clone(), lines)).or_insert_with(|| {
-                    all.push(Group { threads: 0, action, stack });
-                    all.len() - 1
-                })
-            });
+            let index = *by_site
+                .entry((action.clone(), site.clone()))
+                .or_insert_with(|| {
+                    let stack = site.stack(kernel);
+                    let users = stack.iter().filter(|frame| frame.user);
+                    // Without lines, the instructions of a function that is at work are one place.
+                    let offset = |it: &Frame| {
+                        it.offset
+                            * u64::from(it.line.is_none() && *member.standing != Standing::Working)
+                    };
+                    let lines: Vec<_> = users
+                        .map(|it| (it.function.clone(), it.file.clone(), it.line, offset(it)))
+                        .collect();
+                    *by_line.entry((action.clone(), lines)).or_insert_with(|| {
+                        all.push(Group {
+                            threads: 0,
+                            action,
+                            stack,
+                        });
+                        all.len() - 1
+                    })
+                });
             all[index].threads += member.threads();
             index
         };
-        let map = (0..kernel.blocks.len()).map(|position| survey.block(position).map(&mut join).collect());
+        let map = (0..kernel.blocks.len())
+            .map(|position| survey.block(position).map(&mut join).collect());
         let map = map.collect();
         Self { all, map }
     }
@@ -60,10 +72,17 @@ fn describe(survey: &Survey, member: Member) -> (String, Site) {
     let described = match member.standing {
         Standing::Working => None,
         Standing::Looping => in_loop(member.verdict),
-        Standing::Waiting(barrier) => in_loop(member.verdict).filter(|_| together).or(Some(barrier_action(barrier))),
+        Standing::Waiting(barrier) => in_loop(member.verdict)
+            .filter(|_| together)
+            .or(Some(barrier_action(barrier))),
     };
     let place = kernel.places.get(member.lanes.place);
-    described.unwrap_or_else(|| ("run".to_owned(), place.map_or(Site::entry(kernel), Site::of)))
+    described.unwrap_or_else(|| {
+        (
+            "run".to_owned(),
+            place.map_or(Site::entry(kernel), Site::of),
+        )
+    })
 }
 
 pub fn poll_site(poll: &Poll) -> &Site {
@@ -71,7 +90,11 @@ pub fn poll_site(poll: &Poll) -> &Site {
 }
 
 pub fn poll_action(poll: &Poll) -> &'static str {
-    match poll.loads.first().map(|(_, load)| (load.operation, load.space)) {
+    match poll
+        .loads
+        .first()
+        .map(|(_, load)| (load.operation, load.space))
+    {
         Some((Operation::Claim, _)) => "spin on a lock",
         Some((Operation::Mbarrier, _)) => "wait on an mbarrier",
         Some((_, Space::Shared)) => "poll shared memory",
@@ -80,11 +103,17 @@ pub fn poll_action(poll: &Poll) -> &'static str {
 }
 
 fn barrier_action(barrier: &Barrier) -> (String, Site) {
-    let (sync, site) = barrier.part_of.clone().unwrap_or((barrier.sync, barrier.site.clone()));
+    let (sync, site) = barrier
+        .part_of
+        .clone()
+        .unwrap_or((barrier.sync, barrier.site.clone()));
     let action = match sync {
         Sync::Block { id: 0, count: None } => "wait at the barrier".to_owned(),
         Sync::Block { id, count: None } => format!("wait at named barrier {id}"),
-        Sync::Block { id, count: Some(count) } => format!("wait for {count} threads at named barrier {id}"),
+        Sync::Block {
+            id,
+            count: Some(count),
+        } => format!("wait for {count} threads at named barrier {id}"),
         Sync::Warp { mask, .. } => format!("wait for lanes {mask:#010x} of their warp"),
         Sync::Cluster => "wait at the cluster's barrier".to_owned(),
         Sync::Reconvergence => "wait for the rest of their warp".to_owned(),
@@ -131,7 +160,11 @@ pub fn number(value: u64) -> String {
 }
 
 pub fn count(value: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        number(value),
+        if value == 1 { "" } else { "s" }
+    )
 }
 
 /// Names the places of one sentence, in which a file needs naming only once.
@@ -145,9 +178,17 @@ impl Places {
         let unknown = Frame::default();
         let frame = own_frame(stack).unwrap_or(&unknown);
         match (&frame.file, frame.line) {
-            (Some(file), Some(line)) if self.file.replace(file.clone()).as_ref() == Some(file) => format!("line {line}"),
-            (Some(file), Some(line)) => format!("{}:{line}", file.rsplit('/').next().unwrap_or(file)),
-            _ => format!("{}+{:#x}", frame.function.as_deref().unwrap_or_default(), frame.offset),
+            (Some(file), Some(line)) if self.file.replace(file.clone()).as_ref() == Some(file) => {
+                format!("line {line}")
+            }
+            (Some(file), Some(line)) => {
+                format!("{}:{line}", file.rsplit('/').next().unwrap_or(file))
+            }
+            _ => format!(
+                "{}+{:#x}",
+                frame.function.as_deref().unwrap_or_default(),
+                frame.offset
+            ),
         }
     }
 

@@ -39,16 +39,27 @@ impl<'a> Lap<'a> {
     pub fn new(program: &'a Program, walk: &'a Walk, within: Loop<'a>) -> Option<Self> {
         let callers = &walk.nodes[0].site.callers;
         let callers = callers[callers.len() - within.depth..].into();
-        let header = walk.steady(&Site { pc: within.header(), callers })?;
+        let header = walk.steady(&Site {
+            pc: within.header(),
+            callers,
+        })?;
         let nodes = walk.nodes.iter().enumerate();
         let edges = nodes.flat_map(|(from, node)| node.next.iter().map(move |&to| (from, to)));
         let mut graph = DiGraphMap::from_edges(edges);
         let after: HashSet<usize> = Dfs::new(&graph, header).iter(&graph).collect();
         let before: HashSet<usize> = Dfs::new(&graph, header).iter(Reversed(&graph)).collect();
         let inside = |node: &usize| after.contains(node) && before.contains(node);
-        let edges = graph.all_edges().filter(|(from, to, ())| inside(from) && inside(to));
+        let edges = graph
+            .all_edges()
+            .filter(|(from, to, ())| inside(from) && inside(to));
         graph = DiGraphMap::from_edges(edges.map(|(from, to, ())| (from, to)));
-        graph.contains_node(header).then_some(Self { program, within, walk, header, graph })
+        graph.contains_node(header).then_some(Self {
+            program,
+            within,
+            walk,
+            header,
+            graph,
+        })
     }
 
     pub fn node(&self, index: usize) -> &'a Node {
@@ -60,13 +71,15 @@ impl<'a> Lap<'a> {
     }
 
     pub fn accesses(&self) -> impl Iterator<Item = (usize, Access)> {
-        self.nodes().filter_map(|(index, node)| Some((index, node.effects.access?)))
+        self.nodes()
+            .filter_map(|(index, node)| Some((index, node.effects.access?)))
     }
 
     /// The one node that comes before another in the same lap.
     pub fn only_predecessor(&self, index: usize) -> Option<usize> {
         let mut all = self.graph.neighbors_directed(index, Incoming);
-        all.next().filter(|_| all.next().is_none() && index != self.header)
+        all.next()
+            .filter(|_| all.next().is_none() && index != self.header)
     }
 
     /// The tests by which the thread may leave.
@@ -83,7 +96,10 @@ impl<'a> Lap<'a> {
         };
         let outside = |it: &&usize| !self.graph.contains_node(**it);
         let leaves = |node: &Node| node.leaves || node.next.iter().filter(outside).any(leads_out);
-        self.nodes().filter(|(_, node)| leaves(node)).map(|it| it.0).collect()
+        self.nodes()
+            .filter(|(_, node)| leaves(node))
+            .map(|it| it.0)
+            .collect()
     }
 
     /// The tests that would take the thread out, if they did not always go the other way.
@@ -99,8 +115,12 @@ impl<'a> Lap<'a> {
             };
             Some(!stays(&self.within, &other_way))
         };
-        let own = self.nodes().filter(|(_, node)| node.site.callers.len() == self.within.depth);
-        own.filter(|(_, node)| is_exit(node) == Some(true)).map(|it| it.0).collect()
+        let own = self
+            .nodes()
+            .filter(|(_, node)| node.site.callers.len() == self.within.depth);
+        own.filter(|(_, node)| is_exit(node) == Some(true))
+            .map(|it| it.0)
+            .collect()
     }
 
     /// What these tests depend on. Nothing if the budget runs out.
@@ -156,17 +176,23 @@ impl<'a> Lap<'a> {
             from_outside |= index == self.header;
             let earlier = earlier || index == self.header;
             for before in self.graph.neighbors_directed(index, Incoming) {
-                let before = self.call_that_preserves(before, index, location).unwrap_or(before);
+                let before = self
+                    .call_that_preserves(before, index, location)
+                    .unwrap_or(before);
                 if !seen.insert((before, earlier)) {
                     continue;
                 }
                 let effects = &self.node(before).effects;
-                let is_idle = effects.class == Class::Copy && effects.reads.iter().map(|it| &it.0).eq(&effects.writes);
+                let is_idle = effects.class == Class::Copy
+                    && effects.reads.iter().map(|it| &it.0).eq(&effects.writes);
                 let writes = !is_idle && effects.writes.iter().any(|it| it.overlaps(location));
                 if writes {
                     writers.push((before, earlier));
                 }
-                if !writes || effects.partial || !effects.writes.iter().any(|it| it.covers(location)) {
+                if !writes
+                    || effects.partial
+                    || !effects.writes.iter().any(|it| it.covers(location))
+                {
                     pending.push((before, earlier));
                 }
             }
@@ -182,7 +208,10 @@ impl<'a> Lap<'a> {
         let (from, to) = (&self.node(from).site, &self.node(to).site);
         let is_preserved = matches!(location, Location::Register(it) if it.is_preserved());
         let call = (is_preserved && from.callers.len() > to.callers.len()).then(|| to.ahead(-1))?;
-        let by_abi = matches!(self.program.at(call.pc)?.flow(), Flow::Call { by_abi: true, .. });
+        let by_abi = matches!(
+            self.program.at(call.pc)?.flow(),
+            Flow::Call { by_abi: true, .. }
+        );
         self.walk.steady(&call).filter(|_| by_abi)
     }
 
@@ -221,11 +250,19 @@ impl Slice {
     /// The nodes that compute a value from their own result in an earlier lap.
     pub fn updates(&self, lap: &Lap) -> Vec<usize> {
         let components = kosaraju_scc(&self.0).into_iter().enumerate();
-        let component: BTreeMap<usize, usize> =
-            components.flat_map(|(id, nodes)| nodes.into_iter().map(move |it| (it, id))).collect();
-        let edges = self.0.all_edges().filter(|&(from, to, &earlier)| earlier && component[&from] == component[&to]);
+        let component: BTreeMap<usize, usize> = components
+            .flat_map(|(id, nodes)| nodes.into_iter().map(move |it| (it, id)))
+            .collect();
+        let edges = self
+            .0
+            .all_edges()
+            .filter(|&(from, to, &earlier)| earlier && component[&from] == component[&to]);
         let carried: HashSet<usize> = edges.map(|(from, ..)| component[&from]).collect();
         let computes = |node: usize| lap.node(node).effects.class != Class::Copy;
-        component.iter().filter(|(node, id)| carried.contains(id) && computes(**node)).map(|it| *it.0).collect()
+        component
+            .iter()
+            .filter(|(node, id)| carried.contains(id) && computes(**node))
+            .map(|it| *it.0)
+            .collect()
     }
 }

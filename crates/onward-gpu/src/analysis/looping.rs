@@ -40,7 +40,9 @@ pub enum Certainty {
     /// It holds while the ordinary memory that the loop reads stays as it is.
     GivenMemory,
     /// The code has no exit, which may be meant if it does something.
-    NoExit { idle: bool },
+    NoExit {
+        idle: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -89,16 +91,32 @@ struct Subject<'a> {
 
 impl<'a> Examiner<'a> {
     pub fn new(program: &'a Program<'a>) -> Self {
-        Self { program, from_entry: OnceCell::new() }
+        Self {
+            program,
+            from_entry: OnceCell::new(),
+        }
     }
 
     pub fn surroundings(&self, sample: &Sample) -> Surroundings<'a> {
-        Surroundings { kernel: self.program.kernel, identity: Some((sample.block, sample.thread)), memory: &[] }
+        Surroundings {
+            kernel: self.program.kernel,
+            identity: Some((sample.block, sample.thread)),
+            memory: &[],
+        }
     }
 
     /// Judges a thread, given the words of memory whose values are known.
-    pub fn examine(&self, site: &Site, sample: &Sample, memory: &BTreeMap<Word, u32>) -> (Verdict, Readings) {
-        let thread = Subject { site, sample, around: self.surroundings(sample) };
+    pub fn examine(
+        &self,
+        site: &Site,
+        sample: &Sample,
+        memory: &BTreeMap<Word, u32>,
+    ) -> (Verdict, Readings) {
+        let thread = Subject {
+            site,
+            sample,
+            around: self.surroundings(sample),
+        };
         let mut readings = Readings::default();
         let mut state = State::default().with_registers_of(sample);
         let mut recovered = false;
@@ -108,7 +126,10 @@ impl<'a> Examiner<'a> {
                 Some(walk) => (walk.can_leave() || walk.can_abort) && lacks_stack(walk),
                 None => !site.callers.is_empty(),
             };
-            if may_gain && !std::mem::replace(&mut recovered, true) && let Some(fuller) = self.recover_stack(thread) {
+            if may_gain
+                && !std::mem::replace(&mut recovered, true)
+                && let Some(fuller) = self.recover_stack(thread)
+            {
                 state = fuller;
                 walk = self.walk(thread, &state, within);
             }
@@ -120,7 +141,9 @@ impl<'a> Examiner<'a> {
             };
             let verdict = match walk.can_leave() || walk.can_abort {
                 true => self.judge_exits(thread, &state, &lap, memory, &mut readings),
-                false => self.endless(thread, &lap, Certainty::Proved).map(Verdict::Endless),
+                false => self
+                    .endless(thread, &lap, Certainty::Proved)
+                    .map(Verdict::Endless),
             };
             if let Some(verdict) = verdict {
                 return (verdict, readings);
@@ -130,7 +153,13 @@ impl<'a> Examiner<'a> {
     }
 
     fn walk(&self, thread: Subject, state: &State, within: Loop) -> Option<Walk> {
-        Walk::new(self.program, thread.around, thread.site.clone(), state.clone(), Some(within))
+        Walk::new(
+            self.program,
+            thread.around,
+            thread.site.clone(),
+            state.clone(),
+            Some(within),
+        )
     }
 
     /// The thread's registers, with as much of its stack as follows from the kernel's parameters.
@@ -140,7 +169,10 @@ impl<'a> Examiner<'a> {
         let top = |state: &State| state.get(Register::STACK_POINTER).get();
         let actual = top(&State::default().with_registers_of(thread.sample))?;
         let walk = self.from_entry.get_or_init(|| {
-            let used = TRIAL_STACK.wrapping_sub(top(&Walk::from_entry(self.program, TRIAL_STACK)?.node(thread.site)?.state)?);
+            let used =
+                TRIAL_STACK.wrapping_sub(top(&Walk::from_entry(self.program, TRIAL_STACK)?
+                    .node(thread.site)?
+                    .state)?);
             Walk::from_entry(self.program, actual.wrapping_add(used))
         });
         let state = &walk.as_ref()?.node(thread.site)?.state;
@@ -158,17 +190,31 @@ impl<'a> Examiner<'a> {
     ) -> Option<Verdict> {
         let exits = lap.exits();
         let slice = lap.slice(&exits, Depth::ToConstants)?;
-        let loads = lap.accesses().filter(|(index, it)| slice.contains(*index) && it.reads());
+        let loads = lap
+            .accesses()
+            .filter(|(index, it)| slice.contains(*index) && it.reads());
         let mut loads: Vec<(usize, Access)> = loads.collect();
         // What another block writes tells more than what is passed on within this one.
-        loads.sort_by_key(|(_, it)| (it.space == Space::Shared, !it.strong, it.operation != Operation::Claim));
+        loads.sort_by_key(|(_, it)| {
+            (
+                it.operation != Operation::Mbarrier,
+                it.space == Space::Shared,
+                !it.strong,
+                it.operation != Operation::Claim,
+            )
+        });
         let tested = |load: &Access| load.words(thread.sample.block);
-        readings.tested.extend(loads.iter().flat_map(|(_, load)| tested(load)));
+        readings
+            .tested
+            .extend(loads.iter().flat_map(|(_, load)| tested(load)));
         readings.seen.extend(last_read(thread, state, lap, &slice));
 
         let constants = slice.nodes().flat_map(|it| &lap.node(it).effects.reads);
         let poll = Poll {
-            loads: loads.iter().map(|&(index, load)| (lap.node(index).site.clone(), load)).collect(),
+            loads: loads
+                .iter()
+                .map(|&(index, load)| (lap.node(index).site.clone(), load))
+                .collect(),
             test: lap.node(*exits.first()?).site.clone(),
             constants: constants.filter_map(|(_, value)| value.get()).collect(),
             body: self.body(lap),
@@ -177,38 +223,64 @@ impl<'a> Examiner<'a> {
 
         // Where the memory is known, see what the thread makes of it.
         let given = loads.iter().filter(|(_, load)| {
-            let overwrites = |(_, it): (usize, Access)| it.operation == Operation::Store && it.may_overlap(load);
-            load.operation != Operation::Update && !(load.space == Space::Shared && lap.accesses().any(overwrites))
+            let overwrites =
+                |(_, it): (usize, Access)| it.operation == Operation::Store && it.may_overlap(load);
+            load.operation != Operation::Update
+                && !(load.space == Space::Shared && lap.accesses().any(overwrites))
         });
         let given: Vec<Access> = given.map(|it| it.1).collect();
         let words = given.iter().flat_map(tested);
-        let memory: Vec<_> = words.filter_map(|word| Some((word, *memory.get(&word)?))).collect();
+        let memory: Vec<_> = words
+            .filter_map(|word| Some((word, *memory.get(&word)?)))
+            .collect();
         if memory.is_empty() {
             return polls.then_some(Verdict::Poll(poll));
         }
-        let thread = Subject { around: Surroundings { memory: &memory, ..thread.around }, ..thread };
+        let thread = Subject {
+            around: Surroundings {
+                memory: &memory,
+                ..thread.around
+            },
+            ..thread
+        };
         let walk = self.walk(thread, state, lap.within)?;
         let frozen = Lap::new(self.program, &walk, lap.within)?;
         if polls {
             return Some(Verdict::Poll(poll));
         }
-        let disturbs = |(_, it): (usize, Access)| it.modifies() && given.iter().any(|load| load.may_overlap(&it));
+        let disturbs = |(_, it): (usize, Access)| {
+            it.modifies() && given.iter().any(|load| load.may_overlap(&it))
+        };
         if walk.can_leave() || frozen.accesses().any(disturbs) || self.has_barrier(&frozen) {
             return None;
         }
         // Volatile shared memory is read like any other.
-        if given.iter().any(|load| load.strong || load.space == Space::Shared) {
+        if given
+            .iter()
+            .any(|load| load.strong || load.space == Space::Shared)
+        {
             let claims = claims_follow_memory(lap, &slice, &loads);
             return (!claims && !does_work(&frozen, |_| false)).then_some(Verdict::Poll(poll));
         }
-        self.endless(thread, &frozen, Certainty::GivenMemory).map(Verdict::Endless)
+        self.endless(thread, &frozen, Certainty::GivenMemory)
+            .map(Verdict::Endless)
     }
 
-    fn is_poll(&self, lap: &Lap, exits: &[usize], slice: &Slice, loads: &[(usize, Access)]) -> bool {
+    fn is_poll(
+        &self,
+        lap: &Lap,
+        exits: &[usize],
+        slice: &Slice,
+        loads: &[(usize, Access)],
+    ) -> bool {
         let effects = |index: usize| &lap.node(index).effects;
-        let is_news = |index| effects(index).access.is_some() || effects(index).class == Class::Collective;
+        let is_news =
+            |index| effects(index).access.is_some() || effects(index).class == Class::Collective;
         // Threads that meet at a barrier exchange ordinary data there, as an iterative solver does.
-        let exchanges = self.has_barrier(lap) && loads.iter().any(|(_, it)| it.space != Space::Shared && !it.strong);
+        let exchanges = self.has_barrier(lap)
+            && loads
+                .iter()
+                .any(|(_, it)| it.space != Space::Shared && !it.strong);
         exits.iter().all(|&exit| slice.behind(exit).any(is_news))
             && !slice.nodes().any(|index| effects(index).timed)
             && slice.updates(lap).is_empty()
@@ -223,9 +295,13 @@ impl<'a> Examiner<'a> {
         let body = self.body(lap);
         if !lap.within.has_exit() {
             // A loop that watches memory and never ends is a server, as in a persistent kernel.
-            let serves = lap.accesses().any(|(_, it)| it.reads() && (it.strong || it.space == Space::Shared));
+            let serves = lap
+                .accesses()
+                .any(|(_, it)| it.reads() && (it.strong || it.space == Space::Shared));
             return (!serves).then(|| Endless {
-                certainty: Certainty::NoExit { idle: lap.accesses().next().is_none() },
+                certainty: Certainty::NoExit {
+                    idle: lap.accesses().next().is_none(),
+                },
                 reason: "it was compiled with no exit".to_owned(),
                 test: site(lap.header),
                 update: None,
@@ -234,15 +310,28 @@ impl<'a> Examiner<'a> {
         }
         let (reason, update) = reason::why_endless(self.program, thread.around, lap, &tests);
         let test = site(tests.first().copied().unwrap_or(lap.header));
-        Some(Endless { certainty, reason, test, update: update.map(site), body })
+        Some(Endless {
+            certainty,
+            reason,
+            test,
+            update: update.map(site),
+            body,
+        })
     }
 
     fn has_barrier(&self, lap: &Lap) -> bool {
-        lap.nodes().any(|(_, node)| self.program.at(node.site.pc).is_some_and(|it| it.is_barrier()))
+        lap.nodes().any(|(_, node)| {
+            self.program
+                .at(node.site.pc)
+                .is_some_and(|it| it.is_barrier())
+        })
     }
 
     fn body(&self, lap: &Lap) -> Body {
-        let instructions = || lap.nodes().filter_map(|(_, node)| Some((node, self.program.at(node.site.pc)?)));
+        let instructions = || {
+            lap.nodes()
+                .filter_map(|(_, node)| Some((node, self.program.at(node.site.pc)?)))
+        };
         let syncs = instructions().filter(|(node, it)| it.sync(&node.state).is_some());
         Body {
             syncs: syncs.map(|(node, _)| node.site.pc).collect(),
@@ -261,8 +350,14 @@ fn lacks_stack(walk: &Walk) -> bool {
 /// Whether an atomic writes what was computed from memory. That is a lock-free update, which fails
 /// only when another thread has succeeded.
 fn claims_follow_memory(lap: &Lap, slice: &Slice, loads: &[(usize, Access)]) -> bool {
-    let mut claims = loads.iter().filter(|(_, it)| it.operation == Operation::Claim);
-    claims.any(|&(claim, _)| slice.behind(claim).any(|it| lap.node(it).effects.access.is_some()))
+    let mut claims = loads
+        .iter()
+        .filter(|(_, it)| it.operation == Operation::Claim);
+    claims.any(|&(claim, _)| {
+        slice
+            .behind(claim)
+            .any(|it| lap.node(it).effects.access.is_some())
+    })
 }
 
 /// Whether a lap computes with floating point or goes through memory, other than for its exit tests.
@@ -282,14 +377,20 @@ fn last_read(thread: Subject, state: &State, lap: &Lap, slice: &Slice) -> Vec<(W
     let mut seen = Vec::new();
     for index in earlier {
         let effects = &lap.node(index).effects;
-        let is_whole = |it: &Access| it.bytes >= 4 && matches!(it.operation, Operation::Load | Operation::Claim);
-        let load = effects.access.filter(|it| is_whole(it) && slice.contains(index) && effects.executed == Some(true));
+        let is_whole = |it: &Access| {
+            it.bytes >= 4 && matches!(it.operation, Operation::Load | Operation::Claim)
+        };
+        let load = effects
+            .access
+            .filter(|it| is_whole(it) && slice.contains(index) && effects.executed == Some(true));
         let registers = effects.writes.iter().filter_map(|location| match location {
             Location::Register(register) if !register.is_predicate() => Some(*register),
             _ => None,
         });
         let words = load.iter().flat_map(|load| load.words(thread.sample.block));
-        let kept = words.zip(registers.clone()).filter(|(_, it)| !overwritten.contains(it));
+        let kept = words
+            .zip(registers.clone())
+            .filter(|(_, it)| !overwritten.contains(it));
         seen.extend(kept.filter_map(|(word, register)| Some((word, state.get(register).get()?))));
         overwritten.extend(registers);
     }

@@ -116,7 +116,13 @@ pub fn analyse(snapshot: &GpuSnapshot) -> Analysis {
     let mut analysis = Analysis::default();
     for (index, survey) in surveys.iter().enumerate() {
         let groups = Groups::new(survey);
-        let finding = Causes { snapshot, survey, groups: &groups, index }.find(all_stuck);
+        let finding = Causes {
+            snapshot,
+            survey,
+            groups: &groups,
+            index,
+        }
+        .find(all_stuck);
         let finding = finding.filter(|it| !survey.kernel().faulted && (it.proved || !has_moved));
         analysis.kernels.push(KernelState {
             working: finding.is_none() && (has_moved || survey.is_working()),
@@ -132,14 +138,24 @@ pub fn analyse(snapshot: &GpuSnapshot) -> Analysis {
 /// The words of memory that the loops of a kernel's threads test.
 pub(crate) fn tested_words(kernel: &Kernel) -> BTreeSet<Word> {
     let results = survey::first_pass(&Examiner::new(&Program::new(kernel)));
-    results.into_iter().flatten().flat_map(|(_, readings)| readings.tested).collect()
+    results
+        .into_iter()
+        .flatten()
+        .flat_map(|(_, readings)| readings.tested)
+        .collect()
 }
 
 /// Whether a second look shows that the kernels have got on since the first.
 pub(crate) fn moved(first: &GpuSnapshot, second: &GpuSnapshot) -> bool {
     let threads = |kernel: &Kernel| -> Vec<_> {
-        let live = |lanes: &[crate::snapshot::Lanes]| lanes.iter().map(|it| it.mask.count_ones()).sum::<u32>();
-        kernel.blocks.iter().map(|block| (block.index, live(&block.lanes))).collect()
+        let live = |lanes: &[crate::snapshot::Lanes]| {
+            lanes.iter().map(|it| it.mask.count_ones()).sum::<u32>()
+        };
+        kernel
+            .blocks
+            .iter()
+            .map(|block| (block.index, live(&block.lanes)))
+            .collect()
     };
     let differ = |(first, second): (&Kernel, &Kernel)| {
         let [before, after] = [first, second].map(Program::new);
@@ -148,11 +164,14 @@ pub(crate) fn moved(first: &GpuSnapshot, second: &GpuSnapshot) -> bool {
             || conflict(&before.memory, &after.memory)
             || conflict(&invariants(&before), &invariants(&after))
     };
-    first.kernels.len() != second.kernels.len() || first.kernels.iter().zip(&second.kernels).any(differ)
+    first.kernels.len() != second.kernels.len()
+        || first.kernels.iter().zip(&second.kernels).any(differ)
 }
 
 fn conflict<K: Ord>(first: &BTreeMap<K, u32>, second: &BTreeMap<K, u32>) -> bool {
-    first.iter().any(|(key, value)| second.get(key).is_some_and(|other| other != value))
+    first
+        .iter()
+        .any(|(key, value)| second.get(key).is_some_and(|other| other != value))
 }
 
 /// The registers that cannot change while a thread stays stuck, such as the counter of an outer loop.
@@ -164,7 +183,11 @@ fn invariants(survey: &Survey) -> BTreeMap<([u32; 3], [u32; 3], Register), u32> 
                 Some(body) => body.invariants.clone(),
                 None => State::default().with_registers_of(sample).known().collect(),
             };
-            invariants.extend(registers.into_iter().map(|(it, value)| ((sample.block, sample.thread, it), value)));
+            invariants.extend(
+                registers
+                    .into_iter()
+                    .map(|(it, value)| ((sample.block, sample.thread, it), value)),
+            );
         }
     }
     invariants

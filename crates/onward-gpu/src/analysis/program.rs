@@ -55,34 +55,54 @@ pub struct Loop<'a> {
 impl<'a> Program<'a> {
     pub fn new(kernel: &'a Kernel) -> Self {
         let functions = kernel.code.iter().map(|code| {
-            let instructions: Vec<_> = code.instructions.iter().map(|it| Instruction::parse(it)).collect();
-            let reloaded: HashSet<_> = instructions.iter().filter_map(Instruction::reloads).collect();
+            let instructions: Vec<_> = code
+                .instructions
+                .iter()
+                .map(|it| Instruction::parse(it))
+                .collect();
+            let reloaded: HashSet<_> = instructions
+                .iter()
+                .filter_map(Instruction::reloads)
+                .collect();
             let saves = |it: &Instruction| it.spills().is_some_and(|it| reloaded.contains(&it));
             Function {
                 address: code.address,
-                saves: instructions.iter().map(|it| code.address != kernel.entry && saves(it)).collect(),
+                saves: instructions
+                    .iter()
+                    .map(|it| code.address != kernel.entry && saves(it))
+                    .collect(),
                 instructions,
                 nest: OnceCell::new(),
             }
         });
-        Self { kernel, functions: functions.collect(), steps: Cell::new(STEPS) }
+        Self {
+            kernel,
+            functions: functions.collect(),
+            steps: Cell::new(STEPS),
+        }
     }
 
     fn find(&self, address: u64) -> Option<(&Function, usize)> {
-        self.functions.iter().find_map(|it| Some((it, it.index(address)?)))
+        self.functions
+            .iter()
+            .find_map(|it| Some((it, it.index(address)?)))
     }
 
     pub fn at(&self, address: u64) -> Option<&Instruction> {
-        self.find(address).map(|(function, index)| &function.instructions[index])
+        self.find(address)
+            .map(|(function, index)| &function.instructions[index])
     }
 
     /// Whether the instruction is a function saving one of its caller's registers.
     pub fn saves_at(&self, address: u64) -> bool {
-        self.find(address).is_some_and(|(function, index)| function.saves[index])
+        self.find(address)
+            .is_some_and(|(function, index)| function.saves[index])
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
-        self.functions.iter().flat_map(|function| &function.instructions)
+        self.functions
+            .iter()
+            .flat_map(|function| &function.instructions)
     }
 
     /// Takes some steps from the budget, if it has them.
@@ -103,7 +123,11 @@ impl<'a> Program<'a> {
         let frames = [pc].into_iter().chain(calls).zip((0..=callers.len()).rev());
         let frames = frames.filter_map(|(address, depth)| Some((self.find(address)?, depth)));
         let loops = frames.flat_map(|((function, index), depth)| {
-            function.nest().around(index).map(move |id| Loop { function, id, depth })
+            function.nest().around(index).map(move |id| Loop {
+                function,
+                id,
+                depth,
+            })
         });
         loops.collect()
     }
@@ -125,7 +149,9 @@ impl Function {
             Flow::Jump(target) => self.index(target),
             Flow::Return | Flow::Exit | Flow::Abort | Flow::Unknown => None,
         };
-        [taken].into_iter().chain((!instruction.is_unconditional()).then_some(next))
+        [taken]
+            .into_iter()
+            .chain((!instruction.is_unconditional()).then_some(next))
     }
 
     /// A loop is a strongly connected component. Cutting its last edge back to where it is entered
@@ -133,9 +159,14 @@ impl Function {
     fn nest(&self) -> &Nest {
         self.nest.get_or_init(|| {
             let all = 0..self.instructions.len();
-            let edges = all.clone().flat_map(|from| self.successors(from).flatten().map(move |to| (from, to)));
+            let edges = all
+                .clone()
+                .flat_map(|from| self.successors(from).flatten().map(move |to| (from, to)));
             let whole = DiGraphMap::<usize, ()>::from_edges(edges);
-            let mut nest = Nest { innermost: vec![None; all.len()], loops: Vec::new() };
+            let mut nest = Nest {
+                innermost: vec![None; all.len()],
+                loops: Vec::new(),
+            };
             let mut pending = vec![(whole.clone(), None, 0)];
             while let Some((graph, parent, depth)) = pending.pop() {
                 for mut members in kosaraju_scc(&graph) {
@@ -145,10 +176,14 @@ impl Function {
                     members.sort_unstable();
                     let inside = |index: &usize| members.binary_search(index).is_ok();
                     let before = |index| whole.neighbors_directed(index, petgraph::Incoming);
-                    let entered = members.iter().find(|&&it| before(it).any(|it| !inside(&it)));
+                    let entered = members
+                        .iter()
+                        .find(|&&it| before(it).any(|it| !inside(&it)));
                     let header = *entered.unwrap_or(&members[0]);
                     let edges = members.iter().flat_map(|&from| graph.edges(from));
-                    let edges = edges.map(|(from, to, ())| (from, to)).filter(|(_, to)| inside(to));
+                    let edges = edges
+                        .map(|(from, to, ())| (from, to))
+                        .filter(|(_, to)| inside(to));
                     let mut body = DiGraphMap::from_edges(edges);
                     let latch = body.neighbors_directed(header, petgraph::Incoming).max();
                     body.remove_edge(latch.unwrap_or(header), header);
@@ -156,7 +191,11 @@ impl Function {
                     let id = Some(nest.loops.len());
                     let mut successors = members.iter().flat_map(|&it| self.successors(it));
                     let has_exit = successors.any(|to| !to.as_ref().is_some_and(inside));
-                    nest.loops.push(Cycle { header, parent, has_exit });
+                    nest.loops.push(Cycle {
+                        header,
+                        parent,
+                        has_exit,
+                    });
                     members.iter().for_each(|&index| nest.innermost[index] = id);
                     if depth < DEEPEST_NEST {
                         pending.push((body, id, depth + 1));

@@ -30,8 +30,14 @@ fn limits(capability: u32) -> (u64, u64) {
 /// A dump does not tell a block that has finished from one that has not started. But blocks start
 /// in order, so those after the last resident one are waiting if the card is full.
 pub fn shut_out(kernel: &Kernel) -> u64 {
-    let last = kernel.blocks.iter().map(|it| linear(it.index, kernel.grid)).max();
-    let later = kernel.grid_size().saturating_sub(last.unwrap_or_default().saturating_add(1));
+    let last = kernel
+        .blocks
+        .iter()
+        .map(|it| linear(it.index, kernel.grid))
+        .max();
+    let later = kernel
+        .grid_size()
+        .saturating_sub(last.unwrap_or_default().saturating_add(1));
     let mut occupied: Vec<u32> = kernel.blocks.iter().map(|it| it.multiprocessor).collect();
     occupied.sort_unstable();
     let loads = || occupied.chunk_by(|a, b| a == b).map(|it| it.len() as u64);
@@ -47,10 +53,16 @@ pub fn shut_out(kernel: &Kernel) -> u64 {
         (warps, REGISTERS / 4 / per_warp.max(1) * 4),
         (kernel.shared_bytes.into(), kilobytes << 10),
     ];
-    let is_full = needs.iter().any(|&(each, room)| each.saturating_mul(one_more) > room);
+    let is_full = needs
+        .iter()
+        .any(|&(each, room)| each.saturating_mul(one_more) > room);
     // Clusters leave some multiprocessors empty. Before 570, drivers do not give shared memory.
     let is_spread = loads().count() as u64 * 2 > kernel.device.multiprocessors.into();
-    if is_spread && (is_full || kernel.shared_bytes == 0) { later } else { 0 }
+    if is_spread && (is_full || kernel.shared_bytes == 0) {
+        later
+    } else {
+        0
+    }
 }
 
 /// The instructions of a kernel that may write what a poll reads.
@@ -64,7 +76,11 @@ pub struct Writers {
 pub fn writers(survey: &Survey, poll: &Poll) -> Option<Writers> {
     let (program, kernel) = (survey.examiner.program, survey.kernel());
     let (site, polled) = poll.loads.first()?;
-    let same_poll = survey.samples.iter().zip(&kernel.places).flat_map(|(verdicts, place)| verdicts.iter().zip(&place.samples));
+    let same_poll = survey
+        .samples
+        .iter()
+        .zip(&kernel.places)
+        .flat_map(|(verdicts, place)| verdicts.iter().zip(&place.samples));
     let same_poll = same_poll.filter_map(|(verdict, sample)| match verdict {
         Verdict::Poll(it) if it.loads.first().is_some_and(|it| it.0 == *site) => Some((it, sample)),
         _ => None,
@@ -73,22 +89,34 @@ pub fn writers(survey: &Survey, poll: &Poll) -> Option<Writers> {
     for (other, sample) in same_poll.clone() {
         one_word &= other.loads[0].1.address == polled.address;
         // Threads of one block may differ too, and say nothing of what a new block would do.
-        let mut twins = same_poll.clone().filter(|(_, it)| it.thread == sample.thread);
-        one_test &= twins.next().is_none_or(|(first, _)| first.constants == other.constants);
+        let mut twins = same_poll
+            .clone()
+            .filter(|(_, it)| it.thread == sample.thread);
+        one_test &= twins
+            .next()
+            .is_none_or(|(first, _)| first.constants == other.constants);
     }
-    let polled = Access { address: polled.address.filter(|_| one_word), ..*polled };
+    let polled = Access {
+        address: polled.address.filter(|_| one_word),
+        ..*polled
+    };
 
     let walk = Walk::from_entry(program, TRIAL_STACK)?;
     let touches = |node: &Node| node.effects.access.filter(|it| it.may_overlap(&polled));
     let writes = |node: &Node| {
         let is_write = |it: &Access| !matches!(it.operation, Operation::Load | Operation::Mbarrier);
         // An ordinary store that goes anywhere is a result, where the poll is of a single flag.
-        let is_aimed = |it: &Access| it.strong || it.address.is_some() || !(one_word || it.space == Space::Generic);
+        let is_aimed = |it: &Access| {
+            it.strong || it.address.is_some() || !(one_word || it.space == Space::Generic)
+        };
         node.site != *site && touches(node).is_some_and(|it| is_write(&it) && is_aimed(&it))
     };
 
     // If all blocks wait for the same thing, a new one would too, and only its way there counts.
-    let waits = |node: &Node| node.site == *site || touches(node).is_some_and(|it| it.strong && it.operation == Operation::Load);
+    let waits = |node: &Node| {
+        node.site == *site
+            || touches(node).is_some_and(|it| it.strong && it.operation == Operation::Load)
+    };
     let mut reached = vec![false; walk.nodes.len()];
     let mut pending = vec![0];
     while let Some(index) = pending.pop() {
@@ -97,7 +125,12 @@ pub fn writers(survey: &Survey, poll: &Poll) -> Option<Writers> {
             pending.extend(&walk.nodes[index].next);
         }
     }
-    let found = || walk.nodes.iter().zip(&reached).filter(|(node, _)| writes(node));
+    let found = || {
+        walk.nodes
+            .iter()
+            .zip(&reached)
+            .filter(|(node, _)| writes(node))
+    };
     Some(Writers {
         sites: found().map(|(node, _)| node.site.clone()).collect(),
         open_to_new_blocks: found().any(|(_, &reached)| reached),

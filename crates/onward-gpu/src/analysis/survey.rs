@@ -43,13 +43,20 @@ pub struct Survey<'a> {
 pub fn first_pass(examiner: &Examiner) -> Vec<Vec<(Verdict, Readings)>> {
     let places = &examiner.program.kernel.places;
     let mut results: Vec<Vec<_>> = places.iter().map(|_| Vec::new()).collect();
-    let samples = places.iter().enumerate().flat_map(|(place, it)| (0..it.samples.len()).map(move |round| (round, place)));
+    let samples = places
+        .iter()
+        .enumerate()
+        .flat_map(|(place, it)| (0..it.samples.len()).map(move |round| (round, place)));
     for (round, place) in samples.collect::<BTreeSet<_>>() {
         if round > 0 && examiner.program.is_running_low() {
             break;
         }
         let site = Site::of(&places[place]);
-        results[place].push(examiner.examine(&site, &places[place].samples[round], &BTreeMap::new()));
+        results[place].push(examiner.examine(
+            &site,
+            &places[place].samples[round],
+            &BTreeMap::new(),
+        ));
     }
     results
 }
@@ -62,24 +69,31 @@ impl<'a> Survey<'a> {
 
         // A word of which two threads have seen different values is being written.
         let mut memory: BTreeMap<Word, u32> = kernel.words.iter().copied().collect();
-        let seen = first.iter().flatten().flat_map(|(_, readings)| &readings.seen);
-        let differs = |&&(word, value): &&(Word, u32)| *memory.entry(word).or_insert(value) != value;
+        let seen = first
+            .iter()
+            .flatten()
+            .flat_map(|(_, readings)| &readings.seen);
+        let differs =
+            |&&(word, value): &&(Word, u32)| *memory.entry(word).or_insert(value) != value;
         let moving: BTreeSet<Word> = seen.filter(differs).map(|it| it.0).collect();
         memory.retain(|word, _| !moving.contains(word));
 
-        let reconsider = |site: &Site, sample: &Sample, (verdict, readings): (Verdict, Readings)| {
-            let is_moving = readings.tested.iter().any(|word| moving.contains(word));
-            let is_known = readings.tested.iter().any(|word| memory.contains_key(word));
-            match verdict {
-                Verdict::Endless(_) => verdict,
-                _ if is_moving => Verdict::Working,
-                _ if is_known => examiner.examine(site, sample, &memory).0,
-                _ => verdict,
-            }
-        };
+        let reconsider =
+            |site: &Site, sample: &Sample, (verdict, readings): (Verdict, Readings)| {
+                let is_moving = readings.tested.iter().any(|word| moving.contains(word));
+                let is_known = readings.tested.iter().any(|word| memory.contains_key(word));
+                match verdict {
+                    Verdict::Endless(_) => verdict,
+                    _ if is_moving => Verdict::Working,
+                    _ if is_known => examiner.examine(site, sample, &memory).0,
+                    _ => verdict,
+                }
+            };
         let samples = kernel.places.iter().zip(first).map(|(place, results)| {
             let results = place.samples.iter().zip(results);
-            results.map(|(sample, result)| reconsider(&Site::of(place), sample, result)).collect()
+            results
+                .map(|(sample, result)| reconsider(&Site::of(place), sample, result))
+                .collect()
         });
         let samples: Vec<Vec<Verdict>> = samples.collect();
         let verdicts = samples.iter().map(|all| {
@@ -87,7 +101,13 @@ impl<'a> Survey<'a> {
             weightiest.cloned().unwrap_or(Verdict::Working)
         });
         let verdicts = verdicts.collect();
-        let mut survey = Self { examiner, samples, verdicts, standings: Vec::new(), memory };
+        let mut survey = Self {
+            examiner,
+            samples,
+            verdicts,
+            standings: Vec::new(),
+            memory,
+        };
         survey.stand();
         survey
     }
@@ -100,7 +120,12 @@ impl<'a> Survey<'a> {
     pub fn block(&self, position: usize) -> impl Iterator<Item = Member<'_>> + Clone {
         let block = &self.kernel().blocks[position];
         let members = block.lanes.iter().zip(&self.standings[position]);
-        members.map(move |(&lanes, standing)| Member { block, lanes, standing, verdict: self.verdict(lanes) })
+        members.map(move |(&lanes, standing)| Member {
+            block,
+            lanes,
+            standing,
+            verdict: self.verdict(lanes),
+        })
     }
 
     pub fn members(&self) -> impl Iterator<Item = Member<'_>> + Clone {
@@ -120,24 +145,35 @@ impl<'a> Survey<'a> {
         let kernel = self.kernel();
         let mut known = HashMap::new();
         let mut standing = |lanes: &Lanes| {
-            let barrier = known.entry(*lanes).or_insert_with(|| barriers::at(self.examiner.program, *lanes));
+            let barrier = known
+                .entry(*lanes)
+                .or_insert_with(|| barriers::at(self.examiner.program, *lanes));
             match (barrier.clone(), self.verdict(*lanes)) {
                 (_, Verdict::Endless(it)) if it.certainty == Certainty::Proved => Standing::Looping,
                 // The first instructions of a loop that follows a barrier look like the wait at it.
-                (Some(barrier), verdict) if verdict.body().is_none_or(|it| it.syncs.contains(&barrier.site.pc)) => {
+                (Some(barrier), verdict)
+                    if verdict
+                        .body()
+                        .is_none_or(|it| it.syncs.contains(&barrier.site.pc)) =>
+                {
                     Standing::Waiting(barrier)
                 }
                 (_, verdict) => verdict.standing(),
             }
         };
-        let standings = kernel.blocks.iter().map(|block| block.lanes.iter().map(&mut standing).collect());
+        let standings = kernel
+            .blocks
+            .iter()
+            .map(|block| block.lanes.iter().map(&mut standing).collect());
         self.standings = standings.collect();
 
         // Lanes reconverge last, since whether they can depends on what their warp does by then.
         for reconverging in [false, true] {
             let passing = barriers::passing(self, reconverging);
             for (position, index) in passing {
-                self.standings[position][index] = self.verdict(kernel.blocks[position].lanes[index]).standing();
+                self.standings[position][index] = self
+                    .verdict(kernel.blocks[position].lanes[index])
+                    .standing();
             }
         }
         // Threads that take another's word for it wait only if that other one polls.
@@ -147,16 +183,25 @@ impl<'a> Survey<'a> {
             if !self.block(position).any(leads) {
                 let followers: Vec<bool> = self.block(position).map(|it| follows(&it)).collect();
                 let standings = self.standings[position].iter_mut().zip(followers);
-                standings.filter(|it| it.1).for_each(|(standing, _)| *standing = Standing::Working);
+                standings
+                    .filter(|it| it.1)
+                    .for_each(|(standing, _)| *standing = Standing::Working);
             }
         }
     }
 
     /// Whether a poll reads only what another thread in the same loop passes on.
     pub fn is_second_hand(&self, poll: &Poll) -> bool {
-        let is_barrier = |&pc: &u64| self.examiner.program.at(pc).is_some_and(|it| it.is_barrier());
+        let is_barrier = |&pc: &u64| {
+            self.examiner
+                .program
+                .at(pc)
+                .is_some_and(|it| it.is_barrier())
+        };
         let meets = poll.body.syncs.iter().any(is_barrier);
-        poll.loads.iter().all(|(_, load)| meets && load.space == Space::Shared)
+        poll.loads
+            .iter()
+            .all(|(_, load)| meets && load.space == Space::Shared)
     }
 }
 

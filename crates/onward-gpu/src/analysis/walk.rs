@@ -34,21 +34,32 @@ pub struct Site {
 
 impl Site {
     pub fn of(place: &Place) -> Self {
-        Self { pc: place.pc, callers: place.callers[..].into() }
+        Self {
+            pc: place.pc,
+            callers: place.callers[..].into(),
+        }
     }
 
     pub fn entry(kernel: &Kernel) -> Self {
-        Self { pc: kernel.entry, callers: [].into() }
+        Self {
+            pc: kernel.entry,
+            callers: [].into(),
+        }
     }
 
     /// Another instruction, under the same calls.
     pub fn at(&self, pc: u64) -> Self {
-        Self { pc, callers: self.callers.clone() }
+        Self {
+            pc,
+            callers: self.callers.clone(),
+        }
     }
 
     /// The instruction so many after this one.
     pub fn ahead(&self, instructions: i64) -> Self {
-        self.at(self.pc.wrapping_add_signed(instructions * INSTRUCTION as i64))
+        self.at(self
+            .pc
+            .wrapping_add_signed(instructions * INSTRUCTION as i64))
     }
 
     pub fn stack(&self, kernel: &Kernel) -> Vec<onward_stacks::Frame> {
@@ -82,12 +93,22 @@ impl Walk {
     ///
     /// Gives up at a jump that cannot be followed, when the budget is spent, and in a loop at an
     /// instruction that is not known.
-    pub fn new(program: &Program, around: Surroundings, from: Site, state: State, within: Option<Loop>) -> Option<Self> {
+    pub fn new(
+        program: &Program,
+        around: Surroundings,
+        from: Site,
+        state: State,
+        within: Option<Loop>,
+    ) -> Option<Self> {
         let mut walk = Self::default();
         walk.reach(from, 0, state);
         while let Some(index) = walk.pending.pop_first() {
-            program.spend(1).filter(|()| walk.nodes.len() < MOST_NODES)?;
-            let Node { site, lap, state, .. } = &walk.nodes[index];
+            program
+                .spend(1)
+                .filter(|()| walk.nodes.len() < MOST_NODES)?;
+            let Node {
+                site, lap, state, ..
+            } = &walk.nodes[index];
             let (site, lap, mut state) = (site.clone(), *lap, state.clone());
             let instruction = program.at(site.pc)?;
             let effects = execute(instruction, &mut state, around, program.saves_at(site.pc));
@@ -112,13 +133,19 @@ impl Walk {
                 let to = match flow {
                     Flow::Next | Flow::Call { target: None, .. } => Some(next),
                     Flow::Jump(target) => Some(site.at(target)),
-                    Flow::Call { target: Some(pc), .. } if site.callers.len() < DEEPEST_CALL => {
-                        Some(Site { pc, callers: [&[next.pc], &site.callers[..]].concat().into() })
-                    }
+                    Flow::Call {
+                        target: Some(pc), ..
+                    } if site.callers.len() < DEEPEST_CALL => Some(Site {
+                        pc,
+                        callers: [&[next.pc], &site.callers[..]].concat().into(),
+                    }),
                     Flow::Return => {
                         state.pop_frame();
                         let (&pc, callers) = site.callers.split_first()?;
-                        Some(Site { pc, callers: callers.into() })
+                        Some(Site {
+                            pc,
+                            callers: callers.into(),
+                        })
                     }
                     Flow::Exit | Flow::Abort => None,
                     Flow::Call { .. } | Flow::Unknown => return None,
@@ -133,7 +160,8 @@ impl Walk {
                     walk.nodes[index].leaves = true;
                     continue;
                 };
-                let starts_lap = within.is_some_and(|it| it.depth == to.callers.len() && it.header() == to.pc);
+                let starts_lap =
+                    within.is_some_and(|it| it.depth == to.callers.len() && it.header() == to.pc);
                 let to = walk.reach(to, STEADY.min(lap + u8::from(starts_lap)), state);
                 if !walk.nodes[index].next.contains(&to) {
                     walk.nodes[index].next.push(to);
@@ -145,11 +173,21 @@ impl Walk {
 
     /// Walks the whole kernel, for any of its threads.
     pub fn from_entry(program: &Program, stack: u32) -> Option<Self> {
-        let any_thread = Surroundings { kernel: program.kernel, identity: None, memory: &[] };
+        let any_thread = Surroundings {
+            kernel: program.kernel,
+            identity: None,
+            memory: &[],
+        };
         let mut state = State::default();
         state.set(Register::STACK_POINTER, stack.into());
         // A kernel's first instruction loads the stack pointer, from a constant that may be missing.
-        Self::new(program, any_thread, Site::entry(program.kernel).ahead(1), state, None)
+        Self::new(
+            program,
+            any_thread,
+            Site::entry(program.kernel).ahead(1),
+            state,
+            None,
+        )
     }
 
     fn reach(&mut self, site: Site, lap: u8, state: State) -> usize {
@@ -157,7 +195,14 @@ impl Walk {
         let index = *self.index.entry((site.clone(), lap)).or_insert(fresh);
         if index == fresh {
             let effects = Effects::default();
-            self.nodes.push(Node { site, lap, state, effects, next: Vec::new(), leaves: false });
+            self.nodes.push(Node {
+                site,
+                lap,
+                state,
+                effects,
+                next: Vec::new(),
+                leaves: false,
+            });
         } else if !self.nodes[index].state.join(&state) {
             return index;
         }

@@ -197,7 +197,11 @@ impl<'a> Core<'a> {
     }
 
     /// Those of one kind.
-    pub fn all(&self, table: Section, kind: u32) -> impl Iterator<Item = Section<'a>> + use<'a, '_> {
+    pub fn all(
+        &self,
+        table: Section,
+        kind: u32,
+    ) -> impl Iterator<Item = Section<'a>> + use<'a, '_> {
         self.children(table).filter(move |it| it.kind == kind)
     }
 

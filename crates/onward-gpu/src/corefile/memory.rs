@@ -19,7 +19,8 @@ pub type Shared<'a> = HashMap<[u32; 3], &'a [u8]>;
 
 impl<'a> Global<'a> {
     pub fn of(core: &Core<'a>) -> Self {
-        let is_memory = |it: &Section| matches!(it.kind, kind::GLOBAL_MEMORY | kind::MANAGED_MEMORY);
+        let is_memory =
+            |it: &Section| matches!(it.kind, kind::GLOBAL_MEMORY | kind::MANAGED_MEMORY);
         let mut sections: Vec<_> = core.roots().filter(is_memory).collect();
         sections.sort_unstable_by_key(|section| section.address);
         Self(sections)
@@ -65,7 +66,9 @@ pub fn constants(bank: u32, offset: u32, bytes: &[u8]) -> Constants {
 /// The start of bank 0, for a dump that lacks it. Blackwell moved these, so they stay unknown there.
 pub fn launch_constants(kernel: &Kernel) -> Option<Constants> {
     let windows = [kernel.shared_window, kernel.local_window];
-    let halves = windows.into_iter().flat_map(|it| [it as u32, (it >> 32) as u32]);
+    let halves = windows
+        .into_iter()
+        .flat_map(|it| [it as u32, (it >> 32) as u32]);
     let sizes = kernel.block.into_iter().chain(kernel.grid);
     (kernel.device.capability < 100).then(|| Constants {
         bank: 0,

@@ -72,7 +72,10 @@ pub(crate) fn is_complete(path: &Path) -> bool {
 fn open(path: &Path) -> Result<File, Error> {
     // Opening a named pipe would otherwise wait for a writer.
     let mut options = OpenOptions::new();
-    let file = options.read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let file = options
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?;
     let is_file = file.metadata()?.is_file();
     is_file.then_some(file).ok_or(Error::NotACore)
 }
@@ -157,8 +160,14 @@ fn launch<'a>(
         .ok_or(Error::Damaged("a block belongs to no kernel"))?;
     let grid = grids.entry(position)?;
     let id = grid.u64(field::grid::CONTEXT);
-    let (contexts, at) = look_up(devices, kind::CONTEXTS, device_index, field::context::ID, id)
-        .ok_or(Error::Damaged("a kernel belongs to no context"))?;
+    let (contexts, at) = look_up(
+        devices,
+        kind::CONTEXTS,
+        device_index,
+        field::context::ID,
+        id,
+    )
+    .ok_or(Error::Damaged("a kernel belongs to no context"))?;
     let context = contexts.entry(at)?;
     let id = grid.u64(field::grid::MODULE);
     let cubin = look_up(contexts, kind::MODULES, at, field::module::HANDLE, id)

@@ -66,7 +66,10 @@ fn as_loaded(line: &str, offset: u64, text: &Text, start_in_input: u64) -> Strin
     match (text.relocated.get(&offset), target) {
         (Some(operand), _) => format!("{}{operand}{after}", before.trim_end_matches('-')),
         (None, Some(target)) => {
-            let target = text.address.wrapping_add(target).wrapping_sub(start_in_input);
+            let target = text
+                .address
+                .wrapping_add(target)
+                .wrapping_sub(start_in_input);
             format!("{before}{target:#x}")
         }
         (None, None) => line.to_owned(),

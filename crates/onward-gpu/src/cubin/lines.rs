@@ -31,8 +31,20 @@ const LONGEST_TEXT: usize = 4096;
 const MOST_FRAMES: usize = 200_000;
 
 /// Where the toolkit's headers are, and how its functions begin, beyond what the host has too.
-const TOOLKIT_FOLDERS: [&str; 4] = ["/cuda/include/", "/include/cccl/", "/include/crt/", "/targets/sbsa-linux/"];
-const TOOLKIT_PREFIXES: [&str; 6] = ["__", "cuda::", "cooperative_groups::", "cub::", "nvcuda::", "atomic"];
+const TOOLKIT_FOLDERS: [&str; 4] = [
+    "/cuda/include/",
+    "/include/cccl/",
+    "/include/crt/",
+    "/targets/sbsa-linux/",
+];
+const TOOLKIT_PREFIXES: [&str; 6] = [
+    "__",
+    "cuda::",
+    "cooperative_groups::",
+    "cub::",
+    "nvcuda::",
+    "atomic",
+];
 
 /// A line of source, in a function that was inlined or else in the one that the symbol names.
 #[derive(Clone, Copy)]
@@ -106,7 +118,9 @@ fn short_name(raw: &[u8]) -> String {
     // A function that was compiled into one kernel is called `$kernel$function`.
     let name = readable_name(&text(raw.rsplit(|&it| it == b'$').next().unwrap_or(raw)));
     // nvcc puts static functions in a namespace that is named after the file.
-    let within = name.strip_prefix("_INTERNAL_").and_then(|it| it.split_once("::"));
+    let within = name
+        .strip_prefix("_INTERNAL_")
+        .and_then(|it| it.split_once("::"));
     within.map_or(&*name, |(_, name)| name).to_owned()
 }
 
@@ -121,19 +135,28 @@ fn frame(function: Option<String>, line: Option<&Line>, inlined: bool) -> Frame 
         file,
         line: line.map(|it| it.line).filter(|&line| line != 0),
         inlined,
-        language: if is_python { Language::Python } else { Language::Cpp },
+        language: if is_python {
+            Language::Python
+        } else {
+            Language::Cpp
+        },
         ..Frame::default()
     };
     frame.user = match (&frame.file, &frame.function) {
         (Some(file), _) => is_users(&frame) && !TOOLKIT_FOLDERS.iter().any(|it| file.contains(it)),
-        (None, name) => (name.iter()).any(|name| !TOOLKIT_PREFIXES.iter().any(|it| name.starts_with(it))),
+        (None, name) => {
+            (name.iter()).any(|name| !TOOLKIT_PREFIXES.iter().any(|it| name.starts_with(it)))
+        }
     };
     frame
 }
 
 fn file<'a>(dwarf: &Dwarf<'a>, header: &Header<'a>, index: u64) -> File<'a> {
     let entry = header.file(index);
-    let parts = [entry.and_then(|it| it.directory(header)), entry.map(|it| it.path_name())];
+    let parts = [
+        entry.and_then(|it| it.directory(header)),
+        entry.map(|it| it.path_name()),
+    ];
     parts.map(|part| string(dwarf, part).unwrap_or_default())
 }
 
@@ -159,7 +182,9 @@ fn read_rows<'a>(
         let mut sequence: Vec<(Line, usize)> = Vec::new();
         let (mut call, mut function) = (0, None);
         while let Some(instruction) = instructions.next_instruction(&header)? {
-            if let LineInstruction::UnknownExtended(DW_LNE_NVIDIA_INLINED_CALL, mut it) = instruction {
+            if let LineInstruction::UnknownExtended(DW_LNE_NVIDIA_INLINED_CALL, mut it) =
+                instruction
+            {
                 call = it.read_uleb128()? as usize;
                 let name = DebugStrOffset(names.saturating_add(it.read_uleb128()? as usize));
                 function = dwarf.string(name).ok().map(|name| name.slice());
@@ -220,7 +245,11 @@ fn read_calls<'a>(
             };
             let name = |name| string(dwarf, callee.as_ref()?.attr_value(name));
             let call = Line {
-                file: file(dwarf, header, number(gimli::DW_AT_call_file).unwrap_or_default()),
+                file: file(
+                    dwarf,
+                    header,
+                    number(gimli::DW_AT_call_file).unwrap_or_default(),
+                ),
                 line: number(gimli::DW_AT_call_line).unwrap_or_default() as u32,
                 function: name(gimli::DW_AT_MIPS_linkage_name).or(name(gimli::DW_AT_name)),
             };

@@ -54,7 +54,9 @@ pub fn add_code(kernels: Vec<(&mut Kernel, &[u8])>, nvdisasm: Option<&Path>) -> 
         }
         if outermost.line.is_none() {
             let name = &kernel.name;
-            notes.insert(format!("kernel `{name}` has no source lines: compile it with -lineinfo"));
+            notes.insert(format!(
+                "kernel `{name}` has no source lines: compile it with -lineinfo"
+            ));
         }
         let batch = batches.entry(kernel.device.capability).or_default();
         batch.extend(kernel.code.iter_mut().zip(texts));
@@ -71,12 +73,17 @@ pub fn add_code(kernels: Vec<(&mut Kernel, &[u8])>, nvdisasm: Option<&Path>) -> 
 /// The sections in which threads stand, and those that they refer to, however indirectly.
 fn reachable_texts<'a>(cubin: &Cubin<'a>, kernel: &Kernel, room: &mut u64) -> Vec<Text<'a>> {
     // A function that is not loaded has the address 0.
-    let loaded = (cubin.sections()).filter(|it| it.kind() == SectionKind::Text && it.address() != 0);
+    let loaded =
+        (cubin.sections()).filter(|it| it.kind() == SectionKind::Text && it.address() != 0);
     let mut unseen: BTreeMap<_, _> = loaded.map(|it| (it.address(), it)).collect();
     let places = kernel.places.iter();
     let occupied = places.flat_map(|place| place.callers.iter().chain([&place.pc]));
     // Breadth first, so that it is the far callees that are left out if there is no room for all.
-    let mut wanted: VecDeque<u64> = [&kernel.entry].into_iter().chain(occupied).copied().collect();
+    let mut wanted: VecDeque<u64> = [&kernel.entry]
+        .into_iter()
+        .chain(occupied)
+        .copied()
+        .collect();
     let mut texts = Vec::new();
     while let Some(address) = wanted.pop_front() {
         let found = unseen.range(..=address).next_back();
@@ -86,7 +93,7 @@ fn reachable_texts<'a>(cubin: &Cubin<'a>, kernel: &Kernel, room: &mut u64) -> Ve
         let section = unseen.remove(&start).expect("it was just found");
         let bytes = section.data().unwrap_or_default();
         let size = bytes.len() as u64;
-        if size > *room || size % INSTRUCTION != 0 || start.checked_add(size).is_none() {
+        if size > *room || !size.is_multiple_of(INSTRUCTION) || start.checked_add(size).is_none() {
             continue;
         }
         *room -= size;
@@ -100,7 +107,9 @@ fn reachable_texts<'a>(cubin: &Cubin<'a>, kernel: &Kernel, room: &mut u64) -> Ve
             let value = loaded.map(|it| it.address().wrapping_add_signed(relocation.addend()));
             wanted.extend(value.filter(|_| loaded.is_some_and(|it| it.kind() == SymbolKind::Text)));
             let operand = match value.and_then(|value| operand(relocation.flags(), value)) {
-                _ if symbol.is_some_and(|it| it.name() == Ok(FAILED_ASSERTION)) => FAILED_ASSERTION.to_owned(),
+                _ if symbol.is_some_and(|it| it.name() == Ok(FAILED_ASSERTION)) => {
+                    FAILED_ASSERTION.to_owned()
+                }
                 Some(value) => format!("{value:#x}"),
                 None => "?".to_owned(),
             };

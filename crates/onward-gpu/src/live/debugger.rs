@@ -15,7 +15,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// checked by a second.
 pub fn look(pid: u32) -> Result<GpuSnapshot, Error> {
     let first = look_once(pid)?;
-    if analysis::analyse(&first).findings.iter().all(|it| it.proved) {
+    if analysis::analyse(&first)
+        .findings
+        .iter()
+        .all(|it| it.proved)
+    {
         return Ok(first);
     }
     let Ok(mut second) = look_once(pid) else {
@@ -36,7 +40,9 @@ fn look_once(pid: u32) -> Result<GpuSnapshot, Error> {
     command.env_remove("DEBUGINFOD_URLS");
     command.args(["-p", &pid.to_string(), "-ex"]);
     let path = core.display();
-    command.arg(format!("generate-core-file --no-cpu --cuda-flags {SKIPPED} --cuda-core-file \"{path}\""));
+    command.arg(format!(
+        "generate-core-file --no-cpu --cuda-flags {SKIPPED} --cuda-core-file \"{path}\""
+    ));
     let said = Tool::CudaGdb.run(command.args(["-ex", "detach"]), PATIENCE)?;
     if !core.exists() {
         return Err(Error::Failed(Tool::CudaGdb, complaint(&said)));

@@ -55,7 +55,10 @@ impl Arming {
     ///
     /// None of the user's is replaced. If they have asked for dumps of their own, the defaults for
     /// those dumps stay too.
-    pub fn variables(&self, get: impl Fn(&str) -> Option<OsString>) -> Vec<(&'static str, OsString)> {
+    pub fn variables(
+        &self,
+        get: impl Fn(&str) -> Option<OsString>,
+    ) -> Vec<(&'static str, OsString)> {
         let is_on = |name| get(name).is_some_and(|value| value != "0");
         let mut variables = Vec::new();
         if get(ON_REQUEST).is_none() {
@@ -124,14 +127,21 @@ impl Process {
         let folder = PathBuf::from(format!("/proc/{pid}"));
         let variable = |entry: &[u8]| {
             let (name, value) = entry.split_at(entry.iter().position(|&it| it == b'=')?);
-            Some([name, &value[1..]].map(|it| OsStr::from_bytes(it).to_owned()).into())
+            Some(
+                [name, &value[1..]]
+                    .map(|it| OsStr::from_bytes(it).to_owned())
+                    .into(),
+            )
         };
         let environment = fs::read(folder.join("environ"))?;
         let status = String::from_utf8_lossy(&fs::read(folder.join("status"))?).into_owned();
         let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
         let own_pid = ids.and_then(|ids| ids.split_whitespace().last());
         Ok(Self {
-            environment: environment.split(|&it| it == 0).filter_map(variable).collect(),
+            environment: environment
+                .split(|&it| it == 0)
+                .filter_map(variable)
+                .collect(),
             own_pid: own_pid.map_or(pid.to_string(), str::to_owned),
             folder,
         })
@@ -165,7 +175,8 @@ impl Process {
             let mut entries = path.parent()?.read_dir().ok()?.flatten();
             let found = entries.find(|entry| {
                 // File times come from a coarser clock, and on some file systems whole seconds.
-                let written = || Some(entry.metadata().ok()?.modified().ok()? + Duration::from_secs(1));
+                let written =
+                    || Some(entry.metadata().ok()?.modified().ok()? + Duration::from_secs(1));
                 fits(pattern, &entry.file_name().to_string_lossy()) && written() >= since
             });
             Some(found?.path())
@@ -179,7 +190,8 @@ fn fits(pattern: &str, name: &str) -> bool {
         None => pattern == name,
         Some(at) => name.strip_prefix(&pattern[..at]).is_some_and(|rest| {
             let ends = rest.char_indices().map(|(at, _)| at).chain([rest.len()]);
-            ends.into_iter().any(|end| fits(&pattern[at + 2..], &rest[end..]))
+            ends.into_iter()
+                .any(|end| fits(&pattern[at + 2..], &rest[end..]))
         }),
     }
 }

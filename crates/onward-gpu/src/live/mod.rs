@@ -17,7 +17,10 @@ pub use dump::Arming;
 
 /// Whether this machine has NVIDIA's driver, natively or through WSL.
 pub fn has_driver() -> bool {
-    ["/dev/nvidiactl", "/dev/dxg"].map(Path::new).iter().any(|it| it.exists())
+    ["/dev/nvidiactl", "/dev/dxg"]
+        .map(Path::new)
+        .iter()
+        .any(|it| it.exists())
 }
 
 /// Whether a thread of this name is one that the CUDA driver starts for itself.
@@ -34,7 +37,10 @@ fn host_memory(pid: u32) -> Vec<Range<u64>> {
         let (start, end) = range.split_once('-').filter(|_| rest.starts_with("rw"))?;
         Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
     };
-    String::from_utf8_lossy(&maps).lines().filter_map(writable).collect()
+    String::from_utf8_lossy(&maps)
+        .lines()
+        .filter_map(writable)
+        .collect()
 }
 
 /// What a dump leaves out. Global memory can be a hundred gigabytes, and the threads' stacks make

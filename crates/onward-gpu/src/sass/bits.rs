@@ -41,7 +41,10 @@ impl Bits {
     pub const ZERO: Self = Self::new(0, u32::MAX);
 
     const fn new(value: u32, known: u32) -> Self {
-        Self { value: value & known, known }
+        Self {
+            value: value & known,
+            known,
+        }
     }
 
     pub fn get(self) -> Option<u32> {
@@ -131,7 +134,11 @@ impl Bits {
                 0 => !input.value,
                 _ => input.value | !input.known,
             };
-            let all_fit = inputs.iter().enumerate().map(fits).fold(u32::MAX, |a, b| a & b);
+            let all_fit = inputs
+                .iter()
+                .enumerate()
+                .map(fits)
+                .fold(u32::MAX, |a, b| a & b);
             possible[(table >> row & 1) as usize] |= all_fit;
         }
         Self::new(possible[1], possible[0] ^ possible[1])
@@ -158,7 +165,17 @@ mod tests {
 
     /// Pairs of a value and something true of it, around the edges of each range.
     fn cases() -> Vec<(u32, Bits)> {
-        let values = [0, 1, 2, 7, 0xff, 0x7fff_ffff, 0x8000_0000, 0xdead_beef, u32::MAX];
+        let values = [
+            0,
+            1,
+            2,
+            7,
+            0xff,
+            0x7fff_ffff,
+            0x8000_0000,
+            0xdead_beef,
+            u32::MAX,
+        ];
         let masks = [0, 1, 0xff, 0xffff_ff00, 0x8000_0001, u32::MAX];
         let with_masks = |value| masks.map(|mask| (value, Bits::new(value, mask)));
         values.into_iter().flat_map(with_masks).collect()
@@ -175,10 +192,16 @@ mod tests {
                 assert!(admits(x.times(y), a.wrapping_mul(b)));
                 assert!(admits(x.join(y), a) && admits(x.join(y), b));
                 assert!(admits(Bits::logic([x, y, Bits::UNKNOWN], 0x3c), a ^ b));
-                assert!(admits(Bits::window([x, y, y.sign()], 36), (b as i32 >> 4) as u32));
+                assert!(admits(
+                    Bits::window([x, y, y.sign()], 36),
+                    (b as i32 >> 4) as u32
+                ));
                 assert!(admits(Bits::window([x, y, Bits::ZERO], -3), a << 3));
                 assert!(x.orderings(y, false).any(|it| it == a.cmp(&b)));
-                assert!(x.orderings(y, true).any(|it| it == (a as i32).cmp(&(b as i32))));
+                assert!(
+                    x.orderings(y, true)
+                        .any(|it| it == (a as i32).cmp(&(b as i32)))
+                );
             }
         }
     }

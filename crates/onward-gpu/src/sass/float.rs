@@ -23,7 +23,9 @@ impl Instruction {
     /// The numbers that it adds, multiplies or compares, in a thread with these registers.
     pub fn float_operands(&self, state: &State, around: Surroundings) -> Option<FloatOperands> {
         let operation = self.opcode.strip_prefix(['F', 'D'])?;
-        ["ADD", "MUL", "FMA", "SETP"].contains(&operation).then_some(())?;
+        ["ADD", "MUL", "FMA", "SETP"]
+            .contains(&operation)
+            .then_some(())?;
         let state = &mut state.clone();
         Some(FloatOperands {
             values: Step::new(self, state, around).numbers(self.split().1, self.is_double()),
@@ -47,8 +49,16 @@ impl Step<'_> {
             }
             ("I2F" | "I2FP", _) if it.has_only(&["F32", "F64", "S32", "U32"]) => {
                 let word = self.word(sources.first()?, 0).get()?;
-                let number = if it.has("U32") { f64::from(word) } else { f64::from(word as i32) };
-                Some(if it.has("F64") { double(number) } else { self.single(number as f32) })
+                let number = if it.has("U32") {
+                    f64::from(word)
+                } else {
+                    f64::from(word as i32)
+                };
+                Some(if it.has("F64") {
+                    double(number)
+                } else {
+                    self.single(number as f32)
+                })
             }
             ("FSETP" | "DSETP", _) => {
                 let order = match self.numbers(sources, it.is_double())[..] {
@@ -69,7 +79,9 @@ impl Step<'_> {
                 // These are approximations, whose bits are not documented.
                 has_nan(&self.numbers(sources, false)).then(|| self.single(f32::NAN))
             }
-            ("FADD" | "FMUL" | "FFMA" | "DADD" | "DMUL" | "DFMA", [] | ["FTZ"]) => self.arithmetic(sources),
+            ("FADD" | "FMUL" | "FFMA" | "DADD" | "DMUL" | "DFMA", [] | ["FTZ"]) => {
+                self.arithmetic(sources)
+            }
             _ => None,
         }
     }
@@ -106,17 +118,29 @@ impl Step<'_> {
                 self.flushed(f32::from_bits(bits)).into()
             }
         };
-        let number = if operand.absolute { number.abs() } else { number };
+        let number = if operand.absolute {
+            number.abs()
+        } else {
+            number
+        };
         Some(if operand.negated { -number } else { number })
     }
 
     fn flushed(&self, number: f32) -> f32 {
         let flushes = number.is_subnormal() && self.instruction.has("FTZ");
-        if flushes { 0f32.copysign(number) } else { number }
+        if flushes {
+            0f32.copysign(number)
+        } else {
+            number
+        }
     }
 
     fn single(&self, number: f32) -> Results {
-        let bits = if number.is_nan() { NAN } else { self.flushed(number).to_bits() };
+        let bits = if number.is_nan() {
+            NAN
+        } else {
+            self.flushed(number).to_bits()
+        };
         [Bits::from(bits)].into()
     }
 }

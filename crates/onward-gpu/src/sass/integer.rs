@@ -22,30 +22,49 @@ impl Step<'_> {
             ("IMAD", &[a, b, c], _) if !a.negated && !b.negated => {
                 return self.multiply_add([a, b, c], &conditions);
             }
-            ("HFMA2", &[a, b, high, low], []) if a.value == Value::Zero && b.value == Value::Zero => {
+            ("HFMA2", &[a, b, high, low], [])
+                if a.value == Value::Zero && b.value == Value::Zero =>
+            {
                 (half(high)? << 16 | half(low)?).into()
             }
-            ("LEA", _, _) if it.has_only(&["HI", "X", "SX32"]) => return self.shift_add(&data, &conditions),
+            ("LEA", _, _) if it.has_only(&["HI", "X", "SX32"]) => {
+                return self.shift_add(&data, &conditions);
+            }
             _ if !is_plain => return None,
             ("MOV" | "R2UR" | "LDC" | "LDCU", &[source], []) if it.has_only(&["64"]) => {
                 let words = (0..it.widths().0).map(|index| self.word(source, index));
-                return Some(Results { words: words.collect(), predicates: Vec::new() });
+                return Some(Results {
+                    words: words.collect(),
+                    predicates: Vec::new(),
+                });
             }
-            ("SEL" | "FSEL", &[a, b], [choice]) if it.modifiers.is_empty() => match choice.truth() {
-                Some(first) => self.word(if first { a } else { b }, 0),
-                None => self.word(a, 0).join(self.word(b, 0)),
-            },
+            ("SEL" | "FSEL", &[a, b], [choice]) if it.modifiers.is_empty() => {
+                match choice.truth() {
+                    Some(first) => self.word(if first { a } else { b }, 0),
+                    None => self.word(a, 0).join(self.word(b, 0)),
+                }
+            }
             ("LOP3", &[a, b, c, table], _) if it.has_only(&["LUT"]) => {
                 let [a, b, c, table] = self.words([a, b, c, table]);
                 let result = Bits::logic([a, b, c], table.get()?);
-                let nonzero = all_agree(result.orderings(Bits::ZERO, false).map(|it| Some(it.is_ne())));
+                let nonzero = all_agree(
+                    result
+                        .orderings(Bits::ZERO, false)
+                        .map(|it| Some(it.is_ne())),
+                );
                 let alone = conditions.iter().all(|it| it.truth() == Some(false));
-                return Some(Results { words: vec![result], predicates: vec![nonzero.filter(|_| alone)] });
+                return Some(Results {
+                    words: vec![result],
+                    predicates: vec![nonzero.filter(|_| alone)],
+                });
             }
             ("PLOP3", &[first, second], &[a, b, c]) => {
                 let apply = |table: Bits| Bits::logic([a, b, c], table.get()?).truth();
                 let predicates = self.words([first, second]).map(apply).into();
-                return Some(Results { words: Vec::new(), predicates });
+                return Some(Results {
+                    words: Vec::new(),
+                    predicates,
+                });
             }
             ("ISETP", &[a, b], _) if it.widths().0 == 1 => {
                 let [a, b] = self.words([a, b]);
@@ -55,7 +74,10 @@ impl Step<'_> {
                     Some(low) if order.is_eq() => low.truth(),
                     _ => it.holds(Some(order)),
                 };
-                return it.combine(all_agree(a.orderings(b, signed).map(holds)), *conditions.first()?);
+                return it.combine(
+                    all_agree(a.orderings(b, signed).map(holds)),
+                    *conditions.first()?,
+                );
             }
             ("SHF", &[low, shift, high], []) => {
                 let [low, shift, high] = self.words([low, shift, high]);
@@ -84,7 +106,11 @@ impl Step<'_> {
     /// A term of a sum. Its negation is its complement and one more, which gets the carry right.
     fn addend(&mut self, operand: &Operand) -> [Bits; 2] {
         let bits = self.word(operand, 0);
-        if operand.negated { [!bits, 1.into()] } else { [bits, Bits::ZERO] }
+        if operand.negated {
+            [!bits, 1.into()]
+        } else {
+            [bits, Bits::ZERO]
+        }
     }
 
     fn multiply_add(&mut self, [a, b, c]: [&Operand; 3], carries: &[Bits]) -> Option<Results> {
@@ -97,11 +123,23 @@ impl Step<'_> {
         if c.negated || !it.has_only(&["WIDE", "HI", "U32"]) {
             return None;
         }
-        let extend = |word: u32| if it.has("U32") { word.into() } else { word as i32 as u64 };
+        let extend = |word: u32| {
+            if it.has("U32") {
+                word.into()
+            } else {
+                word as i32 as u64
+            }
+        };
         let addend = Bits::pair([self.word(c, 0), self.word(c, 1)])?;
-        let total = extend(a.get()?).wrapping_mul(extend(b.get()?)).wrapping_add(addend);
+        let total = extend(a.get()?)
+            .wrapping_mul(extend(b.get()?))
+            .wrapping_add(addend);
         let [low, high] = Bits::halves(Some(total));
-        Some(if it.has("HI") { [high].into() } else { [low, high].into() })
+        Some(if it.has("HI") {
+            [high].into()
+        } else {
+            [low, high].into()
+        })
     }
 
     /// `LEA`, which adds a shifted value, or with `HI` the high word of a shifted pair.
@@ -127,7 +165,10 @@ impl Step<'_> {
 fn add(terms: Vec<Bits>) -> Results {
     let (sum, carry) = Bits::sum(&terms);
     // How a carry of two is spread over the two predicates does not matter: both are added back.
-    Results { words: vec![sum], predicates: [0, 1].map(|n| carry.map(|it| it > n)).into() }
+    Results {
+        words: vec![sum],
+        predicates: [0, 1].map(|n| carry.map(|it| it > n)).into(),
+    }
 }
 
 fn all_agree(mut answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
@@ -150,16 +191,32 @@ fn permute(low: Bits, selectors: u32, high: Bits) -> Bits {
     (0..4).fold(Bits::ZERO, |result, position| {
         let selector = (selectors >> (4 * position) & 0xf) as i32;
         let moved_to = |to: i32| Bits::window([low, high, Bits::ZERO], 8 * (selector % 8 - to));
-        let byte = if selector < 8 { moved_to(position) } else { moved_to(3).sign() };
+        let byte = if selector < 8 {
+            moved_to(position)
+        } else {
+            moved_to(3).sign()
+        };
         byte.blend(result, 0xff << (8 * position))
     })
 }
 
 impl Instruction {
     fn funnel_shift(&self, low: Bits, shift: u32, high: Bits) -> Bits {
-        let width = if self.has("U64") || self.has("S64") { 64 } else { 32 };
-        let shift = if self.has("W") { shift % width } else { shift.min(width) } as i32;
-        let above = if self.has("S32") || self.has("S64") { high.sign() } else { Bits::ZERO };
+        let width = if self.has("U64") || self.has("S64") {
+            64
+        } else {
+            32
+        };
+        let shift = if self.has("W") {
+            shift % width
+        } else {
+            shift.min(width)
+        } as i32;
+        let above = if self.has("S32") || self.has("S64") {
+            high.sign()
+        } else {
+            Bits::ZERO
+        };
         let at = if self.has("HI") { 32 } else { 0 } + if self.has("L") { -shift } else { shift };
         Bits::window([low, high, above], at)
     }
@@ -167,7 +224,9 @@ impl Instruction {
     /// Whether its comparison holds for operands that are so ordered. A NaN is not ordered.
     pub(super) fn holds(&self, order: Option<Ordering>) -> Option<bool> {
         let name = self.modifiers.first()?.as_str();
-        let (test, or_unordered) = name.strip_suffix('U').map_or((name, false), |it| (it, true));
+        let (test, or_unordered) = name
+            .strip_suffix('U')
+            .map_or((name, false), |it| (it, true));
         let test = match test {
             "EQ" => Ordering::is_eq,
             "NE" => Ordering::is_ne,
@@ -192,7 +251,10 @@ impl Instruction {
             () if self.has("XOR") => [holds, not(holds)].map(|it| Some(it? != third?)),
             () => return None,
         };
-        Some(Results { words: Vec::new(), predicates: predicates.into() })
+        Some(Results {
+            words: Vec::new(),
+            predicates: predicates.into(),
+        })
     }
 
     /// The two integers that it compares, or their low words, in a thread with these registers.

@@ -61,7 +61,10 @@ pub enum Flow {
     Next,
     Jump(u64),
     /// To an absolute address, by the ABI, or else to a helper with conventions of its own.
-    Call { target: Option<u64>, by_abi: bool },
+    Call {
+        target: Option<u64>,
+        by_abi: bool,
+    },
     Return,
     Exit,
     /// It ends the whole kernel with an error.
@@ -99,7 +102,8 @@ pub struct Effects {
 
 impl Instruction {
     pub fn flow(&self) -> Flow {
-        let is_direct = (self.operands.iter()).all(|it| it.register().is_none() || it.is_predicate());
+        let is_direct =
+            (self.operands.iter()).all(|it| it.register().is_none() || it.is_predicate());
         let target = match self.operands.last().map(|it| &it.value) {
             Some(&Value::Integer(target)) => Some(target as u64),
             Some(Value::FailedAssertion) if self.opcode == "CALL" => return Flow::Abort,
@@ -108,7 +112,10 @@ impl Instruction {
         match self.opcode.as_str() {
             _ if self.class != Class::Control => Flow::Next,
             "BRA" => target.map_or(Flow::Unknown, Flow::Jump),
-            "CALL" => Flow::Call { target: target.filter(|_| is_direct), by_abi: self.has("ABS") },
+            "CALL" => Flow::Call {
+                target: target.filter(|_| is_direct),
+                by_abi: self.has("ABS"),
+            },
             "RET" => Flow::Return,
             "EXIT" | "KILL" => Flow::Exit,
             "BPT" => Flow::Abort,
@@ -133,9 +140,13 @@ impl Instruction {
 fn execute_control(instruction: &Instruction, state: &State) -> Option<bool> {
     let conditions = instruction.operands.iter().filter(|it| it.is_predicate());
     let conditions = conditions.map(|it| it.plain(state).truth());
-    let own = conditions.chain([instruction.guard(state)]).fold(Some(true), and);
+    let own = conditions
+        .chain([instruction.guard(state)])
+        .fold(Some(true), and);
     // These ask whether the warp has diverged, or whether any or all of its lanes would branch.
-    let asks_warp = ["DIV", "CONV", "ANY", "ALL"].iter().any(|it| instruction.has(it));
+    let asks_warp = ["DIV", "CONV", "ANY", "ALL"]
+        .iter()
+        .any(|it| instruction.has(it));
     own.filter(|_| !asks_warp)
 }
 
@@ -147,7 +158,12 @@ pub(super) fn and(a: Option<bool>, b: Option<bool>) -> Option<bool> {
 }
 
 /// Executes an instruction. `saves` says that it is a function's prologue saving a register.
-pub fn execute(instruction: &Instruction, state: &mut State, around: Surroundings, saves: bool) -> Effects {
+pub fn execute(
+    instruction: &Instruction,
+    state: &mut State,
+    around: Surroundings,
+    saves: bool,
+) -> Effects {
     let executed = match instruction.class {
         Class::Control => execute_control(instruction, state),
         _ => instruction.guard(state),
@@ -193,13 +209,25 @@ pub(super) struct Results {
 
 impl<const N: usize> From<[Bits; N]> for Results {
     fn from(words: [Bits; N]) -> Self {
-        Self { words: words.into(), predicates: Vec::new() }
+        Self {
+            words: words.into(),
+            predicates: Vec::new(),
+        }
     }
 }
 
 impl<'a> Step<'a> {
-    pub fn new(instruction: &'a Instruction, state: &'a mut State, around: Surroundings<'a>) -> Self {
-        Self { instruction, state, around, effects: Effects::default() }
+    pub fn new(
+        instruction: &'a Instruction,
+        state: &'a mut State,
+        around: Surroundings<'a>,
+    ) -> Self {
+        Self {
+            instruction,
+            state,
+            around,
+            effects: Effects::default(),
+        }
     }
 
     fn control(&mut self) {
@@ -207,7 +235,14 @@ impl<'a> Step<'a> {
         for condition in instruction.operands.iter().filter(|it| it.is_predicate()) {
             self.word(condition, 0);
         }
-        if let (Flow::Call { target: None, by_abi }, None | Some(true)) = (instruction.flow(), self.effects.executed) {
+        if let (
+            Flow::Call {
+                target: None,
+                by_abi,
+            },
+            None | Some(true),
+        ) = (instruction.flow(), self.effects.executed)
+        {
             self.effects.class = Class::Foreign;
             self.state.forget_all(by_abi);
         }
@@ -244,7 +279,9 @@ impl<'a> Step<'a> {
         };
         self.effects.timed = ["CLOCK", "TIMER", "PM"].iter().any(|it| name.contains(it));
         let axis = |name: &str| ["X", "Y", "Z"].iter().position(|&it| it == name);
-        let Surroundings { kernel, identity, .. } = self.around;
+        let Surroundings {
+            kernel, identity, ..
+        } = self.around;
         let value = match name.split_once('.') {
             Some(("CTAID", name)) => identity?.0[axis(name)?],
             Some(("TID", name)) => identity?.1[axis(name)?],
@@ -264,13 +301,17 @@ impl<'a> Step<'a> {
         // One lane's vote settles "any" if it is true, and "all" if it is false.
         let own = self.word(sources.first()?, 0).truth()?;
         let is_settled = self.instruction.has(if own { "ANY" } else { "ALL" });
-        (self.instruction.opcode.starts_with("VOTE") && is_settled)
-            .then(|| Results { words: Vec::new(), predicates: vec![Some(own)] })
+        (self.instruction.opcode.starts_with("VOTE") && is_settled).then(|| Results {
+            words: Vec::new(),
+            predicates: vec![Some(own)],
+        })
     }
 
     pub fn read(&mut self, register: Register) -> Bits {
         let bits = self.state.get(register);
-        self.effects.reads.push((Location::Register(register), bits));
+        self.effects
+            .reads
+            .push((Location::Register(register), bits));
         bits
     }
 
@@ -304,7 +345,12 @@ impl<'a> Step<'a> {
 
     fn constant(&mut self, bank: u32, address: &Address, index: usize) -> Option<u32> {
         let offset = (self.address(address, false)? as u32).checked_add(4 * index as u32)?;
-        let mut runs = self.around.kernel.constants.iter().filter(|it| it.bank == bank);
+        let mut runs = self
+            .around
+            .kernel
+            .constants
+            .iter()
+            .filter(|it| it.bank == bank);
         let word = runs.find_map(|run| run.words.get(offset.checked_sub(run.offset)? as usize / 4));
         word.copied().filter(|_| offset % 4 == 0)
     }
@@ -317,7 +363,9 @@ impl<'a> Step<'a> {
     pub fn write_all(&mut self, destinations: &[Operand], words: usize, results: Results) {
         let mut predicates = results.predicates.into_iter();
         for destination in destinations {
-            let truth = destination.is_predicate().then(|| predicates.next().flatten());
+            let truth = destination
+                .is_predicate()
+                .then(|| predicates.next().flatten());
             match (destination.register(), truth) {
                 (None, _) => {}
                 (Some(register), Some(truth)) => self.write(register, truth.into()),
@@ -359,7 +407,10 @@ impl Instruction {
         };
         let widest = self.modifiers.iter().map(words).max().unwrap_or(1);
         let two_if = |wide: bool| 1 + usize::from(wide);
-        let first_type = self.modifiers.iter().find(|it| it.starts_with(['F', 'B']) && *it != "FTZ");
+        let first_type = self
+            .modifiers
+            .iter()
+            .find(|it| it.starts_with(['F', 'B']) && *it != "FTZ");
         match self.opcode.as_str() {
             "DADD" | "DMUL" | "DFMA" | "DSETP" => (2, 2),
             "SYNCS" if !self.has("PHASECHK") => (2, 2),

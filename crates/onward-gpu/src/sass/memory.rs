@@ -58,14 +58,21 @@ impl Access {
     }
 
     pub fn may_overlap(&self, other: &Self) -> bool {
-        let same_space = self.space == other.space || [self.space, other.space].contains(&Space::Generic);
-        let overlap = |(a, b): (u64, u64)| a.wrapping_sub(b) < other.bytes || b.wrapping_sub(a) < self.bytes;
+        let same_space =
+            self.space == other.space || [self.space, other.space].contains(&Space::Generic);
+        let overlap =
+            |(a, b): (u64, u64)| a.wrapping_sub(b) < other.bytes || b.wrapping_sub(a) < self.bytes;
         same_space && self.address.zip(other.address).is_none_or(overlap)
     }
 
     /// The words that it touches, in a thread of this block.
     pub fn words(&self, block: [u32; 3]) -> impl Iterator<Item = Word> + use<> {
-        let Self { space, address, bytes, .. } = *self;
+        let Self {
+            space,
+            address,
+            bytes,
+            ..
+        } = *self;
         (0..bytes.div_ceil(4)).filter_map(move |index| {
             let address = (address? & !3).wrapping_add(4 * index);
             match space {
@@ -95,10 +102,12 @@ impl Instruction {
     }
 
     fn address(&self) -> Option<&Address> {
-        self.operands.iter().find_map(|operand| match &operand.value {
-            Value::Memory(address) => Some(address),
-            _ => None,
-        })
+        self.operands
+            .iter()
+            .find_map(|operand| match &operand.value {
+                Value::Memory(address) => Some(address),
+                _ => None,
+            })
     }
 
     fn bytes(&self) -> u64 {
@@ -119,17 +128,27 @@ impl Step<'_> {
         for (register, suffix) in &address.registers {
             let low = self.read(*register);
             let term = match suffix.strip_prefix('X') {
-                Some(factor) => low.times(factor.parse::<u32>().ok().into()).get().map(u64::from),
+                Some(factor) => low
+                    .times(factor.parse::<u32>().ok().into())
+                    .get()
+                    .map(u64::from),
                 None if wide && suffix != "U32" => {
                     pairs += 1;
                     Bits::pair([low, self.read(register.plus(1))])
                 }
                 None if wide => low.get().map(u64::from),
-                None => low.blend(Bits::ZERO, WINDOW as u32 - 1).get().map(u64::from),
+                None => low
+                    .blend(Bits::ZERO, WINDOW as u32 - 1)
+                    .get()
+                    .map(u64::from),
             };
-            total = total.zip(term).map(|(total, term)| total.wrapping_add(term));
+            total = total
+                .zip(term)
+                .map(|(total, term)| total.wrapping_add(term));
         }
-        total.filter(|_| pairs < 2).map(|it| if wide { it } else { it % WINDOW })
+        total
+            .filter(|_| pairs < 2)
+            .map(|it| if wide { it } else { it % WINDOW })
     }
 
     fn locate(&mut self) -> (Space, Option<u64>) {
@@ -161,9 +180,13 @@ impl Step<'_> {
         let (destinations, sources) = it.split();
         let width = it.widths().0;
         let (space, address) = self.locate();
-        let data = sources.iter().filter(|it| !matches!(it.value, Value::Memory(_)));
+        let data = sources
+            .iter()
+            .filter(|it| !matches!(it.value, Value::Memory(_)));
         let data = data.flat_map(|operand| (0..width).map(move |index| (operand, index)));
-        let data: Vec<Bits> = data.map(|(operand, index)| self.word(operand, index)).collect();
+        let data: Vec<Bits> = data
+            .map(|(operand, index)| self.word(operand, index))
+            .collect();
         let is_atomic = !it.opcode.starts_with("LD") && !it.opcode.starts_with("ST");
         let has_any = |names: &[&str]| names.iter().any(|name| it.has(name));
         let operation = match &it.opcode[..2] {
@@ -171,13 +194,27 @@ impl Step<'_> {
             "ST" => Operation::Store,
             "SY" if it.has("PHASECHK") => Operation::Mbarrier,
             "SY" => Operation::Update,
-            _ if has_any(&["ADD", "OR", "XOR"]) && data.iter().all(|&it| it == Bits::ZERO) => Operation::Load,
-            _ if it.has("CAS") && data.len() == 2 && data[0].get().is_some() && data[0] == data[1] => Operation::Load,
+            _ if has_any(&["ADD", "OR", "XOR"]) && data.iter().all(|&it| it == Bits::ZERO) => {
+                Operation::Load
+            }
+            _ if it.has("CAS")
+                && data.len() == 2
+                && data[0].get().is_some()
+                && data[0] == data[1] =>
+            {
+                Operation::Load
+            }
             _ if has_any(&["CAS", "CAST", "EXCH", "MIN", "MAX", "AND", "OR"]) => Operation::Claim,
             _ => Operation::Update,
         };
         let strong = is_atomic || has_any(&["STRONG", "MMIO"]);
-        let access = Access { operation, space, address, bytes: it.bytes(), strong };
+        let access = Access {
+            operation,
+            space,
+            address,
+            bytes: it.bytes(),
+            strong,
+        };
 
         let mut words = match (space, address) {
             (Space::Local, Some(offset)) => self.access_stack(&access, offset as u32, &data, saves),
@@ -188,13 +225,23 @@ impl Step<'_> {
             // The top bit of an mbarrier is the parity of the phase in progress, and the top bit of
             // the operand that of the phase waited for.
             let parity = |bits: Option<&Bits>| bits?.sign().truth();
-            predicates.push(parity(words.get(1)).zip(parity(data.first())).map(|(a, b)| a != b));
+            predicates.push(
+                parity(words.get(1))
+                    .zip(parity(data.first()))
+                    .map(|(a, b)| a != b),
+            );
         } else if it.has("CAST") || it.opcode == "SYNCS" {
             words.clear(); // These return something other than the old value.
-        } else if let (1 | 2, Some(word), Some(address)) = (access.bytes, words.first_mut(), address) {
+        } else if let (1 | 2, Some(word), Some(address)) =
+            (access.bytes, words.first_mut(), address)
+        {
             let bits = 8 * access.bytes as i32;
             let topmost = Bits::window([*word; 3], 8 * (address % 4) as i32 + bits - 32);
-            let above = if has_any(&["S8", "S16"]) { topmost.sign() } else { Bits::ZERO };
+            let above = if has_any(&["S8", "S16"]) {
+                topmost.sign()
+            } else {
+                Bits::ZERO
+            };
             *word = Bits::window([topmost, above, above], 32 - bits);
         }
         self.write_all(destinations, width, Results { words, predicates });
@@ -208,24 +255,50 @@ impl Step<'_> {
             self.state.forget_variables();
         }
         let block = self.around.identity.map(|(block, _)| block);
-        let given = |word| self.around.memory.iter().find(|it| it.0 == word).map(|it| it.1).into();
-        block.iter().flat_map(|&block| access.words(block)).map(given).collect()
+        let given = |word| {
+            self.around
+                .memory
+                .iter()
+                .find(|it| it.0 == word)
+                .map(|it| it.1)
+                .into()
+        };
+        block
+            .iter()
+            .flat_map(|&block| access.words(block))
+            .map(given)
+            .collect()
     }
 
-    fn access_stack(&mut self, access: &Access, offset: u32, data: &[Bits], saves: bool) -> Vec<Bits> {
+    fn access_stack(
+        &mut self,
+        access: &Access,
+        offset: u32,
+        data: &[Bits],
+        saves: bool,
+    ) -> Vec<Bits> {
         self.effects.class = Class::Copy;
         let shift = 8 * (offset % 4);
         let mask = u32::MAX >> (32 - 8 * access.bytes.min(4)) << shift;
         let mut words = Vec::new();
         for index in 0..access.bytes.div_ceil(4) as usize {
             let at = (offset & !3).wrapping_add(4 * index as u32);
-            let old = self.state.stack.get(&at).map_or(Bits::UNKNOWN, |slot| slot.bits);
+            let old = self
+                .state
+                .stack
+                .get(&at)
+                .map_or(Bits::UNKNOWN, |slot| slot.bits);
             if access.operation == Operation::Load {
-                self.effects.reads.push((Location::Stack(at, mask), old.blend(Bits::ZERO, mask)));
+                self.effects
+                    .reads
+                    .push((Location::Stack(at, mask), old.blend(Bits::ZERO, mask)));
                 words.push(old);
                 continue;
             }
-            let new = data.get(index).copied().filter(|_| access.operation == Operation::Store);
+            let new = data
+                .get(index)
+                .copied()
+                .filter(|_| access.operation == Operation::Store);
             let bits = Bits::window([new.unwrap_or_default(); 3], -(shift as i32)).blend(old, mask);
             self.state.stack.insert(at, Slot { bits, saved: saves });
             self.effects.writes.push(Location::Stack(at, mask));

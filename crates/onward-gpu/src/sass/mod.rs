@@ -57,7 +57,11 @@ impl Instruction {
                 }
             }
             "WARPSYNC" => Sync::Warp {
-                mask: if self.has("ALL") { u32::MAX } else { number(0)? },
+                mask: if self.has("ALL") {
+                    u32::MAX
+                } else {
+                    number(0)?
+                },
                 collective: self.has("COLLECTIVE"),
             },
             "UCGABAR_WAIT" => Sync::Cluster,
@@ -78,6 +82,8 @@ impl Instruction {
 
     /// Whether it starts a copy that completes an mbarrier by itself.
     pub fn copies_in_bulk(&self) -> bool {
-        ["UBLK", "UTMA"].iter().any(|it| self.opcode.starts_with(it))
+        ["UBLK", "UTMA"]
+            .iter()
+            .any(|it| self.opcode.starts_with(it))
     }
 }

@@ -60,14 +60,18 @@ pub enum Location {
 impl Location {
     pub fn overlaps(self, other: Self) -> bool {
         match (self, other) {
-            (Self::Stack(own, mask), Self::Stack(other, other_mask)) => own == other && mask & other_mask != 0,
+            (Self::Stack(own, mask), Self::Stack(other, other_mask)) => {
+                own == other && mask & other_mask != 0
+            }
             _ => self == other,
         }
     }
 
     pub fn covers(self, other: Self) -> bool {
         match (self, other) {
-            (Self::Stack(own, mask), Self::Stack(other, other_mask)) => own == other && !mask & other_mask == 0,
+            (Self::Stack(own, mask), Self::Stack(other, other_mask)) => {
+                own == other && !mask & other_mask == 0
+            }
             _ => self == other,
         }
     }

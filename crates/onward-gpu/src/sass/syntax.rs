@@ -55,8 +55,8 @@ pub(super) struct Address {
 
 /// The opcodes whose uniform variant has a `U` in front.
 const UNIFORM: [&str; 19] = [
-    "MOV", "SEL", "IADD3", "IMAD", "ISETP", "LEA", "LOP3", "PLOP3", "PRMT", "SHF", "LDC", "POPC", "FLO",
-    "BREV", "BMSK", "SGXT", "VIMNMX", "IABS", "CLEA",
+    "MOV", "SEL", "IADD3", "IMAD", "ISETP", "LEA", "LOP3", "PLOP3", "PRMT", "SHF", "LDC", "POPC",
+    "FLO", "BREV", "BMSK", "SGXT", "VIMNMX", "IABS", "CLEA",
 ];
 
 impl Instruction {
@@ -108,10 +108,15 @@ impl Operand {
     fn parse(text: &str) -> Self {
         let text = text.replace(".reuse", "");
         let number = integer(&text).map(Value::Integer);
-        let is_decimal = text.trim_start_matches(['+', '-']).starts_with(|it: char| it.is_ascii_digit() || it == 'I');
+        let is_decimal = text
+            .trim_start_matches(['+', '-'])
+            .starts_with(|it: char| it.is_ascii_digit() || it == 'I');
         let float = || text.parse().ok().filter(|_| is_decimal).map(Value::Float);
         if let Some(value) = number.or_else(float) {
-            return Self { value, ..Self::default() };
+            return Self {
+                value,
+                ..Self::default()
+            };
         }
         let bare = text.trim_start_matches(['-', '~', '!']);
         Self {
@@ -154,7 +159,10 @@ impl Value {
     fn parse(text: &str) -> Option<Self> {
         if let Some(constant) = text.strip_prefix("c[") {
             let (bank, address) = constant.strip_suffix(']')?.split_once("][")?;
-            return Some(Self::Constant(integer(bank)? as u32, Address::parse(address)));
+            return Some(Self::Constant(
+                integer(bank)? as u32,
+                Address::parse(address),
+            ));
         }
         if let Some((prefix, address)) = text.strip_suffix(']').and_then(|it| it.rsplit_once('[')) {
             // A descriptor only says how the access is cached.
@@ -176,7 +184,10 @@ impl Value {
 
 impl Address {
     fn parse(text: &str) -> Self {
-        let mut address = Self { registers: Vec::new(), offset: Some(0) };
+        let mut address = Self {
+            registers: Vec::new(),
+            offset: Some(0),
+        };
         for term in text.split('+') {
             let (name, suffix) = term.split_once('.').unwrap_or((term, ""));
             match Register::parse(name) {
