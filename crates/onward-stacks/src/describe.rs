@@ -90,7 +90,9 @@ impl Space<'_> {
         let info = (detail == Detail::Lines)
             .then(|| image.module.debug_info(self.target))
             .flatten();
-        let mut scopes = info.map(|info| info.scopes(offset)).unwrap_or_default();
+        let mut scopes = info
+            .map(|info| info.scopes(offset, self.target))
+            .unwrap_or_default();
         if scopes.is_empty() {
             scopes.push(Scope::default());
         }

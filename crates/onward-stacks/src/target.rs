@@ -47,7 +47,7 @@ impl Mapping {
 
 /// A process's memory, fetched a page at a time and kept, since each fetch is a system call.
 pub(crate) struct Memory<'a> {
-    target: &'a dyn Target,
+    pub target: &'a dyn Target,
     pages: RefCell<HashMap<u64, Option<Vec<u8>>>>,
 }
 

@@ -22,12 +22,13 @@ pub struct Unit {
 }
 
 impl Unit {
+    pub(super) fn new(dwarf: Arc<Dwarf>, unit: gimli::Unit<Reader>) -> Self {
+        let unit = Arc::new(unit);
+        Self { dwarf, unit }
+    }
+
     pub(super) fn parse(dwarf: &Arc<Dwarf>, header: gimli::UnitHeader<Reader>) -> Option<Self> {
-        let unit = Arc::new(dwarf.unit(header).ok()?);
-        Some(Self {
-            dwarf: dwarf.clone(),
-            unit,
-        })
+        Some(Self::new(dwarf.clone(), dwarf.unit(header).ok()?))
     }
 
     pub fn get(&self) -> UnitRef<'_, Reader> {

@@ -14,9 +14,9 @@ use std::sync::Arc;
 use gimli::{AttributeValue, DebugInfoOffset, UnitOffset};
 
 pub use self::entry::{Die, Unit};
-use crate::Language;
 use crate::elf::{self, Elf, Reader};
 use crate::names::Name;
+use crate::{Language, Target};
 
 type Dwarf = gimli::Dwarf<Reader>;
 
@@ -48,8 +48,10 @@ impl Scope {
 impl DebugInfo {
     pub fn read(elf: &Elf, supplement: Option<Elf>) -> Option<Self> {
         elf.has_section(".debug_info").then_some(())?;
-        let mut dwarf = sections(elf)?;
-        dwarf.sup = supplement.as_ref().and_then(sections).map(Arc::new);
+        let mut dwarf = sections(elf, |id| Some(id.name()))?;
+        dwarf.sup = supplement
+            .and_then(|elf| sections(&elf, |id| Some(id.name())))
+            .map(Arc::new);
         let listed = dwarf
             .debug_aranges
             .headers()
@@ -77,16 +79,16 @@ impl DebugInfo {
     }
 
     /// The unit that describes the code at `address`.
-    pub fn unit_at(&self, address: u64) -> Option<Unit> {
-        Some(self.code_at(address)?.unit.clone())
+    pub fn unit_at(&self, address: u64, target: &dyn Target) -> Option<Unit> {
+        Some(self.code_at(address, target)?.entries.clone())
     }
 
     /// The functions in progress at `address`, innermost first.
-    pub fn scopes(&self, address: u64) -> Vec<Scope> {
-        (self.code_at(address)).map_or_else(Vec::new, |code| code.scopes(address))
+    pub fn scopes(&self, address: u64, target: &dyn Target) -> Vec<Scope> {
+        (self.code_at(address, target)).map_or_else(Vec::new, |code| code.scopes(address))
     }
 
-    fn code_at(&self, address: u64) -> Option<Arc<Code>> {
+    fn code_at(&self, address: u64, target: &dyn Target) -> Option<Arc<Code>> {
         let unlisted = || {
             self.unlisted
                 .get_or_init(|| self.index_unlisted())
@@ -95,7 +97,7 @@ impl DebugInfo {
         let offset = self.listed.get(address).or_else(unlisted)?;
         let parse = || {
             let unit = Unit::parse(&self.dwarf, self.dwarf.unit_header(offset).ok()?)?;
-            Some(Arc::new(Code::new(unit)))
+            Some(Arc::new(Code::new(unit, target)))
         };
         self.parsed
             .borrow_mut()
@@ -121,11 +123,11 @@ impl DebugInfo {
     }
 }
 
-fn sections(elf: &Elf) -> Option<Dwarf> {
+fn sections(elf: &Elf, name: fn(gimli::SectionId) -> Option<&'static str>) -> Option<Dwarf> {
     use gimli::SectionId::{DebugMacinfo, DebugMacro, DebugNames, DebugTypes};
     let load = |id| {
         let wanted = !matches!(id, DebugMacinfo | DebugMacro | DebugNames | DebugTypes);
-        let section = wanted.then(|| elf.section(id.name())).flatten();
+        let section = wanted.then(|| elf.section(name(id)?)).flatten();
         Ok::<_, ()>(section.map_or_else(|| elf::reader(Vec::new()), |(_, bytes)| bytes))
     };
     Dwarf::load(load).ok()
@@ -141,13 +143,16 @@ struct Line {
 /// One unit's functions and lines.
 struct Code {
     unit: Unit,
+    /// The same unit, unless `-gsplit-dwarf` has moved its entries to a file of their own.
+    entries: Unit,
     functions: RangeMap<UnitOffset>,
     lines: RangeMap<Line>,
 }
 
 impl Code {
-    fn new(unit: Unit) -> Self {
-        let functions = unit
+    fn new(unit: Unit, target: &dyn Target) -> Self {
+        let entries = split_unit(&unit, target).unwrap_or_else(|| unit.clone());
+        let functions = entries
             .with_tag(gimli::DW_TAG_subprogram)
             .flat_map(|function| {
                 (function.ranges().into_iter()).map(move |range| (range, function.entry.offset))
@@ -156,11 +161,15 @@ impl Code {
             functions: RangeMap::new(functions),
             lines: RangeMap::new(lines(&unit)),
             unit,
+            entries,
         }
     }
 
     fn scopes(&self, address: u64) -> Vec<Scope> {
-        let physical = self.functions.get(address).and_then(|it| self.unit.die(it));
+        let physical = self
+            .functions
+            .get(address)
+            .and_then(|it| self.entries.die(it));
         let mut functions: Vec<_> = std::iter::successors(physical, |outer| {
             let mut blocks = outer
                 .blocks_at(address)
@@ -171,7 +180,7 @@ impl Code {
         .map(Some)
         .collect();
         functions.resize(functions.len().max(1), None);
-        let (language, mut line) = (self.unit.language(), self.lines.get(address));
+        let (language, mut line) = (self.entries.language(), self.lines.get(address));
         let scopes = functions.into_iter().rev().map(|function| {
             // An inlined function records the line of its call, which is where its caller stands.
             let reached = std::mem::replace(&mut line, function.as_ref().and_then(call_line));
@@ -199,13 +208,29 @@ impl Code {
             folder,
             Some(file.path_name()),
         ];
-        // An absolute part replaces those before it.
-        let path: PathBuf = parts
-            .into_iter()
-            .filter_map(|part| self.unit.text(part?))
-            .collect();
-        Some(path.to_string_lossy().into_owned())
+        Some(join(&self.unit, parts).to_string_lossy().into_owned())
     }
+}
+
+/// The unit in the `.dwo` file that `skeleton` names, if that is from the same compilation.
+fn split_unit(skeleton: &Unit, target: &dyn Target) -> Option<Unit> {
+    let parent = skeleton.get();
+    let folder = parent.comp_dir.clone().map(AttributeValue::String);
+    let parts = [folder, Some(parent.dwo_name().ok()??)];
+    let file = Elf::map(&target.open(&join(skeleton, parts))?)?;
+    let mut dwarf = sections(&file, gimli::SectionId::dwo_name)?;
+    dwarf.make_dwo(parent.dwarf);
+    let mut unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+    unit.copy_relocated_attributes(&parent);
+    (unit.dwo_id == parent.dwo_id).then(|| Unit::new(Arc::new(dwarf), unit))
+}
+
+/// The path made of those `parts` that exist. An absolute one replaces those before it.
+fn join(unit: &Unit, parts: impl IntoIterator<Item = Option<AttributeValue<Reader>>>) -> PathBuf {
+    parts
+        .into_iter()
+        .filter_map(|part| unit.text(part?))
+        .collect()
 }
 
 fn call_line(inlined: &Die) -> Option<Line> {

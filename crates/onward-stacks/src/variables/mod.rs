@@ -5,7 +5,7 @@ mod types;
 use gimli::{AttributeValue, EvaluationResult, Location};
 
 use self::types::{Path, pointee, type_of};
-use crate::dwarf::{DebugInfo, Die};
+use crate::dwarf::{DebugInfo, Die, Unit};
 use crate::elf::Reader;
 use crate::space::Image;
 use crate::target::Memory;
@@ -62,7 +62,9 @@ impl Space<'_> {
         }
         let offset = image.in_file(address) - symbol.range.start;
         let typed = image.module.debug_info(self.target).and_then(|info| {
-            let near = stack.iter().map(|frame| image.in_file(frame.address()));
+            let near = stack
+                .iter()
+                .filter_map(|it| info.unit_at(image.in_file(it.address()), self.target));
             let variable = find_global(&info, symbol.range.start, near)?;
             let path = Path::new(&variable).within(&type_of(&variable)?, offset, false, 0)?;
             Some((variable.name()?, path))
@@ -95,10 +97,10 @@ impl Space<'_> {
     }
 }
 
-/// The variable at `address` in the file. `near` are addresses of code that probably uses it.
-fn find_global(info: &DebugInfo, address: u64, near: impl Iterator<Item = u64>) -> Option<Die> {
-    let mut likely: Vec<_> = near.filter_map(|pc| info.unit_at(pc)).collect();
-    likely.dedup_by_key(|unit| unit.get().header.offset());
+/// The variable at `address` in the file. It is probably in one of the units `near`.
+fn find_global(info: &DebugInfo, address: u64, near: impl Iterator<Item = Unit>) -> Option<Die> {
+    let mut likely: Vec<_> = near.collect();
+    likely.dedup_by_key(|unit| (unit.get().header.offset(), unit.get().dwo_id));
     likely
         .into_iter()
         .chain(info.units(MOST_SEARCHED))
@@ -145,7 +147,7 @@ impl Activation<'_> {
     /// The frame base, and the user's variables that are in scope, the innermost function's first.
     fn variables(&self, info: &DebugInfo) -> (Option<u64>, Vec<Die>) {
         let pc = self.image.in_file(self.frame.address());
-        let scopes = info.scopes(pc);
+        let scopes = info.scopes(pc, self.memory.target);
         let base = scopes.last().and_then(|physical| {
             match self.locate(physical.function.as_ref()?, gimli::DW_AT_frame_base, None)? {
                 Location::Address { address } => Some(address),

@@ -25,6 +25,8 @@ fn any_build_unwinds_from_the_program_counter_and_stack_pointer() {
         "gcc -g -O2 -fno-omit-frame-pointer -no-pie",
         "gcc -g -O2 -fno-asynchronous-unwind-tables -gz",
         "gcc -gdwarf-4 -O2 -flto",
+        "gcc -g -O2 -gsplit-dwarf",
+        "clang-19 -g -O2 -gsplit-dwarf",
         "clang-19 -g -O0",
         "clang-19 -g -O2",
     ] {
