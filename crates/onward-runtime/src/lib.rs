@@ -11,6 +11,7 @@
 compile_error!("Onward runs on x86-64 Linux");
 
 mod arch;
+pub mod blocking;
 mod fork;
 mod link;
 mod locks;

@@ -26,7 +26,7 @@ pub(crate) enum Look {
 }
 
 /// A record that says only what kind of wait this is.
-pub(crate) fn record(kind: Kind) -> Record {
+pub fn record(kind: Kind) -> Record {
     Record {
         kind: kind as u32,
         ..Record::default()

@@ -147,10 +147,18 @@ pub enum Kind {
     /// The runtime's start-up, which another thread is running. `object` is a lock word that
     /// names it.
     StartUp = 15,
+    /// Work in a queue of the emulated device. `object` is a lock word that names the thread which
+    /// does that work, and ends the wait. `detail[0]` is the queue's `async` argument, as an `i64`.
+    Queue = 16,
+    /// Work on a GPU, which ends the wait. `region_code` is the host's version of the region that
+    /// was launched last, and the label names its kernel. `detail[0]` is as for [`Kind::Queue`].
+    Gpu = 17,
+    /// The thread of an empty queue. Any thread may give it work, and it is a service thread.
+    IdleQueue = 18,
 }
 
 impl Kind {
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 18] = [
         Self::Lock,
         Self::NestLock,
         Self::Critical,
@@ -166,6 +174,9 @@ impl Kind {
         Self::Ordered,
         Self::Doacross,
         Self::StartUp,
+        Self::Queue,
+        Self::Gpu,
+        Self::IdleQueue,
     ];
 }
 

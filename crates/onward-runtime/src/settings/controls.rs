@@ -31,6 +31,8 @@ pub struct Controls {
     pub max_active_levels: u8,
     /// Whether a region may get fewer threads than it asks for, to match the cores.
     pub dynamic: bool,
+    /// Whether the task is part of a `target` region on the emulated device.
+    pub on_device: bool,
 }
 
 impl Controls {
@@ -46,6 +48,7 @@ impl Controls {
             bind: Bind::False,
             max_active_levels: 1,
             dynamic: false,
+            on_device: false,
         }
     }
 

@@ -9,7 +9,7 @@ use onward_waits::Record;
 pub(crate) use crate::arch::{Padded, fence_after_rmw};
 
 /// What a sleeper tells the kernel and the doctor.
-pub(crate) enum Reason {
+pub enum Reason {
     /// A wait that only its event ends.
     Recorded(Record),
     /// A recorded wait that its caller takes stock of after a while.
@@ -19,7 +19,7 @@ pub(crate) enum Reason {
 }
 
 /// The time since an arbitrary start, which the futex's deadlines also count from.
-pub(crate) fn now() -> Duration {
+pub fn now() -> Duration {
     let mut time = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,

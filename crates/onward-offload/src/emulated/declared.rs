@@ -1,0 +1,109 @@
+//! The variables that `declare` directives put on the device.
+//!
+//! A program that was built for no GPU registers nothing. But GCC still lists those variables in a
+//! section of each module, which only the module's file says how to find.
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::slice;
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
+use elf::ElfStream;
+use elf::endian::NativeEndian;
+
+use crate::images::{self, Image, Images, Variable};
+
+#[derive(Default)]
+pub(super) struct Declared(ArcSwapOption<Scan>);
+
+struct Scan {
+    changes: u64,
+    images: Images,
+}
+
+/// Shows `visit` each loaded module, until it returns false.
+fn each_module(mut visit: impl FnMut(&libc::dl_phdr_info) -> bool) {
+    type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> bool;
+    unsafe extern "C" fn step(
+        module: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a module, and the pointer that it was given below.
+        c_int::from(!unsafe { (*visit.cast::<Visit<'_>>())(&*module) })
+    }
+    let mut visit: Visit<'_> = &mut visit;
+    // SAFETY: `step` expects that pointer, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(step), (&raw mut visit).cast()) };
+}
+
+fn read(module: &libc::dl_phdr_info) -> Option<Image> {
+    // SAFETY: the loader keeps the name and the headers while it shows the module.
+    let (name, segments) = unsafe {
+        (
+            CStr::from_ptr(module.dlpi_name),
+            slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()),
+        )
+    };
+    let path = match name.to_bytes() {
+        [] => PathBuf::from("/proc/self/exe"),
+        name => Path::new(OsStr::from_bytes(name)).into(),
+    };
+    let mut file = ElfStream::<NativeEndian, _>::open_stream(File::open(path).ok()?).ok()?;
+    let section = *file.section_header_by_name(".gnu.offload_vars").ok()??;
+    // The file may have been replaced since it was loaded.
+    segments.iter().find(|segment| {
+        segment.p_type == libc::PT_LOAD
+            && segment.p_vaddr <= section.sh_addr
+            && section.sh_addr.saturating_add(section.sh_size) <= segment.p_vaddr + segment.p_memsz
+    })?;
+    let id = (module.dlpi_addr + section.sh_addr) as usize;
+    // SAFETY: the section is loaded, and holds pairs of words.
+    let rows = unsafe {
+        slice::from_raw_parts(
+            id as *const [usize; 2],
+            section.sh_size as usize / size_of::<[usize; 2]>(),
+        )
+    };
+    // The host's code reaches a `link` variable directly, like any other.
+    let variable = |&row| Variable {
+        is_link: false,
+        ..Variable::from_row(row, c"")
+    };
+    Some(Image {
+        id,
+        variables: rows.iter().map(variable).collect(),
+        ..Image::default()
+    })
+}
+
+impl Declared {
+    pub fn images(&self) -> Images {
+        let mut changes = 0;
+        each_module(|module| {
+            changes = module.dlpi_adds + module.dlpi_subs;
+            false
+        });
+        let known = match &*self.0.load() {
+            Some(scan) if scan.changes == changes => return scan.images.clone(),
+            scan => scan.as_ref().and_then(|scan| scan.images.clone()),
+        };
+        let mut found = Vec::new();
+        each_module(|module| {
+            found.extend(read(module).map(|image| {
+                let same = images::each(&known).find(|old| old.variables == image.variables);
+                same.cloned().unwrap_or_else(|| image.into())
+            }));
+            true
+        });
+        let images = Some(Arc::new(found));
+        self.0.store(Some(Arc::new(Scan {
+            changes,
+            images: images.clone(),
+        })));
+        images
+    }
+}

@@ -1,0 +1,84 @@
+//! The code and variables that the program's modules have for devices.
+
+use std::ffi::CStr;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
+
+/// A variable that a `declare` directive puts on the device.
+#[derive(Clone, PartialEq)]
+pub struct Variable {
+    /// Where it is on the host.
+    pub host: Range<usize>,
+    /// Whether the device has only a pointer, to be set when the variable is mapped.
+    pub is_link: bool,
+    /// Its name in the PTX.
+    pub name: &'static CStr,
+}
+
+impl Variable {
+    /// Reads a row of GCC's table of variables: an address, and a size whose top bit means `link`.
+    pub fn from_row([start, size]: [usize; 2], name: &'static CStr) -> Self {
+        let bytes = size & isize::MAX as usize;
+        Self {
+            host: start..start.saturating_add(bytes),
+            is_link: bytes != size,
+            name,
+        }
+    }
+}
+
+/// The device's version of a compute region.
+pub struct Entry {
+    /// The host's version.
+    pub code: usize,
+    /// Its name in the PTX.
+    pub name: &'static CStr,
+    /// The gangs, workers and vector length that it was compiled for. Zero allows any.
+    pub size: [u32; 3],
+}
+
+/// What one executable or shared library has for devices. Its text is in that module, and so must
+/// not be read once the image is unregistered.
+#[derive(Default)]
+pub struct Image {
+    /// Tells it from the others.
+    pub id: usize,
+    /// The units of PTX to be linked.
+    pub ptx: Vec<&'static CStr>,
+    /// Its compute regions.
+    pub entries: Vec<Entry>,
+    /// Its declared variables.
+    pub variables: Vec<Variable>,
+}
+
+/// The images at one moment.
+pub(crate) type Images = Option<Arc<Vec<Arc<Image>>>>;
+
+/// Replaced whole, so that a constructor, a destructor or a fork never meets a lock. Each device
+/// catches up when it is next used.
+static REGISTERED: ArcSwapOption<Vec<Arc<Image>>> = ArcSwapOption::const_empty();
+
+/// Offers a module's code to the GPUs.
+pub fn register(image: Image) {
+    let image = Arc::new(image);
+    REGISTERED.rcu(|old| Some(Arc::new(each(old).chain([&image]).cloned().collect())));
+}
+
+/// Withdraws the image of a module that is being unloaded.
+pub fn unregister(id: usize) {
+    REGISTERED.rcu(|old| {
+        Some(Arc::new(
+            each(old).filter(|image| image.id != id).cloned().collect(),
+        ))
+    });
+}
+
+pub(crate) fn registered() -> Images {
+    REGISTERED.load_full()
+}
+
+pub(crate) fn each(images: &Images) -> impl Iterator<Item = &Arc<Image>> {
+    images.iter().flat_map(|images| images.iter())
+}

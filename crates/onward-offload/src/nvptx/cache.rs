@@ -1,0 +1,91 @@
+//! Linked code, kept on disk between runs.
+//!
+//! A file is the key, a checksum and the cubin. The key picks one of a fixed number of names, which
+//! bounds the cache with no need to prune it. It only saves time, so every failure is a miss.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::{env, fs, process};
+
+/// At the 1 to 2 MB of a typical OpenMP program, about as large as the driver's own cache.
+const FILES: u64 = 256;
+
+pub(super) struct Place {
+    path: PathBuf,
+    key: u64,
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Place {
+    /// Where the code that is made from `inputs` belongs, unless there is to be no cache.
+    pub fn of(inputs: impl Hash) -> Option<Self> {
+        // SAFETY: `getauxval` has no preconditions.
+        let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+        if is_privileged || env::var_os("CUDA_CACHE_DISABLE").is_some_and(|value| value == "1") {
+            return None;
+        }
+        let folder = |name| {
+            env::var_os(name)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
+        let base = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")))?;
+        Some(Self::within(&base.join("onward-kernels"), inputs))
+    }
+
+    fn within(folder: &Path, inputs: impl Hash) -> Self {
+        let key = hash(inputs);
+        let path = folder.join(format!("{:02x}", key % FILES));
+        Self { path, key }
+    }
+
+    fn header(&self, cubin: &[u8]) -> [[u8; 8]; 2] {
+        [self.key, hash(cubin)].map(u64::to_le_bytes)
+    }
+
+    pub fn read(&self) -> Option<Vec<u8>> {
+        let file = fs::read(&self.path).ok()?;
+        let (header, cubin) = file.split_first_chunk::<16>()?;
+        (header == self.header(cubin).as_flattened()).then(|| cubin.to_vec())
+    }
+
+    pub fn write(&self, cubin: &[u8]) {
+        let draft = self.path.with_extension(process::id().to_string());
+        let written = fs::create_dir_all(self.path.with_file_name(""))
+            .and_then(|()| fs::write(&draft, [self.header(cubin).as_flattened(), cubin].concat()))
+            .and_then(|()| fs::rename(&draft, &self.path));
+        if written.is_err() {
+            let _ = fs::remove_file(draft);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_file_of_the_same_key_is_a_hit() {
+        let folder = env::temp_dir().join(format!("onward-cache-{}", process::id()));
+        let place = Place::within(&folder, "ptx");
+        assert_eq!(place.read(), None);
+        place.write(b"cubin");
+        assert_eq!(place.read().as_deref(), Some(&b"cubin"[..]));
+
+        let rival = Place {
+            path: place.path.clone(),
+            key: place.key + FILES,
+        };
+        assert_eq!(rival.read(), None);
+
+        let file = fs::read(&place.path).unwrap();
+        fs::write(&place.path, &file[..file.len() - 1]).unwrap();
+        assert_eq!(place.read(), None);
+        fs::remove_dir_all(folder).unwrap();
+    }
+}

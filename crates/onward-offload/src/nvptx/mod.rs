@@ -1,0 +1,254 @@
+//! An Nvidia GPU that runs the PTX which GCC embeds.
+
+mod cache;
+mod pool;
+mod size;
+mod stream;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::CStr;
+use std::ops::Range;
+use std::sync::Arc;
+
+use onward_runtime::blocking::Mutex;
+use onward_runtime::settings::settings;
+
+use crate::backend::{Backend, Block, Stream};
+use crate::cuda::{self, Attribute, Context, Function, Gpu, Memory, Module};
+use crate::error::bail;
+use crate::images::{self, Image, Images};
+use crate::{Error, Kernel, Region, Result, Shape};
+use pool::Pool;
+use size::Limits;
+pub(crate) use stream::GpuStream;
+
+/// The driver's highest level, and its default.
+const FULL_OPTIMISATION: u32 = 4;
+
+pub(crate) struct Nvptx {
+    pub context: Context,
+    number: u32,
+    multiprocessors: u32,
+    /// `GOMP_OPENACC_DIM`.
+    default_size: [u32; 3],
+    pool: Pool,
+    code: Mutex<Code>,
+    /// The stacks of OpenMP threads. Regions share them, as the default stream runs one at a time.
+    stacks: Mutex<Option<Memory>>,
+}
+
+#[derive(Default)]
+struct Code {
+    modules: BTreeMap<usize, Module>,
+    /// By the address of the host's version.
+    entries: BTreeMap<usize, Arc<Loaded>>,
+}
+
+struct Loaded {
+    function: Function,
+    name: Arc<CStr>,
+    size: [u32; 3],
+}
+
+/// Memory that goes back to the pool.
+struct Lease(Arc<Nvptx>, Option<Memory>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(memory) = self.1.take() {
+            self.0.pool.put(memory);
+        }
+    }
+}
+
+/// Reads `GANGS:WORKERS:VECTOR`, of which any may be left out.
+fn default_size() -> Result<[u32; 3]> {
+    let text = env::var("GOMP_OPENACC_DIM").unwrap_or_default();
+    let mut size = [0; 3];
+    for (number, part) in size.iter_mut().zip(text.splitn(3, ':')) {
+        match part.parse() {
+            Ok(value) => *number = value,
+            Err(_) if part.is_empty() => {}
+            Err(_) => bail!("GOMP_OPENACC_DIM is {text:?}, and must be GANGS:WORKERS:VECTOR"),
+        }
+    }
+    // GCC's code has its vector length compiled in, or expects a warp.
+    Ok([size[0], size[1], 0])
+}
+
+fn optimisation_level() -> Result<u32> {
+    let text = env::var("GOMP_NVPTX_JIT").unwrap_or_default();
+    match text.trim().as_bytes() {
+        [] => Ok(FULL_OPTIMISATION),
+        [b'-', b'O', level @ b'0'..=b'4'] => Ok((level - b'0').into()),
+        _ => bail!("GOMP_NVPTX_JIT is {text:?}, and must be one of -O0 to -O4"),
+    }
+}
+
+impl Nvptx {
+    pub fn open(gpu: Gpu, number: u32) -> Result<Self> {
+        let context = gpu.open()?;
+        Ok(Self {
+            number,
+            multiprocessors: gpu.attribute(Attribute::Multiprocessors)?,
+            default_size: default_size()?,
+            pool: Pool::new(&context)?,
+            code: Mutex::default(),
+            stacks: Mutex::default(),
+            context,
+        })
+    }
+
+    fn compile(&self, image: &Image) -> Result<Module> {
+        let (gpu, level) = (self.context.gpu(), optimisation_level()?);
+        let capability = [
+            gpu.attribute(Attribute::CapabilityMajor)?,
+            gpu.attribute(Attribute::CapabilityMinor)?,
+        ];
+        let place = cache::Place::of((&image.ptx, level, capability, cuda::driver_version()?));
+        // SAFETY: a cubin from the cache matches its checksum.
+        let cached = |cubin: Vec<u8>| unsafe { self.context.load(&cubin) }.ok();
+        if let Some(module) = place.as_ref().and_then(cache::Place::read).and_then(cached) {
+            return Ok(module);
+        }
+        let failed = |error| {
+            Error(format!(
+                "cannot compile the program for GPU {}: {error}",
+                self.number
+            ))
+        };
+        let cubin = self.context.link(&image.ptx, level).map_err(failed)?;
+        if let Some(place) = place {
+            place.write(&cubin);
+        }
+        // SAFETY: the driver has just made it.
+        unsafe { self.context.load(&cubin) }.map_err(failed)
+    }
+
+    /// Sets the variables through which GCC's device library learns about its device.
+    fn introduce(&self, module: &Module) -> Result<()> {
+        let tick = 1e-3 / f64::from(self.context.gpu().attribute(Attribute::ClockRate)?);
+        let facts: [(_, &[u8]); 2] = [
+            (c"__gomp_device_num", &self.number.to_ne_bytes()),
+            (c"__nvptx_clocktick", &tick.to_ne_bytes()),
+        ];
+        for (name, value) in facts {
+            if let Ok(variable) = module.variable(name)
+                && variable.len() == value.len()
+            {
+                // SAFETY: the sizes match, and the value is read before this returns.
+                unsafe {
+                    self.context.default_stream().upload(
+                        variable.start,
+                        value.as_ptr(),
+                        value.len(),
+                    )
+                }?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entry(&self, code: usize) -> Option<Arc<Loaded>> {
+        self.code.lock().entries.get(&code).cloned()
+    }
+}
+
+impl Backend for Nvptx {
+    fn free_memory(&self) -> Result<usize> {
+        let stacks = self.stacks.lock().as_ref().map_or(0, Memory::size);
+        Ok(self.context.free_memory()? + self.pool.spare_bytes() + stacks)
+    }
+
+    fn allocate(self: Arc<Self>, size: usize, align: usize) -> Result<Option<Block>> {
+        let padded = size.saturating_add(align.saturating_sub(Memory::ALIGNMENT));
+        let mut memory = self.pool.take(padded)?;
+        if memory.is_none() && self.stacks.lock().take().is_some() {
+            memory = self.pool.take(padded)?;
+        }
+        Ok(memory.map(|memory| Block {
+            address: memory.address().next_multiple_of(align),
+            size,
+            _owner: Box::new(Lease(self, Some(memory))),
+        }))
+    }
+
+    fn extent(&self, address: usize) -> Option<Range<usize>> {
+        self.context.extent(address)
+    }
+
+    fn images(&self) -> Images {
+        images::registered()
+    }
+
+    fn load(&self, image: &Image) -> Result<Vec<usize>> {
+        let module = self.compile(image)?;
+        self.introduce(&module)?;
+        let mut code = self.code.lock();
+        for entry in &image.entries {
+            let loaded = Loaded {
+                function: module.function(entry.name)?,
+                name: entry.name.into(),
+                size: entry.size,
+            };
+            code.entries.insert(entry.code, Arc::new(loaded));
+        }
+        let mut addresses = Vec::new();
+        for variable in &image.variables {
+            let (there, here) = (module.variable(variable.name)?, variable.host.len());
+            if !variable.is_link && there.len() != here {
+                bail!(
+                    "{:?} has {here} bytes on the host and {} on the GPU",
+                    variable.name,
+                    there.len()
+                );
+            }
+            addresses.push(there.start);
+        }
+        code.modules.insert(image.id, module);
+        Ok(addresses)
+    }
+
+    fn unload(&self, image: &Image) {
+        let mut code = self.code.lock();
+        for entry in &image.entries {
+            code.entries.remove(&entry.code);
+        }
+        code.modules.remove(&image.id);
+    }
+
+    fn prepare(&self, region: Region) -> Result<Option<Kernel>> {
+        let Some(entry) = self.entry(region.code) else {
+            return Ok(None);
+        };
+        let limits = Limits {
+            threads: entry.function.most_threads(),
+            resident: |threads| {
+                Ok(entry.function.resident_blocks(threads, 0)? * self.multiprocessors)
+            },
+        };
+        let size = match region.shape {
+            Shape::Gangs(asked) => limits.gangs([entry.size, asked, self.default_size]),
+            Shape::Teams(0, 0) => limits.teams(settings().teams(), settings().teams_thread_limit()),
+            Shape::Teams(0, threads) => limits.teams(settings().teams(), threads),
+            Shape::Teams(teams, 0) => limits.teams(teams, settings().teams_thread_limit()),
+            Shape::Teams(teams, threads) => limits.teams(teams, threads),
+        };
+        let size =
+            size.map_err(|error| Error(format!("cannot launch {:?}. {error}", entry.name)))?;
+        Ok(Some(Kernel {
+            region,
+            name: entry.name.clone(),
+            size,
+        }))
+    }
+
+    fn stream(self: Arc<Self>, queue: Option<i32>) -> Result<Box<dyn Stream>> {
+        let stream = match queue {
+            Some(_) => self.context.new_stream()?,
+            None => self.context.default_stream(),
+        };
+        Ok(Box::new(GpuStream::new(self, stream, queue)))
+    }
+}

@@ -1,0 +1,109 @@
+//! How many blocks and threads a region gets.
+//!
+//! GCC's code makes a gang or a team one block, and a worker or an OpenMP thread one row of it.
+
+use crate::Result;
+use crate::error::bail;
+
+const WARP: u32 = 32;
+
+/// A block has 16 barriers. GCC's code takes one, and one for each worker that spans several warps.
+const MOST_WIDE_WORKERS: u32 = 15;
+
+/// Twice as many gangs as fit at once, so that those which finish early leave no gap.
+const GANGS_PER_WARP: u32 = 2;
+
+/// Enough threads to share the cost of starting a team, and few enough to leave room for others.
+const THREADS_PER_TEAM: u32 = 8;
+
+/// What the GPU allows a kernel.
+pub(super) struct Limits<F> {
+    /// The most threads in a block.
+    pub threads: u32,
+    /// Gives how many blocks of so many threads the whole GPU holds at once.
+    pub resident: F,
+}
+
+fn or(asked: u32, default: u32) -> u32 {
+    if asked == 0 { default } else { asked }
+}
+
+impl<F: Fn(u32) -> Result<u32>> Limits<F> {
+    /// Each number is the one that was compiled in, or asked for, or set as the default, if any is.
+    pub fn gangs(&self, choices: [[u32; 3]; 3]) -> Result<[u32; 3]> {
+        let [gangs, workers, vector] = [0, 1, 2].map(|axis| {
+            choices
+                .iter()
+                .fold(0, |chosen, size| or(chosen, size[axis]))
+        });
+        let vector = or(vector, WARP);
+        let barriers_allow = if vector > WARP {
+            MOST_WIDE_WORKERS
+        } else {
+            u32::MAX
+        };
+        let workers = or(workers, (self.threads / vector).clamp(1, barriers_allow));
+        let threads = workers.saturating_mul(vector);
+        if threads > self.threads {
+            bail!(
+                "The Nvidia accelerator has insufficient resources for {workers} workers of vector \
+                 length {vector}: this region can have {} threads in a gang",
+                self.threads
+            );
+        }
+        if workers > barriers_allow {
+            bail!(
+                "The Nvidia accelerator has insufficient barrier resources for {workers} workers of \
+                 vector length {vector}: use {MOST_WIDE_WORKERS} workers, or a length of {WARP}"
+            );
+        }
+        let gangs = match gangs {
+            0 => (self.resident)(threads)? * threads.div_ceil(WARP) * GANGS_PER_WARP,
+            gangs => gangs,
+        };
+        Ok([gangs, workers, vector])
+    }
+
+    /// Blocks take turns at the teams, so no more are launched than fit at once.
+    pub fn teams(&self, teams: u32, threads: u32) -> Result<[u32; 3]> {
+        let threads = or(threads, THREADS_PER_TEAM).min(self.threads / WARP);
+        let resident = (self.resident)(threads * WARP)?;
+        Ok([or(teams, resident).min(resident), threads, WARP])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn limits() -> Limits<impl Fn(u32) -> Result<u32>> {
+        Limits {
+            threads: 768,
+            resident: |threads| Ok(10 * (2048 / threads)),
+        }
+    }
+
+    #[test]
+    fn what_was_compiled_in_comes_first() {
+        let size = limits()
+            .gangs([[0, 1, 32], [7, 4, 128], [9, 9, 9]])
+            .unwrap();
+        assert_eq!(size, [7, 1, 32]);
+    }
+
+    #[test]
+    fn defaults_fill_the_gpu() {
+        assert_eq!(limits().gangs([[0; 3]; 3]).unwrap(), [960, 24, 32]);
+        assert_eq!(limits().teams(0, 0).unwrap(), [80, 8, 32]);
+        assert_eq!(limits().teams(500, 64).unwrap(), [20, 24, 32]);
+    }
+
+    #[test]
+    fn a_gang_that_cannot_fit_is_refused_with_the_numbers() {
+        let error = limits().gangs([[1, 32, 32]; 3]).unwrap_err().0;
+        assert!(
+            error.contains("32 workers") && error.contains("768 threads"),
+            "{error}"
+        );
+    }
+}

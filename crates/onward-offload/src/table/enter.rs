@@ -1,0 +1,348 @@
+//! Mapping a construct's items.
+//!
+//! Data is mapped in one pass and pointers are set in a second, so a pointer may come before its
+//! target.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::item::{is_attached_descriptor, pointers_inside};
+use super::{Entry, Group, Item, Model, Motion, Origin, Plan, Role, Table};
+use crate::backend::{Block, Transfer};
+use crate::error::{Span, bail};
+use crate::{Data, Result};
+
+/// What ends a mapping.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lifetime {
+    /// The end of its region.
+    Structured,
+    /// An `exit data` directive or routine.
+    Dynamic,
+}
+
+/// A construct's items on the device, and what the end of its region has to undo.
+#[derive(Default)]
+pub(crate) struct Mapped {
+    /// For each item, what a region gets as its argument.
+    pub arguments: Vec<usize>,
+    /// The start and the group of each entry that it has counted.
+    pub(super) counted: Vec<(usize, u64)>,
+    /// What to copy back: the group, the memory, and whether even if that stays present.
+    pub(super) results: Vec<(u64, Range<usize>, bool)>,
+    pub(super) attached: Vec<usize>,
+    pub(super) private: Vec<(usize, Arc<Block>)>,
+}
+
+pub(super) struct Entering<'a, 'b> {
+    pub table: &'a mut Table,
+    pub plan: &'a mut Plan<'b>,
+    pub items: &'a [Item],
+    pub mapped: Mapped,
+    lifetime: Lifetime,
+    /// The descriptors and pointers whose copies are to be written, by their place among the items.
+    pub stale: Vec<usize>,
+}
+
+/// Where the members of a structure go.
+struct Home {
+    group: Group,
+    /// Added to a host address, it gives the device's.
+    shift: usize,
+}
+
+impl Table {
+    pub fn enter(
+        &mut self,
+        plan: &mut Plan<'_>,
+        items: &[Item],
+        lifetime: Lifetime,
+    ) -> Result<Mapped> {
+        let arguments = items.iter().map(|item| item.host).collect();
+        let mapped = Mapped {
+            arguments,
+            ..Mapped::default()
+        };
+        let mut entering = Entering {
+            table: self,
+            plan,
+            items,
+            mapped,
+            lifetime,
+            stale: Vec::new(),
+        };
+        let mut next = 0;
+        while next < items.len() {
+            next += entering.map(next)?;
+        }
+        entering.set_pointers()?;
+        Ok(entering.mapped)
+    }
+}
+
+impl Entering<'_, '_> {
+    fn is_enter_data(&self) -> bool {
+        self.plan.model == Model::OpenAcc && self.lifetime == Lifetime::Dynamic
+    }
+
+    /// Maps an item and any that belong to it, and says how many that was.
+    fn map(&mut self, index: usize) -> Result<usize> {
+        let items = &self.items[index..];
+        let item = items[0];
+        let companions = || {
+            index + 1
+                ..index
+                    + 1
+                    + items[1..]
+                        .iter()
+                        .take_while(|item| item.is_companion())
+                        .count()
+        };
+        let is_present = self.table.overlapping(&item.range()).is_some();
+        match item.role {
+            _ if item.host == 0 => {}
+            Role::Struct => return self.map_struct(index),
+            Role::Private => self.make_private(index)?,
+            Role::NoCreate if !is_present => {
+                companions().try_for_each(|index| self.make_private(index))?;
+                return Ok(1 + companions().len());
+            }
+            // Its descriptor may be a temporary of the caller's, which nothing would ever unmap.
+            Role::Data(_) if is_present && self.is_enter_data() => {
+                self.map_data(index, None)?;
+                let mut next = index + 1;
+                while companions().contains(&next) {
+                    let is_known = self.table.overlapping(&self.items[next].range()).is_some();
+                    next += if is_known {
+                        self.map_data(next, None)?
+                    } else {
+                        1
+                    };
+                }
+                return Ok(next - index);
+            }
+            Role::Data(_) | Role::NoCreate | Role::Descriptor | Role::Pointer { .. } => {
+                return self.map_data(index, None);
+            }
+            Role::Section { .. } => self.map_section(index),
+            _ => {}
+        }
+        Ok(1)
+    }
+
+    fn make_private(&mut self, index: usize) -> Result<()> {
+        let Item { host, align, .. } = self.items[index];
+        let size = self.items[index].range().len();
+        let block = self.plan.allocate(host, size, align)?;
+        self.plan.upload_now(Data {
+            host,
+            device: block.address,
+            size,
+        });
+        self.mapped.arguments[index] = block.address;
+        self.mapped.private.push((host, block));
+        Ok(())
+    }
+
+    fn map_section(&mut self, index: usize) {
+        if let Some(entry) = self.table.at(self.items[index].host) {
+            self.count(entry.host.start);
+        }
+    }
+
+    fn map_struct(&mut self, index: usize) -> Result<usize> {
+        let Item {
+            host: base,
+            size: count,
+            align,
+            ..
+        } = self.items[index];
+        let members = index + 1..(index + 1).saturating_add(count).min(self.items.len());
+        let ranges = || self.items[members.clone()].iter().map(Item::range);
+        let start = ranges().map(|range| range.start).min().unwrap_or(base);
+        let end = ranges().map(|range| range.end).max().unwrap_or(base);
+        let (shift, home) = match self.table.overlapping(&(base..end)) {
+            Some(entry) => (entry.translate(0), None),
+            None => {
+                let padding = (start - base) % align;
+                let block = self.plan.allocate(start, padding + end - start, align)?;
+                let shift = (block.address + padding).wrapping_sub(start);
+                (
+                    shift,
+                    Some(Home {
+                        group: self.table.new_group(start..end, Some(block)),
+                        shift,
+                    }),
+                )
+            }
+        };
+        self.mapped.arguments[index] = base.wrapping_add(shift);
+        let mut next = members.start;
+        while next < members.end {
+            let range = self.items[next].range();
+            let is_in_place = self
+                .table
+                .overlapping(&range)
+                .is_some_and(|entry| entry.translate(0) == shift);
+            if home.is_none() && !is_in_place && !range.is_empty() {
+                bail!(
+                    "Trying to map into device [{:#x}..{:#x}) structure element when other mapped \
+                     elements from the same structure weren't mapped together with it",
+                    range.start,
+                    range.end
+                );
+            }
+            self.mapped.arguments[next] = range.start.wrapping_add(shift);
+            next += match self.items[next].role {
+                Role::Data(_) | Role::Descriptor | Role::Pointer { .. } => {
+                    self.map_data(next, home.as_ref())?
+                }
+                _ => 1,
+            };
+        }
+        Ok(next - index)
+    }
+
+    fn map_data(&mut self, index: usize, home: Option<&Home>) -> Result<usize> {
+        let items = &self.items[index..];
+        let (item, mut range, pointers) = (items[0], items[0].range(), pointers_inside(items));
+        let motion = match item.role {
+            Role::Data(motion) => motion,
+            _ => Motion::default(),
+        };
+        let is_new = match self.table.overlapping(&range) {
+            // There is nothing to map, and the region will not look through the address.
+            None if range.is_empty() => return Ok(1),
+            None if motion.present => bail!(
+                "present clause: !acc_is_present for {}, which nothing has mapped",
+                Span::of(&range)
+            ),
+            None => {
+                self.create(item, home)?;
+                true
+            }
+            Some(entry) if entry.covers(&range) => false,
+            Some(entry)
+                if motion.implicit
+                    && range.start <= entry.host.start
+                    && entry.host.end <= range.end =>
+            {
+                range = entry.host.clone();
+                false
+            }
+            Some(entry) if self.is_enter_data() => {
+                bail!(
+                    "only {} is present, which leaves {} not mapped",
+                    Span::of(&entry.host),
+                    Span::of(&range)
+                )
+            }
+            Some(entry) => bail!(
+                "Trying to map into device [{:#x}..{:#x}) object when [{:#x}..{:#x}) is already \
+                 mapped: its {} bytes overlap those {}, and do not lie within them",
+                range.start,
+                range.end,
+                entry.host.start,
+                entry.host.end,
+                range.len(),
+                entry.host.len()
+            ),
+        };
+        let entry = self
+            .table
+            .at(range.start)
+            .expect("it was found or made above");
+        for (place, item) in self.mapped.arguments[index..]
+            .iter_mut()
+            .zip(&items[..=pointers.len()])
+        {
+            *place = entry.translate(item.host);
+        }
+        if motion.to && (is_new || motion.always) {
+            entry.copy(self.plan, range.clone(), Transfer::Upload);
+        }
+        if motion.from {
+            self.mapped
+                .results
+                .push((entry.group.id, range.clone(), motion.always));
+        }
+        let will_attach = is_attached_descriptor(items);
+        // An array may be allocated after its descriptor is mapped.
+        let has_changed = pointers.iter().any(|pointer| {
+            pointer.role == Role::Repoint || entry.unassociated && pointer.pointer() != 0
+        }) || will_attach && !entry.attached.contains_key(&items[1].host);
+        if item.is_companion() && (is_new || has_changed) {
+            self.stale.push(index);
+        }
+        // Attaching a component is no reference to the structure around it.
+        if !(will_attach && entry.host != range && self.is_enter_data()) {
+            self.count(entry.host.start);
+        }
+        Ok(1 + pointers.len())
+    }
+
+    fn create(&mut self, item: Item, home: Option<&Home>) -> Result<()> {
+        let range = item.range();
+        let (device, group) = match home {
+            Some(home) => (range.start.wrapping_add(home.shift), home.group.clone()),
+            None if self.is_behind_shared_pointer(&range) => {
+                (range.start, self.table.new_group(range.clone(), None))
+            }
+            None => {
+                let block = self.plan.allocate(range.start, range.len(), item.align)?;
+                (
+                    block.address,
+                    self.table.new_group(range.clone(), Some(block)),
+                )
+            }
+        };
+        self.table
+            .insert(self.plan, Entry::new(range, device, Origin::Clause, group));
+        Ok(())
+    }
+
+    /// Adds this construct's reference to an entry, once.
+    fn count(&mut self, start: usize) {
+        let key = (start, self.table.entries[&start].group.id);
+        if self.is_enter_data() || !self.mapped.counted.contains(&key) {
+            self.mapped.counted.push(key);
+            let entry = self
+                .table
+                .entries
+                .get_mut(&start)
+                .expect("it was just read");
+            *entry.count(self.lifetime) += 1;
+        }
+        if self.plan.model == Model::OpenMp {
+            for sibling in self.table.sharing_count(Model::OpenMp, start) {
+                if !self.mapped.counted.contains(&(sibling, key.1)) {
+                    self.count(sibling);
+                }
+            }
+        }
+    }
+}
+
+impl Entry {
+    pub(super) fn count(&mut self, lifetime: Lifetime) -> &mut u32 {
+        match lifetime {
+            Lifetime::Structured => &mut self.structured,
+            Lifetime::Dynamic => &mut self.dynamic,
+        }
+    }
+}
+
+impl Table {
+    /// The entries whose counts go up and down with that of the one at `start`, itself included.
+    pub(super) fn sharing_count(&self, model: Model, start: usize) -> Vec<usize> {
+        let group = &self.entries[&start].group;
+        let shares = |entry: &Entry| {
+            entry.group.id == group.id && (model == Model::OpenMp || entry.host.start == start)
+        };
+        self.entries
+            .range(group.host.clone())
+            .filter(|(_, entry)| shares(entry))
+            .map(|(&start, _)| start)
+            .collect()
+    }
+}

@@ -1,0 +1,225 @@
+//! The table of a device's mapped memory, for OpenACC and OpenMP alike.
+//!
+//! A change to it copies nothing. It adds steps to a [`Plan`], which the device then carries out.
+
+mod enter;
+mod exit;
+mod item;
+mod plan;
+mod pointers;
+mod routines;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use enter::{Lifetime, Mapped};
+use item::POINTER;
+pub use item::{Item, Model, Motion, Role};
+pub(crate) use plan::{Plan, Step};
+
+use crate::backend::{Block, Transfer};
+use crate::images::Variable;
+use crate::{Data, Event};
+
+#[derive(Default)]
+pub(crate) struct Table {
+    /// By their start on the host. None is empty, and none overlaps another.
+    entries: BTreeMap<usize, Entry>,
+    /// The `link` variables by their start: each one's end, and where the device's pointer to it is.
+    links: BTreeMap<usize, (usize, usize)>,
+    /// What the program has allocated on the device, by its address there.
+    allocated: BTreeMap<usize, Arc<Block>>,
+    groups: u64,
+}
+
+struct Entry {
+    host: Range<usize>,
+    device: usize,
+    origin: Origin,
+    group: Group,
+    structured: u32,
+    dynamic: u32,
+    /// How often each pointer inside it is attached, by its address on the host.
+    attached: BTreeMap<usize, u32>,
+    /// Whether it is a descriptor whose copy may describe no data.
+    unassociated: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// It stays for as long as it is referred to.
+    Clause,
+    Declaration,
+    /// The program gave it device memory, and it stays until that is taken back.
+    Association,
+}
+
+/// Entries that were mapped as one: the members of a structure, or else just one.
+#[derive(Clone)]
+struct Group {
+    /// Never used again, so a region can tell an entry from a later one at the same address.
+    id: u64,
+    host: Range<usize>,
+    block: Option<Arc<Block>>,
+}
+
+impl Entry {
+    fn new(host: Range<usize>, device: usize, origin: Origin, group: Group) -> Self {
+        let (structured, dynamic, attached) = Default::default();
+        Self {
+            host,
+            device,
+            origin,
+            group,
+            structured,
+            dynamic,
+            attached,
+            unassociated: origin != Origin::Clause,
+        }
+    }
+
+    /// Where a host address would be on the device, even one outside the entry.
+    fn translate(&self, host: usize) -> usize {
+        self.device.wrapping_add(host.wrapping_sub(self.host.start))
+    }
+
+    fn covers(&self, range: &Range<usize>) -> bool {
+        self.host.start <= range.start && range.end <= self.host.end
+    }
+
+    fn is_unused(&self) -> bool {
+        self.origin == Origin::Clause && self.structured == 0 && self.dynamic == 0
+    }
+
+    fn data(&self, range: Range<usize>) -> Data {
+        Data {
+            host: range.start,
+            device: self.translate(range.start),
+            size: range.len(),
+        }
+    }
+
+    /// Copies a part of it, but for attached pointers, whose two copies are meant to differ.
+    fn copy(&self, plan: &mut Plan<'_>, range: Range<usize>, transfer: fn(Data) -> Transfer) {
+        let mut start = range.start;
+        let pointers = self
+            .attached
+            .range(start.saturating_sub(POINTER - 1)..range.end);
+        for end in pointers.map(|(&pointer, _)| pointer).chain([range.end]) {
+            if start < end {
+                plan.transfer(transfer(self.data(start..end)));
+            }
+            start = end.saturating_add(POINTER);
+        }
+    }
+}
+
+impl Table {
+    /// The last entry that overlaps a range. An empty range stands for the byte at its start.
+    fn overlapping(&self, range: &Range<usize>) -> Option<&Entry> {
+        let end = range.end.max(range.start.saturating_add(1));
+        let (_, entry) = self.entries.range(..end).next_back()?;
+        (entry.host.end > range.start).then_some(entry)
+    }
+
+    fn at(&self, host: usize) -> Option<&Entry> {
+        self.overlapping(&(host..host))
+    }
+
+    fn at_mut(&mut self, host: usize) -> Option<&mut Entry> {
+        let start = self.at(host)?.host.start;
+        self.entries.get_mut(&start)
+    }
+
+    /// The entry that a pointer is into, or else just past the end of.
+    fn pointed_at(&self, host: usize) -> Option<&Entry> {
+        self.at(host).or_else(|| self.at(host.wrapping_sub(1)))
+    }
+
+    fn new_group(&mut self, host: Range<usize>, block: Option<Arc<Block>>) -> Group {
+        self.groups += 1;
+        Group {
+            id: self.groups,
+            host,
+            block,
+        }
+    }
+
+    fn insert(&mut self, plan: &mut Plan<'_>, entry: Entry) {
+        plan.note(Event::Map(entry.data(entry.host.clone())));
+        let link = self.links.range(..entry.host.end).next_back();
+        if let Some((&start, &(end, pointer))) = link
+            && end > entry.host.start
+        {
+            plan.set_pointer(0, pointer, entry.translate(start));
+        }
+        self.entries.insert(entry.host.start, entry);
+    }
+
+    fn remove(&mut self, plan: &mut Plan<'_>, start: usize) {
+        let Some(entry) = self.entries.remove(&start) else {
+            return;
+        };
+        plan.note(Event::Unmap(entry.data(entry.host.clone())));
+        let Group { id, host, block } = entry.group;
+        if let Some(block) = block
+            && !self
+                .entries
+                .range(host.clone())
+                .any(|(_, other)| other.group.id == id)
+        {
+            plan.free(host.start, block);
+        }
+    }
+
+    /// Enters a variable of an image that has been loaded.
+    pub fn declare(&mut self, variable: &Variable, device: usize) {
+        let host = variable.host.clone();
+        if variable.is_link {
+            self.links.insert(host.start, (host.end, device));
+        } else if !host.is_empty() && self.overlapping(&host).is_none() {
+            let group = self.new_group(host.clone(), None);
+            self.entries.insert(
+                host.start,
+                Entry::new(host, device, Origin::Declaration, group),
+            );
+        }
+    }
+
+    /// Undoes [`Table::declare`].
+    pub fn undeclare(&mut self, variable: &Variable) {
+        let start = variable.host.start;
+        self.links.remove(&start);
+        if self
+            .at(start)
+            .is_some_and(|entry| entry.origin == Origin::Declaration)
+        {
+            self.entries.remove(&start);
+        }
+    }
+
+    /// The device address of host memory, if all of it is present.
+    pub fn device_address(&self, host: Range<usize>) -> Option<usize> {
+        let entry = self
+            .overlapping(&host)
+            .filter(|entry| entry.covers(&host))?;
+        Some(entry.translate(host.start))
+    }
+
+    /// An entry that some of a range of device memory belongs to.
+    fn using(&self, device: usize, size: usize) -> Option<&Entry> {
+        let end = device.saturating_add(size);
+        self.entries
+            .values()
+            .find(|entry| entry.device < end && device < entry.device + entry.host.len())
+    }
+
+    /// The host address that a device address stands for.
+    pub fn host_address(&self, device: usize) -> Option<usize> {
+        self.using(device, 1)
+            .map(|entry| entry.host.start + (device - entry.device))
+    }
+}

@@ -1,0 +1,102 @@
+//! What a change to the table asks of the device, in order.
+
+use std::slice;
+use std::sync::Arc;
+
+use super::item::{Model, POINTER};
+use crate::backend::{Backend, Block, Transfer};
+use crate::error::{Span, bail};
+use crate::{Data, Event, Result};
+
+pub(crate) enum Step {
+    Transfer(Transfer),
+    /// Lets go of memory, once no queued work can use it.
+    Release(Arc<Block>),
+    /// Only tells an observer.
+    Note(Event<'static>),
+}
+
+pub(crate) struct Plan<'a> {
+    pub backend: &'a Arc<dyn Backend>,
+    pub model: Model,
+    pub steps: Vec<Step>,
+}
+
+impl Plan<'_> {
+    pub fn note(&mut self, event: Event<'static>) {
+        self.steps.push(Step::Note(event));
+    }
+
+    pub fn transfer(&mut self, transfer: Transfer) {
+        self.steps.push(Step::Transfer(transfer));
+    }
+
+    /// Allocates room for the host's memory at `host`, which is zero if it is for none.
+    pub fn try_allocate(
+        &mut self,
+        host: usize,
+        size: usize,
+        align: usize,
+    ) -> Result<Option<Arc<Block>>> {
+        let block = self.backend.clone().allocate(size, align)?;
+        Ok(block.map(|block| {
+            self.note(Event::Allocate(Data {
+                host,
+                device: block.address,
+                size,
+            }));
+            Arc::new(block)
+        }))
+    }
+
+    pub fn allocate(&mut self, host: usize, size: usize, align: usize) -> Result<Arc<Block>> {
+        match self.try_allocate(host, size, align)? {
+            Some(block) => Ok(block),
+            None => bail!(
+                "out of device memory: {} has to be mapped, and {} bytes are free",
+                Span(host, size),
+                self.backend.free_memory()?
+            ),
+        }
+    }
+
+    pub fn free(&mut self, host: usize, block: Arc<Block>) {
+        self.note(Event::Free(Data {
+            host,
+            device: block.address,
+            size: block.size,
+        }));
+        self.steps.push(Step::Release(block));
+    }
+
+    /// Uploads what the host's memory holds now, for it may be gone before a queue gets to it.
+    pub fn upload_now(&mut self, data: Data) {
+        // SAFETY: whoever passes items vouches for their memory.
+        let bytes = unsafe { slice::from_raw_parts(data.host as *const u8, data.size) };
+        self.transfer(Transfer::Write(data, bytes.into()));
+    }
+
+    /// Sets the device's copy of the pointer at `host`. If the last upload was of the descriptor
+    /// around it, the value goes with that.
+    pub fn set_pointer(&mut self, host: usize, device: usize, value: usize) {
+        // A pointer that the device shares with the host must keep the host's value.
+        if host == device {
+            return;
+        }
+        let value = value.to_ne_bytes();
+        if let Some(Step::Transfer(Transfer::Write(data, bytes))) = self.steps.last_mut()
+            && let Some(offset) = device.checked_sub(data.device)
+            && let Some(place) = bytes.get_mut(offset..offset + POINTER)
+        {
+            return place.copy_from_slice(&value);
+        }
+        self.transfer(Transfer::Write(
+            Data {
+                host,
+                device,
+                size: POINTER,
+            },
+            value.into(),
+        ));
+    }
+}

@@ -1,0 +1,164 @@
+//! Making the device's pointers point at the device's data.
+
+use std::ops::Range;
+
+use super::enter::Entering;
+use super::item::{POINTER, pointers_inside};
+use super::{Item, Model, Plan, Role, Table};
+use crate::Result;
+use crate::error::bail;
+
+impl Entering<'_, '_> {
+    /// The second pass over the items.
+    pub fn set_pointers(&mut self) -> Result<()> {
+        let mut next = 0;
+        while let Some(&item) = self.items.get(next) {
+            let inside = pointers_inside(&self.items[next..]);
+            let present = |host| self.table.at(host).map(|entry| entry.translate(host));
+            match item.role {
+                _ if item.host == 0 => {}
+                Role::Descriptor if self.stale.contains(&next) => {
+                    self.send_descriptor(&item, inside)?
+                }
+                Role::Pointer { .. } if self.stale.contains(&next) => {
+                    let value = self.translate(&item)?;
+                    self.plan
+                        .set_pointer(item.host, self.mapped.arguments[next], value);
+                }
+                Role::Section { .. } => {
+                    self.mapped.arguments[next] = present(item.host).unwrap_or(0)
+                }
+                Role::UseDevice { optional } => match self.table.pointed_at(item.host) {
+                    Some(entry) => self.mapped.arguments[next] = entry.translate(item.host),
+                    None if optional => {}
+                    None => bail!(
+                        "the device address of {:#x} is asked for, and it is not mapped",
+                        item.host
+                    ),
+                },
+                Role::Repoint => {
+                    let Some(device) = present(item.host) else {
+                        bail!(
+                            "the pointer at {:#x} is to be set on the device, and it is not mapped",
+                            item.host
+                        );
+                    };
+                    let value = match self.mapped.arguments[..next].last() {
+                        None | Some(0) => 0,
+                        Some(target) => target.wrapping_sub(item.size),
+                    };
+                    self.plan.set_pointer(item.host, device, value);
+                    self.mapped.arguments[next] = device;
+                }
+                Role::Attach { .. } => match present(item.host) {
+                    Some(device) => {
+                        self.attach(&item, device)?;
+                        self.mapped.arguments[next] = device;
+                    }
+                    // OpenMP attaches a base pointer only if that happens to be present.
+                    None if self.plan.model == Model::OpenMp => {}
+                    None => bail!(
+                        "cannot attach the pointer at {:#x}: it is not mapped itself",
+                        item.host
+                    ),
+                },
+                _ => {}
+            }
+            next += 1 + inside.len();
+        }
+        Ok(())
+    }
+
+    fn send_descriptor(&mut self, descriptor: &Item, pointers: &[Item]) -> Result<()> {
+        let entry = self
+            .table
+            .at_mut(descriptor.host)
+            .expect("the first pass mapped it");
+        entry.unassociated = pointers.iter().any(|pointer| pointer.pointer() == 0);
+        let (data, shift) = (entry.data(descriptor.range()), entry.translate(0));
+        if data.host != data.device {
+            self.plan.upload_now(data);
+        }
+        for pointer in pointers {
+            let value = self.translate(pointer)?;
+            self.plan
+                .set_pointer(pointer.host, pointer.host.wrapping_add(shift), value);
+        }
+        Ok(())
+    }
+
+    /// What the device's copy of a pointer should hold.
+    fn translate(&self, pointer: &Item) -> Result<usize> {
+        let value = pointer.pointer();
+        let target = value.wrapping_add(pointer.size);
+        let is_empty =
+            |item: &Item| matches!(item.role, Role::Data(_)) && item.range() == (target..target);
+        match (self.table.pointed_at(target), pointer.role) {
+            _ if value == 0 => Ok(0),
+            (Some(entry), _) => Ok(entry.translate(value)),
+            (None, Role::Pointer { optional: true } | Role::Attach { optional: true }) => Ok(0),
+            // An array of no elements is still allocated, so its pointer must not become null.
+            (None, _) if self.items.iter().any(is_empty) => Ok(value),
+            (None, _) => bail!(
+                "the pointer at {:#x} is to point at the device's copy of {target:#x}, which is not mapped",
+                pointer.host
+            ),
+        }
+    }
+
+    fn attach(&mut self, pointer: &Item, device: usize) -> Result<()> {
+        let entry = self.table.at_mut(pointer.host).expect("it is present");
+        let count = entry.attached.entry(pointer.host).or_default();
+        *count += 1;
+        if *count == 1 {
+            let value = self.translate(pointer)?;
+            self.plan.set_pointer(pointer.host, device, value);
+        }
+        self.mapped.attached.push(pointer.host);
+        Ok(())
+    }
+
+    /// Whether the region reaches memory through a pointer that the device shares with the host. That
+    /// pointer cannot be changed, so the memory has to be shared too.
+    pub fn is_behind_shared_pointer(&self, range: &Range<usize>) -> bool {
+        self.items.iter().any(|item| {
+            matches!(
+                item.role,
+                Role::Pointer { .. } | Role::Repoint | Role::Attach { .. }
+            ) && self
+                .table
+                .at(item.host)
+                .is_some_and(|entry| entry.translate(0) == 0)
+                && range.contains(&item.pointer().wrapping_add(item.size))
+        })
+    }
+}
+
+impl Table {
+    /// Gives a pointer's copy the host's value again, once it is detached as often as it was attached.
+    pub(super) fn detach(
+        &mut self,
+        plan: &mut Plan<'_>,
+        host: usize,
+        finalize: bool,
+    ) -> Result<()> {
+        let entry = self
+            .at_mut(host)
+            .filter(|entry| entry.attached.contains_key(&host));
+        let Some(entry) = entry else {
+            if plan.model == Model::OpenMp || finalize {
+                return Ok(());
+            }
+            bail!(
+                "the pointer at {host:#x} is detached more often than it was attached: attach count underflow"
+            );
+        };
+        let count = entry.attached.entry(host).or_default();
+        *count = if finalize { 0 } else { *count - 1 };
+        if *count == 0 {
+            entry.attached.remove(&host);
+            plan.upload_now(entry.data(host..host + POINTER));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! The runtime's ways to wait, for the crates that are built on it. Like its own waits, they spin,
+//! then say what they wait for, then sleep.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+use onward_waits::{Kind, Record};
+
+use crate::Thread;
+pub use crate::sync::platform::{Reason, now};
+use crate::sync::signal::{Signal, Topics};
+use crate::sync::spin::{self, Spinner};
+use crate::sync::word_lock;
+pub use crate::wait::record;
+use crate::wait::{self, Found};
+
+/// A lock that records its owner. No code of a program's or a tool's may run while it is held.
+#[derive(Default)]
+pub struct Mutex<T> {
+    word: AtomicU32,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the lock lets one thread at a time at the value.
+unsafe impl<T: Send> Sync for Mutex<T> {}
+
+/// Holds a [`Mutex`] until it is dropped.
+pub struct Guard<'a, T> {
+    word: &'a AtomicU32,
+    value: &'a mut T,
+}
+
+impl<T> Mutex<T> {
+    /// A free lock.
+    pub const fn new(value: T) -> Self {
+        Self {
+            word: AtomicU32::new(0),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    /// Takes the lock.
+    pub fn lock(&self) -> Guard<'_, T> {
+        self.lock_as(Kind::Internal)
+    }
+
+    /// Takes the lock, as a wait of a kind whose `object` is a lock word.
+    pub fn lock_as(&self, kind: Kind) -> Guard<'_, T> {
+        let (word, owner) = (&self.word, Thread::current().owner);
+        if !word_lock::try_acquire(word, owner) {
+            let reason = Reason::Recorded(Record {
+                object: word.as_ptr() as u64,
+                ..record(kind)
+            });
+            let mut spinner = Spinner::default();
+            word_lock::acquire(word, owner, || spinner.spin(), &reason);
+        }
+        // SAFETY: this thread holds the lock until the guard is dropped.
+        let value = unsafe { &mut *self.value.get() };
+        Guard { word, value }
+    }
+
+    /// Whether the caller holds the lock, and so would wait for itself.
+    pub fn is_held_by_caller(&self) -> bool {
+        word_lock::owner(&self.word) == Thread::current().owner
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        word_lock::release(self.word);
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.value
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.value
+    }
+}
+
+/// Wakes those that wait for a condition which lives elsewhere.
+#[derive(Default)]
+pub struct Bell(Signal);
+
+impl Bell {
+    const TOPIC: Topics = 1;
+
+    /// Has the waiters look again. The caller has made their condition true.
+    pub fn ring(&self) {
+        self.0.notify(Self::TOPIC);
+    }
+
+    /// Returns once `happened` says so, or `reason` gives none for sleeping.
+    pub fn wait(&self, happened: impl FnMut() -> bool, reason: impl FnMut() -> Option<Reason>) {
+        self.wait_awake(Duration::ZERO, happened, reason);
+    }
+
+    /// As [`Bell::wait`], for an event that is slow to wake a sleeper: the caller spins for `longer`
+    /// than it otherwise would, unless the settings forbid spinning.
+    pub fn wait_awake(
+        &self,
+        longer: Duration,
+        mut happened: impl FnMut() -> bool,
+        reason: impl FnMut() -> Option<Reason>,
+    ) {
+        let eager = !longer.is_zero() && !spin::patience().is_zero();
+        let mut until = eager.then(|| now() + longer);
+        let look = |_| {
+            until = until.filter(|&until| now() < until);
+            match happened() {
+                false if until.is_some() => Found::Work,
+                happened => happened.into(),
+            }
+        };
+        wait::wait(&self.0, Self::TOPIC, look, reason);
+    }
+}
