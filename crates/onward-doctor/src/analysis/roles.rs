@@ -88,7 +88,10 @@ fn openmp_place(function: &str) -> String {
         ("fork_call", "at a parallel region"),
     ];
     let place = PLACES.iter().find(|(part, _)| function.contains(part));
-    place.map_or_else(|| format!("in {function}"), |(_, place)| (*place).into())
+    place.map_or_else(
+        || format!("in {}", function.trim_end_matches('_')),
+        |(_, place)| (*place).into(),
+    )
 }
 
 fn team_place(team: &TeamWait) -> String {
