@@ -73,7 +73,11 @@ impl Space<'_> {
 
     fn function_entered_at(&self, address: u64) -> Option<u64> {
         self.code_mapping(address)?;
-        let address = x86::through_stub(address, &self.code);
+        // With `-fno-plt` a short function looks like a linker's stub, but has a symbol.
+        let address = match self.symbol_at(address) {
+            Some(_) => address,
+            None => x86::through_stub(address, &self.code),
+        };
         (self.function_bounds(address)?.start == address).then_some(address)
     }
 
@@ -84,8 +88,8 @@ impl Space<'_> {
         };
         (x86::jumps_out(&function, &self.code).into_iter())
             .filter_map(|(jump, to)| {
-                let to = self.function_bounds(x86::through_stub(to, &self.code))?;
-                Some((jump, to.start))
+                let within = || Some(self.function_bounds(to)?.start);
+                Some((jump, self.function_entered_at(to).or_else(within)?))
             })
             .collect()
     }
