@@ -178,6 +178,19 @@ fn attach_accuses_neither_a_busy_thread_nor_an_uninterruptible_one() {
 }
 
 #[test]
+fn a_relay_of_waits_is_never_taken_for_a_hang() {
+    let scratch = Scratch::new();
+    let mut relay =
+        command(scratch.compile(GCC, &program("relay.c"), "relay", &["-pthread"])).start();
+    assert_eq!(relay.line(), "ready");
+    for _ in 0..40 {
+        onward(&["attach", &relay.pid().to_string()])
+            .finish()
+            .expect_status(0);
+    }
+}
+
+#[test]
 fn a_look_that_is_killed_leaves_nothing_stopped() {
     let ward = Ward::new();
     let patient = ward.admit("compute");

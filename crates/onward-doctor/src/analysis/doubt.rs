@@ -4,7 +4,7 @@ use std::fmt;
 
 use nix::sys::signal::Signal;
 
-use crate::snapshot::{Object, OutsideWriter, Process};
+use crate::snapshot::{Object, OutsideWriter, Process, Thread, Wait};
 
 const fn mask(signals: &[i32]) -> u64 {
     match signals {
@@ -36,6 +36,24 @@ const DISREGARDED_SIGNALS: u64 = mask(&[
 /// Shells and interpreters catch these whatever their script does.
 const ROUTINE_SIGNALS: u64 = mask(&[libc::SIGINT, libc::SIGCHLD]);
 
+/// The signals whose handlers can run. One that every thread blocks, as a handler does its own, stays
+/// blocked if all those threads wait for nothing but each other.
+fn live_handlers(process: &Process) -> u64 {
+    let out_of_reach = |thread: &Thread| match thread.wait().filter(|_| thread.still) {
+        Some(Wait::Join { .. }) => thread.blocked_signals,
+        Some(Wait::Lock(lock)) if lock.object.shared_with.is_none() => thread.blocked_signals,
+        _ => 0,
+    };
+    let mut blocked = process.caught_signals;
+    for thread in &process.threads {
+        blocked &= out_of_reach(thread);
+        if blocked == 0 {
+            break;
+        }
+    }
+    process.caught_signals & !blocked
+}
+
 /// A reason why a wait may yet end, although no thread of the job is going to end it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Doubt {
@@ -54,7 +72,7 @@ pub(super) enum Doubt {
 impl Doubt {
     /// The way out that any wait in `process` has.
     pub fn of_any_wait(process: &Process) -> Option<Self> {
-        if process.has_timer || process.caught_signals & TIMER_SIGNALS != 0 {
+        if process.has_timer || live_handlers(process) & TIMER_SIGNALS != 0 {
             Some(Self::Timer)
         } else if process.outside_writer == Some(OutsideWriter::Process) {
             // A lock's owner may be a thread of the other process, under an id that we misread.
@@ -91,7 +109,7 @@ impl Doubt {
     }
 
     fn signal(process: &Process, ignore: u64) -> Option<Self> {
-        let caught = process.caught_signals & !DISREGARDED_SIGNALS & !ignore;
+        let caught = live_handlers(process) & !DISREGARDED_SIGNALS & !ignore;
         (caught != 0).then(|| Self::Signal(caught.trailing_zeros() as i32 + 1))
     }
 }

@@ -50,6 +50,7 @@ fn awaited(graph: &Graph, wait: &Wait) -> String {
             EventKind::Atomic => format!("on {}", titled(object, "the atomic")),
             EventKind::Futex => format!("on {}", titled(object, "the futex")),
             EventKind::Future => "for a future's value".into(),
+            EventKind::Work => "for work".into(),
             EventKind::Park => "to be unparked".into(),
             EventKind::PythonLock => "on a Python lock, event or queue".into(),
         },
@@ -151,6 +152,7 @@ fn lock_name(lock: &Lock) -> String {
         LockKind::Critical if object.name.is_none() => "the critical section".into(),
         LockKind::Critical => titled(object, "the critical section"),
         LockKind::Runtime => "a lock inside the OpenMP runtime".into(),
+        LockKind::Queue => "the work in a device queue".into(),
         LockKind::Other => name(object, "lock"),
     }
 }

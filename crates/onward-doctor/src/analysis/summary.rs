@@ -47,7 +47,7 @@ fn sentence(graph: &Graph, cause: &Cause, who: Naming) -> String {
     };
     match (cause.kind, wait) {
         (Kind::SelfDeadlock, Some(Wait::Lock(lock))) => match lock.kind {
-            LockKind::Once | LockKind::StaticGuard => {
+            LockKind::Once | LockKind::StaticGuard | LockKind::Queue => {
                 format!("{first}, which it is running itself")
             }
             LockKind::Critical => format!("{first}, which it is already inside"),
@@ -132,7 +132,7 @@ fn cycle(graph: &Graph, ring: &[Id], who: Naming) -> String {
             let (role, next) = (role(graph, &[id]), who(graph, &[next]));
             match graph.wait(id) {
                 Some(Wait::Lock(Lock {
-                    kind: LockKind::Once | LockKind::StaticGuard,
+                    kind: LockKind::Once | LockKind::StaticGuard | LockKind::Queue,
                     ..
                 })) => format!("{role}, begun by {next}"),
                 Some(Wait::Lock(_) | Wait::FileLock { .. }) => format!("{role}, held by {next}"),

@@ -200,6 +200,23 @@ fn a_caught_signal_is_a_way_out_only_of_waits_with_no_owner() {
 }
 
 #[test]
+fn a_signal_that_no_thread_can_take_is_no_way_out() {
+    let all_blocking = |activities: &[Activity]| {
+        let mut process = catching(libc::SIGALRM, process(10, activities.to_vec()));
+        process
+            .threads
+            .iter_mut()
+            .for_each(|thread| thread.blocked_signals = u64::MAX);
+        outcome(&job([process]))
+    };
+    assert_eq!(all_blocking(&[lock(10), join(10)]), "SelfDeadlock stuck");
+    assert_eq!(
+        all_blocking(&[lock(10), Activity::Sleeping]),
+        "SelfDeadlock?"
+    );
+}
+
+#[test]
 fn timers_tracers_and_other_writers_forbid_a_proof() {
     let stuck = || process(10, [lock(10)]);
     assert_eq!(

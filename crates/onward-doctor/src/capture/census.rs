@@ -42,6 +42,10 @@ pub(super) fn number(text: &str, key: &str) -> Option<u64> {
     field(text, key)?.split(' ').next()?.parse().ok()
 }
 
+fn signals(status: &str, key: &str) -> Option<u64> {
+    u64::from_str_radix(field(status, key)?, 16).ok()
+}
+
 /// The fields of a thread's `stat` with these numbers, which are those of proc(5).
 fn stat<const N: usize>(pid: Pid, tid: Tid, numbers: [usize; N]) -> Option<[u64; N]> {
     let text = read_text(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
@@ -86,6 +90,7 @@ pub(super) struct Pulse {
     pub sleeps: u64,
     pub preemptions: u64,
     pub traced: bool,
+    pub blocked_signals: u64,
 }
 
 impl Pulse {
@@ -112,6 +117,7 @@ impl Pulse {
             sleeps: number(status, "voluntary_ctxt_switches")?,
             preemptions: number(status, "nonvoluntary_ctxt_switches")?,
             traced: number(status, "TracerPid")? != 0,
+            blocked_signals: signals(status, "SigBlk")?,
         })
     }
 
@@ -192,7 +198,7 @@ impl Member {
             pid,
             parent: number(&status, "PPid")? as Pid,
             forked: flags & PF_FORKNOEXEC != 0,
-            caught_signals: u64::from_str_radix(field(&status, "SigCgt")?, 16).ok()?,
+            caught_signals: signals(&status, "SigCgt")?,
             pinned: number(&status, "VmPin").is_some_and(|size| size > 0),
             code_stamp: [stack_start, number(&status, "VmLib").unwrap_or(0)],
             children,

@@ -122,6 +122,7 @@ mod tests {
             sleeps: 0,
             preemptions: 0,
             traced: false,
+            blocked_signals: 0,
         };
         let mut history = History::new(&pulse, Instant::now());
         looks.map(|[sleeps, transfers, user_ticks, system_ticks]| {

@@ -20,7 +20,8 @@ const WITH_SERVICE_THREADS: &[&str] = &[
 ];
 
 /// How much of the caller's stack, and of the program's global variables, is compared between two
-/// samples. The counter of a loop around a call is near the call.
+/// samples. The counter of a loop around a call is near the call, and glibc keeps more than this
+/// much above a thread's first frame.
 const STACK_SAMPLE: u64 = 2 << 10;
 const GLOBALS_SAMPLE: u64 = 16 << 10;
 
@@ -137,15 +138,8 @@ impl<'a> Call<'a> {
     /// registers and nearby variables show.
     pub fn fingerprint(&self, target: &Target) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let mut sample = |start: u64, most: u64| {
-            let end = target
-                .layout
-                .at(start)
-                .map_or(start, |(mapping, _)| mapping.end);
-            target
-                .bytes(start, most.min(end - start) as usize)
-                .hash(&mut hasher);
-        };
+        let mut sample =
+            |start: u64, length: u64| target.bytes(start, length as usize).hash(&mut hasher);
         let Some(caller) = self.frames.get(1) else {
             return 0;
         };
@@ -155,7 +149,12 @@ impl<'a> Call<'a> {
             let globals = target.layout.iter().filter(|(mapping, backing)| {
                 backing.writable && file_name(&mapping.path) == module
             });
-            globals.for_each(|(mapping, _)| sample(mapping.start, GLOBALS_SAMPLE));
+            globals.for_each(|(mapping, _)| {
+                sample(
+                    mapping.start,
+                    GLOBALS_SAMPLE.min(mapping.end - mapping.start),
+                )
+            });
         }
         caller.registers.pc().hash(&mut hasher);
         Register::CALLEE_SAVED

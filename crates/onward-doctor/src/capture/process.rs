@@ -38,6 +38,7 @@ impl Seen {
             tid: pulse.tid,
             name: pulse.name.clone(),
             activity,
+            blocked_signals: pulse.blocked_signals,
             ..Thread::default()
         };
         Self {

@@ -3,7 +3,7 @@
 use onward_waits::{Kind, LOCK_CONTENDED, Record};
 
 use super::futex::Sleeper;
-use crate::snapshot::{LockKind, TeamWait, TeamWaitKind, Tid, Wait};
+use crate::snapshot::{EventKind, Library, LockKind, TeamWait, TeamWaitKind, Tid, Wait};
 
 /// Bounds on what is read from a record, which lies in memory that the program may have trampled.
 const LARGEST_TEAM: u32 = 1 << 16;
@@ -30,6 +30,16 @@ impl Sleeper<'_> {
             Some(Kind::TasksAtBarrier) => team(TeamWaitKind::TasksAtBarrier),
             Some(Kind::Ordered) => team(TeamWaitKind::Ordered),
             Some(Kind::Doacross) => team(TeamWaitKind::Doacross),
+            Some(Kind::Queue) => lock(LockKind::Queue),
+            Some(Kind::Gpu) => Some(Wait::Call {
+                library: Library::Cuda,
+                function: "a region on the GPU".into(),
+                spinning: false,
+            }),
+            Some(Kind::IdleQueue) => Some(Wait::Event {
+                kind: EventKind::Work,
+                object: self.target.object(record.futex),
+            }),
             None => team(TeamWaitKind::Other),
         };
         Some(wait.unwrap_or(Wait::Unknown))
@@ -38,11 +48,12 @@ impl Sleeper<'_> {
     fn recorded_lock(&self, record: &Record, kind: LockKind) -> Wait {
         let initial = self.member.threads[0].own_id();
         let read_owner = || {
-            // A waiter has set the flag, so a word without it has changed hands or been trampled.
+            // A waiter for a lock has set the flag, so a word
+            // without it has changed hands or been trampled.
             let word = self
                 .target
                 .get(record.object)
-                .filter(|word: &u32| word & LOCK_CONTENDED != 0)?;
+                .filter(|word: &u32| word & LOCK_CONTENDED != 0 || kind == LockKind::Queue)?;
             record.owner(word, initial)
         };
         let mut lock = self

@@ -11,7 +11,7 @@ use super::libraries::{self, Call};
 use super::process::{Examination, Seen};
 use super::x86_64::{Blocking, Syscall};
 use super::{census, gil};
-use crate::snapshot::{Activity, Library, Pid, TeamWaitKind, Tid, Wait};
+use crate::snapshot::{Activity, EventKind, Library, Pid, TeamWaitKind, Tid, Wait};
 
 /// A sleeping thread's stack.
 pub(super) struct Unwound {
@@ -93,6 +93,10 @@ impl Examination<'_> {
         let vague = names_nobody(&thread.activity);
         thread.service = match thread.wait() {
             Some(Wait::Team(team)) => team.kind == TeamWaitKind::Idle,
+            Some(Wait::Event {
+                kind: EventKind::Work,
+                ..
+            }) => true,
             _ => vague && libraries::is_service(layout, &seen.stack),
         };
         // MPI and CUDA sleep between polls. In an OpenMP runtime, a deadline is a real one.

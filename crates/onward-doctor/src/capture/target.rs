@@ -107,16 +107,19 @@ impl Layout {
     pub fn outside_writer(&self) -> Option<OutsideWriter> {
         self.mappings.iter().find_map(|mapping| {
             let path = &mapping.path;
-            let is_memory = ["/dev/zero", "/dev/shm/", "/dev/hugepages/"]
-                .iter()
-                .any(|name| path.starts_with(name));
             if path.starts_with("/[aio]") || path.starts_with(IO_URING) {
                 Some(OutsideWriter::AsyncIo)
             } else {
-                (path.starts_with("/dev/") && !is_memory).then_some(OutsideWriter::Device)
+                is_device(path).then_some(OutsideWriter::Device)
             }
         })
     }
+}
+
+fn is_device(path: &str) -> bool {
+    let memory = ["zero", "shm/", "hugepages/"];
+    path.strip_prefix("/dev/")
+        .is_some_and(|name| !memory.iter().any(|it| name.starts_with(it)))
 }
 
 /// What `/proc` calls a ring of io_uring, mapped or open.
@@ -163,7 +166,12 @@ impl<'a> Target<'a> {
 
     /// Fills `into`, and says whether all of it could be read.
     pub fn read(&self, address: u64, into: &mut [u8]) -> bool {
-        self.memory.read_exact_at(into, address).is_ok()
+        // Reading a device's register can change it.
+        let device = self
+            .layout
+            .at(address)
+            .is_some_and(|(mapping, _)| is_device(&mapping.path));
+        !device && self.memory.read_exact_at(into, address).is_ok()
     }
 
     pub fn get<T: Pod>(&self, address: u64) -> Option<T> {

@@ -127,6 +127,8 @@ pub struct Thread {
     pub activity: Activity,
     /// A second look confirmed that it had not moved on.
     pub still: bool,
+    /// The signals that it blocks, in the form of [`Process::caught_signals`].
+    pub blocked_signals: u64,
     /// It belongs to a library, and serves no call of the user's at present.
     pub service: bool,
     /// Its calls, innermost first; empty if they were not or could not be read.

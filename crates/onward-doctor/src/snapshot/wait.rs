@@ -114,6 +114,8 @@ pub enum LockKind {
     Critical,
     /// One inside Onward's runtime, its start-up included.
     Runtime,
+    /// The work in a queue of the emulated device. Its holder is the thread that does that work.
+    Queue,
     /// A sort that a later release knows.
     #[serde(other)]
     Other,
@@ -169,6 +171,8 @@ pub enum EventKind {
     /// A lock of Python's `threading`, of which its events and queues are made. Any thread may
     /// release one.
     PythonLock,
+    /// Work for a service thread of Onward's runtime.
+    Work,
     /// A futex about which nothing more is known.
     #[serde(other)]
     Futex,

@@ -17,7 +17,7 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(15);
 type Request = Box<dyn FnOnce(&mut Observer) + Send>;
 
 pub(super) struct Examiner {
-    root: Pid,
+    pub root: Pid,
     requests: Sender<Request>,
 }
 
@@ -55,5 +55,23 @@ impl Examiner {
             PATIENCE.as_secs()
         ));
         snapshot
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_look_that_blocks_is_given_up_and_later_ones_still_answer() {
+        let scope = Scope::of_thread(std::process::id()).unwrap();
+        let examiner = Examiner::start(scope, Duration::ZERO).unwrap();
+        let (release, blocked) = mpsc::channel::<()>();
+        assert_eq!(
+            examiner.ask(Duration::from_millis(10), move |_| blocked.recv()),
+            None
+        );
+        drop(release);
+        assert_eq!(examiner.ask(Duration::MAX, |_| 1), Some(1));
     }
 }

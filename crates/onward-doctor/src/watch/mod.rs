@@ -5,20 +5,18 @@ mod pace;
 mod policy;
 
 use std::io;
-use std::num::NonZero;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use examiner::{Examiner, PATIENCE};
-use nix::time::ClockId;
-use pace::{INTERVAL, Pace};
+use pace::{Pace, TICK};
 use policy::{Action, Judge};
 pub use policy::{Policy, Reason};
 
 use crate::analysis::{self, Outline};
-use crate::capture::{Observer, Scope};
+use crate::capture::{Meter, Observer, Scope};
 use crate::diagnosis::{Diagnosis, Verdict};
-use crate::snapshot::{Activity, Occasion, Process, Snapshot, Wait};
+use crate::snapshot::{Occasion, Pid, Process, Snapshot, Wait};
 
 /// A thread that has slept from one routine look to the next is still.
 const SETTLING: Duration = Duration::from_millis(200);
@@ -96,33 +94,28 @@ impl Watcher {
     }
 
     fn run(mut self, mut tell: impl FnMut(Event)) {
-        let processors = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let mut pace = Pace::new(Instant::now());
-        let mut pause = INTERVAL;
-        while pause < self.time_left() {
-            sleep(pause);
-            let before = processor_time();
-            let Some((outline, running, refused)) =
-                self.examiner.ask(self.time_left(), routine_look)
-            else {
-                pause = INTERVAL;
+        let mut pace = Pace::new();
+        let (mut job, mut own) = (Meter::default(), Meter::default());
+        let mut processes = vec![self.examiner.root];
+        while TICK < self.time_left() {
+            sleep(TICK);
+            if !pace.tick(job.used_by(&processes), own.used_by(&[std::process::id()])) {
+                continue;
+            }
+            let Some(routine) = self.examiner.ask(self.time_left(), Routine::look) else {
                 continue;
             };
+            processes = routine.processes;
             // A process that is exiting refuses too, but not twice.
-            self.refusals += u64::from(refused);
-            if refused && self.refusals == 2 {
+            self.refusals += u64::from(routine.refused);
+            if routine.refused && self.refusals == 2 {
                 tell(Event::Refused);
             }
-            match self.follow_up(&outline) {
+            match self.follow_up(&routine.outline) {
                 Some(event @ Event::End(..)) => return tell(event),
                 Some(event) => tell(event),
                 None => {}
             }
-            pause = pace.pause(
-                processor_time().saturating_sub(before),
-                running.min(processors),
-                Instant::now(),
-            );
         }
         sleep(self.time_left());
         let last_look = self.examiner.ask(PATIENCE, |observer| {
@@ -162,24 +155,27 @@ impl Watcher {
     }
 }
 
-/// What a routine look finds, how many threads run, and whether the command was refused.
-fn routine_look(observer: &mut Observer) -> (Outline, usize, bool) {
-    let snapshot = observer.routine();
-    let running = snapshot
-        .threads()
-        .filter(|(_, thread)| thread.activity == Activity::Running)
-        .count();
-    (
-        analysis::outline(&snapshot),
-        running,
-        observer.refused.contains(&snapshot.root),
-    )
+/// What the watcher keeps of a routine look.
+struct Routine {
+    outline: Outline,
+    processes: Vec<Pid>,
+    /// The command could not be read.
+    refused: bool,
 }
 
-fn processor_time() -> Duration {
-    ClockId::CLOCK_PROCESS_CPUTIME_ID
-        .now()
-        .map_or(Duration::ZERO, Duration::from)
+impl Routine {
+    fn look(observer: &mut Observer) -> Self {
+        let snapshot = observer.routine();
+        Self {
+            outline: analysis::outline(&snapshot),
+            processes: snapshot
+                .processes
+                .iter()
+                .map(|process| process.pid)
+                .collect(),
+            refused: observer.refused.contains(&snapshot.root),
+        }
+    }
 }
 
 /// Takes a snapshot of a job that has not been watched, and leaves it running.

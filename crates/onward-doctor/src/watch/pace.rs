@@ -1,40 +1,58 @@
-//! How often to look, so that watching stays cheap whatever the job's size.
+//! When to look, so that watching stays cheap whatever the job's size.
+//!
+//! A look costs time for each thread, which comes out of a budget. A small job gets a look at every
+//! tick, and a large one at fewer. But a job that deadlocks stops using the processor, which is cheap
+//! to notice, so part of the budget is kept for looks that follow such a drop.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A wait is seen by one look, confirmed by the next, and reported well within two seconds.
-pub(super) const INTERVAL: Duration = Duration::from_millis(250);
+pub(super) const TICK: Duration = Duration::from_millis(250);
 
 /// The processor time that watching may use, as a share of the job's or of one processor, whichever
 /// is more. It is half of the 1% that is promised.
 const SHARE: f64 = 0.005;
 
-/// How much unused time can be saved up: enough for the first looks at a large program, which load
-/// its symbols.
-const MOST_SAVED: f64 = 0.25;
+/// The most seconds that can be saved up or owed. It covers the first looks at a large program, which
+/// load its symbols, and keeps one dear look from blinding the watcher for long.
+const MOST_SAVED: f64 = 0.4;
 
-/// A token bucket of processor time.
+/// How far a look after a drop may overdraw: a few looks at a thousand threads.
+const RESERVE: f64 = 0.25;
+
+/// A job that uses this many times less than in the tick before may have got stuck. The factor leaves
+/// room for waits that wake now and then, such as the GIL's.
+const DROP: u32 = 10;
+
+/// The looks that it takes to see a wait and confirm it, and one to spare.
+const LOOKS_AFTER_DROP: u32 = 3;
+
 pub(super) struct Pace {
     saved: f64,
-    at: Instant,
+    job_used: Duration,
+    urgent_ticks: u32,
 }
 
 impl Pace {
-    pub fn new(now: Instant) -> Self {
+    pub fn new() -> Self {
         Self {
             saved: MOST_SAVED,
-            at: now,
+            job_used: Duration::ZERO,
+            urgent_ticks: 0,
         }
     }
 
-    /// The pause after a look that cost `spent`, at a job that keeps `processors` busy.
-    pub fn pause(&mut self, spent: Duration, processors: usize, now: Instant) -> Duration {
-        let rate = SHARE * processors.max(1) as f64;
-        let earned = rate * (now - std::mem::replace(&mut self.at, now)).as_secs_f64();
-        // Debts are capped too, so that one dear look does not blind the watcher for long.
-        let balance = (self.saved + earned).min(MOST_SAVED) - spent.as_secs_f64();
-        self.saved = balance.max(-MOST_SAVED);
-        INTERVAL.max(Duration::from_secs_f64((-self.saved).max(0.0) / rate))
+    /// Whether to look after a tick in which the job and Onward used so much processor time.
+    pub fn tick(&mut self, job_used: Duration, own_used: Duration) -> bool {
+        let earned = SHARE * job_used.max(TICK).as_secs_f64();
+        self.saved = (self.saved + earned - own_used.as_secs_f64()).clamp(-MOST_SAVED, MOST_SAVED);
+        self.urgent_ticks = if job_used * DROP < self.job_used {
+            LOOKS_AFTER_DROP
+        } else {
+            self.urgent_ticks.saturating_sub(1)
+        };
+        self.job_used = job_used;
+        self.saved >= if self.urgent_ticks > 0 { -RESERVE } else { 0.0 }
     }
 }
 
@@ -42,24 +60,35 @@ impl Pace {
 mod tests {
     use super::*;
 
-    /// The pause that looks of this cost settle at.
-    fn steady_pause(milliseconds: u64, processors: usize) -> Duration {
-        let mut now = Instant::now();
-        let mut pace = Pace::new(now);
-        let mut look = |_| {
-            let pause = pace.pause(Duration::from_millis(milliseconds), processors, now);
-            now += pause;
-            pause
+    /// Which of 2,000 ticks have a look, if one costs so many milliseconds and the job keeps so many
+    /// processors busy.
+    fn looks(cost: u64, processors: impl Fn(usize) -> u32) -> Vec<usize> {
+        let (mut pace, mut looked) = (Pace::new(), false);
+        let looks = |&tick: &usize| {
+            let own = Duration::from_millis(if looked { cost } else { 0 });
+            looked = pace.tick(TICK * processors(tick), own);
+            looked
         };
-        (0..1000)
-            .map(&mut look)
-            .fold(Duration::ZERO, |_, pause| pause)
+        (0..2000).filter(looks).collect()
     }
 
     #[test]
-    fn dear_looks_are_spaced_out_and_cheap_ones_are_not() {
-        assert_eq!(steady_pause(1, 0), INTERVAL);
-        assert_eq!(steady_pause(20, 1).as_secs_f64().round(), 4.0);
-        assert_eq!(steady_pause(20, 64), INTERVAL);
+    fn a_job_that_can_afford_it_is_looked_at_every_tick() {
+        assert_eq!(looks(1, |_| 0).len(), 2000);
+        assert_eq!(looks(50, |_| 64).len(), 2000);
+    }
+
+    #[test]
+    fn dear_looks_stay_under_one_percent_even_if_the_job_keeps_pausing() {
+        for period in [1, 2, 7] {
+            let spent = 50 * looks(50, |tick| u32::from(tick % period == 0)).len() as u128;
+            assert!(spent * 100 < 2000 * TICK.as_millis(), "{spent} ms");
+        }
+    }
+
+    #[test]
+    fn a_large_job_that_falls_silent_is_looked_at_at_once() {
+        let looks = looks(50, |tick| u32::from(tick < 1500));
+        assert!([1500, 1501, 1502].iter().all(|tick| looks.contains(tick)));
     }
 }

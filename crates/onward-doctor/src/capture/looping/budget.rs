@@ -77,6 +77,7 @@ mod tests {
                 sleeps: 0,
                 preemptions: 0,
                 traced: false,
+                blocked_signals: 0,
             };
             let mut history = History::new(&pulse, start);
             history.work = Work::Computing;
