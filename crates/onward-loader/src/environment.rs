@@ -1,14 +1,14 @@
 //! The environment that the process was started with, before the C library has taken it over.
 
 use core::ffi::{CStr, c_char};
-use core::slice;
+use core::{mem, ptr, slice};
 
 use crate::{names, text};
 
 const AUDIT: &[u8] = b"LD_AUDIT=";
 
-/// The kernel's array of `NAME=value` strings, which becomes the program's `environ`. It must keep
-/// its length, since some runtimes find the auxiliary vector at its end.
+/// The kernel's array of `NAME=value` strings, which becomes the program's `environ`. Programs may
+/// write to the strings, and some find the auxiliary vector just past the array's null pointer.
 pub struct Environment(&'static mut [*const c_char]);
 
 impl Environment {
@@ -58,12 +58,13 @@ impl Environment {
         Some(())
     }
 
-    /// Replaces each of the last `count` entries with `filler`.
-    pub fn retract(&mut self, count: usize, filler: &'static CStr) {
-        self.0
-            .iter_mut()
-            .rev()
-            .take(count)
-            .for_each(|entry| *entry = filler.as_ptr());
+    /// Takes the last two entries away. The null pointer moves up, and the two words that this
+    /// frees become an entry of the auxiliary vector that means nothing.
+    pub fn retract_two(&mut self) {
+        const AT_IGNORE: usize = 1;
+        if let [kept @ .., end, tag] = mem::take(&mut self.0) {
+            (*end, *tag) = (ptr::null(), ptr::without_provenance(AT_IGNORE));
+            self.0 = kept;
+        }
     }
 }

@@ -31,9 +31,8 @@ const TUNABLES: &[u8] = b"GLIBC_TUNABLES=";
 const TUNABLE: &[u8] = b"glibc.rtld.optional_static_tls=";
 
 /// The last variable of a restarted process. Its value is `BYTES_ADDED:PROCESS_NAME`. The one
-/// before it is a second `GLIBC_TUNABLES`, which glibc reads after the user's own. Both are
-/// replaced by this one with an empty value.
-const RESTARTED: &CStr = c"ONWARD_RESTARTED=";
+/// before it is a second `GLIBC_TUNABLES`, which glibc reads after the user's own.
+const RESTARTED: &[u8] = b"ONWARD_RESTARTED=";
 
 /// Linux allows 6 MiB of arguments and environment at most.
 const MOST_ARGUMENT_BYTES: usize = 6 << 20;
@@ -47,14 +46,15 @@ pub struct Account {
 impl Account {
     /// Opens the account. If the process is a restart, also removes the traces of that.
     pub fn open(environment: &mut Environment) -> Self {
-        let prefix = RESTARTED.to_bytes();
-        let is_mark = |entry: &&CStr| entry.to_bytes().starts_with(prefix) && *entry != RESTARTED;
-        let mark = environment.entries().last().filter(is_mark);
+        let mark = environment
+            .entries()
+            .last()
+            .filter(|it| it.to_bytes().starts_with(RESTARTED));
         let added = mark.map_or(0, |entry| {
-            let value = &entry[prefix.len()..];
+            let value = &entry[RESTARTED.len()..];
             let (added, digits) = leading_number(value.to_bytes());
             system::set_process_name(&value[value.count_bytes().min(digits + 1)..]);
-            environment.retract(2, RESTARTED);
+            environment.retract_two();
             added
         });
         Self {
@@ -126,12 +126,7 @@ fn restart_with_room(added: usize, environment: &Environment) -> Option<()> {
     let name = File::open(c"/proc/self/comm")?
         .read_at(0, &mut name)?
         .strip_suffix(b"\n")?;
-    let mark = text::concatenate(&[
-        RESTARTED.to_bytes(),
-        decimal(added, &mut digits),
-        b":",
-        name,
-    ])?;
+    let mark = text::concatenate(&[RESTARTED, decimal(added, &mut digits), b":", name])?;
     restart(environment, &[tunables, mark])
 }
 
