@@ -1,5 +1,7 @@
 //! The doctor's part in the commands: `attach`, `explain`, and the watching of `run`.
 
+use std::env;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -9,11 +11,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
+use onward_doctor::capture::gpu::Dumps;
 use onward_doctor::capture::{self, Inherited, Scope};
 use onward_doctor::diagnosis::{Diagnosis, Verdict};
 use onward_doctor::report;
 use onward_doctor::snapshot::Snapshot;
 use onward_doctor::watch::{self, Case, Event, Policy, Reason};
+use onward_gpu::live::Arming;
 
 use crate::duration;
 use crate::job::Job;
@@ -79,7 +83,7 @@ pub struct AttachArguments {
 
 #[derive(clap::Args)]
 pub struct ExplainArguments {
-    /// Snapshots, or folders of them, that --save wrote
+    /// Snapshots that --save wrote, folders of them, or CUDA core files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -126,6 +130,7 @@ impl Outputs {
 }
 
 /// The folder of `--save`, if there is one.
+#[derive(Clone)]
 struct Archive(Option<PathBuf>);
 
 impl Archive {
@@ -170,6 +175,7 @@ pub fn attach(arguments: AttachArguments) -> Result<ExitCode> {
         );
     }
     snapshot.notes.extend(capture::obstacle().map(String::from));
+    capture::gpu::look(&mut snapshot);
     archive.save(&snapshot);
     outputs.conclude(&Case::from(snapshot).diagnosis)
 }
@@ -178,12 +184,18 @@ pub fn explain(arguments: ExplainArguments) -> Result<ExitCode> {
     let mut diagnoses = Vec::new();
     for path in &arguments.paths {
         for file in snapshots_at(path).with_context(|| format!("cannot read {path:?}"))? {
-            let snapshot =
-                Snapshot::load(&file).with_context(|| format!("cannot read {file:?}"))?;
+            let snapshot = load(&file).with_context(|| format!("cannot read {file:?}"))?;
             diagnoses.push(Case::from(snapshot).diagnosis);
         }
     }
     Outputs::open(arguments.report)?.conclude(&diagnoses.into_iter().collect())
+}
+
+fn load(file: &Path) -> Result<Snapshot> {
+    Ok(match onward_gpu::is_elf(file) {
+        true => capture::gpu::read_core(file)?,
+        false => Snapshot::load(file)?,
+    })
 }
 
 fn snapshots_at(path: &Path) -> Result<Vec<PathBuf>> {
@@ -206,21 +218,26 @@ fn snapshots_at(path: &Path) -> Result<Vec<PathBuf>> {
 pub struct Watch {
     policy: Policy,
     inherited: Inherited,
+    /// Absent if there is nowhere to put a dump.
+    arming: Option<Arming>,
     archive: Archive,
     outputs: Outputs,
 }
 
 /// The watching of a job that has started.
 pub struct Watching {
+    archive: Archive,
     outputs: Outputs,
     record: Arc<Mutex<Record>>,
 }
 
 #[derive(Default)]
 struct Record {
-    /// All that has been found, or else the diagnosis that ends the job.
+    /// All that has been found while the job ran on.
     diagnosis: Diagnosis,
-    ended: bool,
+    /// Kept here to be removed when the job ends, which the watcher's thread does not see.
+    arming: Option<Arming>,
+    ended: Option<(Case, Reason, Dumps)>,
 }
 
 impl Watch {
@@ -232,9 +249,16 @@ impl Watch {
                 only_report: arguments.on_hang == OnHang::Report,
             },
             inherited: Inherited::note(),
+            arming: Arming::new().ok(),
             archive: Archive::open(arguments.look.save)?,
             outputs: Outputs::open(arguments.look.report)?,
         })
+    }
+
+    /// What the job's environment needs for its GPUs to be read when it is ended.
+    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let variables = |arming: &Arming| arming.variables(|name| env::var_os(name));
+        self.arming.iter().flat_map(variables).collect()
     }
 
     /// Writes the report of a job that could not start.
@@ -247,6 +271,7 @@ impl Watch {
         let Self {
             policy,
             inherited,
+            arming,
             archive,
             outputs,
         } = self;
@@ -255,8 +280,16 @@ impl Watch {
             .inspect(|obstacle| say(format_args!("some hangs cannot be explained: {obstacle}")));
         let (handle, members) = (job.handle(), job.handle());
         let is_orphan = Box::new(move |child| members.includes_child(child));
-        let record = Arc::new(Mutex::new(Record::default()));
+        let record = Arc::new(Mutex::new(Record {
+            arming,
+            ..Record::default()
+        }));
         let (shared, stacks) = (record.clone(), outputs.stacks);
+        let watching = Watching {
+            archive: archive.clone(),
+            outputs,
+            record,
+        };
         let act = move |event| {
             let mut record = shared.lock().unwrap_or_else(PoisonError::into_inner);
             match event {
@@ -273,15 +306,13 @@ impl Watch {
                     case.diagnosis.notes.push(left_running(&case.snapshot));
                     report::print(&case.diagnosis, stacks);
                 }
-                Event::End(mut case, reason) => {
+                Event::End(case, reason) => {
                     archive.save(&case.snapshot);
-                    case.diagnosis
-                        .notes
-                        .extend(why_ended(reason).map(String::from));
-                    *record = Record {
-                        diagnosis: case.diagnosis,
-                        ended: true,
-                    };
+                    // A dump makes the command fail, and a proof needs none.
+                    handle.hold();
+                    let arming = record.arming.as_ref().filter(|_| reason != Reason::Hung);
+                    let dumps = arming.map(|it| Dumps::take(it, &case.snapshot));
+                    record.ended = Some((case, reason, dumps.unwrap_or_default()));
                     handle.end(if reason == Reason::Hung {
                         HUNG
                     } else {
@@ -301,7 +332,7 @@ impl Watch {
         ) {
             say(format_args!("the job runs unwatched: {error}"));
         }
-        Watching { outputs, record }
+        watching
     }
 }
 
@@ -326,13 +357,26 @@ impl Watching {
     pub fn finish(self) {
         let record =
             std::mem::take(&mut *self.record.lock().unwrap_or_else(PoisonError::into_inner));
+        let ended = record.ended.map(|(mut case, reason, dumps)| {
+            if dumps.add_to(&mut case.snapshot) {
+                self.archive.save(&case.snapshot);
+                case = case.snapshot.into();
+            }
+            case.diagnosis
+                .notes
+                .extend(why_ended(reason).map(String::from));
+            case.diagnosis
+        });
         let stacks = self.outputs.stacks;
         // The job's status matters more than the file.
-        if let Err(error) = self.outputs.write_json(&record.diagnosis) {
+        if let Err(error) = self
+            .outputs
+            .write_json(ended.as_ref().unwrap_or(&record.diagnosis))
+        {
             say(format_args!("{error:#}"));
         }
-        if record.ended {
-            report::print(&record.diagnosis, stacks);
+        if let Some(diagnosis) = &ended {
+            report::print(diagnosis, stacks);
         }
     }
 }

@@ -8,9 +8,10 @@ use std::{fs, thread};
 use anyhow::Result;
 use nix::unistd::geteuid;
 use onward_doctor::capture;
+use onward_gpu::Tool;
 use onward_loader::names;
 
-use crate::library;
+use crate::{gpu, library};
 
 /// The first glibc under which an audit module does not slow calls between libraries.
 const OLDEST_GOOD_GLIBC: [u32; 2] = [2, 35];
@@ -22,6 +23,9 @@ pub fn info() -> Result<ExitCode> {
         ("loader", loader()),
         ("cpus", cpus()),
         ("ptrace", ptrace()),
+        ("gpu", gpu::devices()),
+        ("nvdisasm", gpu::tool(Tool::Nvdisasm)),
+        ("cuda-gdb", gpu::tool(Tool::CudaGdb)),
     ];
     let mut out = io::stdout().lock();
     for (topic, text) in rows {

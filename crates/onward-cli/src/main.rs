@@ -2,6 +2,7 @@
 
 mod doctor;
 mod duration;
+mod gpu;
 mod info;
 mod install;
 mod job;

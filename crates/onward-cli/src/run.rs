@@ -34,7 +34,7 @@ enum Runtime {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let watch = Watch::prepare(arguments.watch)?;
-    let job = match start(&arguments.command, arguments.runtime) {
+    let job = match start(&arguments.command, arguments.runtime, &watch) {
         Ok(job) => job,
         Err(error) => return watch.abandon().and(Err(error)),
     };
@@ -44,10 +44,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ending?.pass_on())
 }
 
-fn start(words: &[OsString], runtime: Runtime) -> Result<Job> {
+fn start(words: &[OsString], runtime: Runtime, watch: &Watch) -> Result<Job> {
     let mut command = Command::new(&words[0]);
     command
         .args(&words[1..])
+        .envs(watch.variables())
         .env(onward_waits::WATCHED_VARIABLE, "1");
     match runtime {
         Runtime::Onward => library::put_under(&mut command)?,

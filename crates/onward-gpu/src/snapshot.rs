@@ -83,6 +83,11 @@ impl Kernel {
         volume(self.block)
     }
 
+    /// Whether its instructions are known, without which no cause can be found.
+    pub fn is_disassembled(&self) -> bool {
+        self.code.iter().any(|code| !code.instructions.is_empty())
+    }
+
     /// The code that holds an address.
     pub fn code_at(&self, address: u64) -> Option<&Code> {
         self.code

@@ -91,6 +91,8 @@ fn output(command: &mut Command, patience: Duration) -> Result<Option<String>, E
     // With a file rather than a pipe, and a process group of its own, a debugger finishes its work
     // and detaches even if Onward is interrupted or killed.
     let mut log = tempfile::tempfile()?;
+    // SAFETY: between `fork` and `exec` this only calls functions that are async-signal-safe.
+    unsafe { command.pre_exec(unblock_signals) };
     let mut child = (command.process_group(0).stdin(Stdio::null()))
         .stdout(log.try_clone()?)
         .stderr(log.try_clone()?)
@@ -111,6 +113,17 @@ fn output(command: &mut Command, patience: Duration) -> Result<Option<String>, E
     log.rewind()?;
     log.read_to_end(&mut text)?;
     Ok(Some(String::from_utf8_lossy(&text).into_owned()))
+}
+
+/// `onward run` blocks every signal, and a program would inherit that.
+fn unblock_signals() -> std::io::Result<()> {
+    let mut none = std::mem::MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` fills the set before `sigprocmask` reads it.
+    unsafe {
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+    }
+    Ok(())
 }
 
 /// Whether something came true in time.

@@ -36,6 +36,8 @@ const LIBRARY_PREFIXES: &[&str] = &[
 #[rustfmt::skip]
 const STATIC_PREFIXES: &[&str] = &[
     "_", "pthread_", "sem_", "futex_", "start_thread", "clone", "syscall", "GOMP_", "gomp_", "omp_",
+    "libcudart_static", "cudaDevice", "cudaEvent", "cudaFree", "cudaGraph", "cudaLaunch", "cudaMalloc",
+    "cudaMem", "cudaStream",
 ];
 
 /// Whether the module with this file name is a runtime. The version, and the hash in a Python

@@ -96,6 +96,7 @@ struct Shared {
     strangers: Vec<Pid>,
     witness: Option<Witness>,
     requested_status: Option<u8>,
+    held: bool,
 }
 
 impl Shared {
@@ -110,6 +111,11 @@ impl Shared {
 }
 
 impl Handle {
+    /// Says that [`Handle::end`] is coming, so that the job lasts until then even if the command exits.
+    pub fn hold(&self) {
+        self.lock().held = true;
+    }
+
     /// Has every process of the job ended, and [`Job::supervise`] return this status.
     pub fn end(&self, status: u8) {
         self.lock().requested_status = Some(status);
@@ -175,7 +181,9 @@ impl Job {
             let signal = signals::receive();
             if signal.number != libc::SIGCHLD {
                 self.forward(&signal);
-            } else if let Some(status) = self.reap().context("lost track of the command")? {
+            } else if !self.shared.lock().held
+                && let Some(status) = self.reap().context("lost track of the command")?
+            {
                 break Ending::Command(status);
             } else if let Some(status) = self.shared.lock().requested_status {
                 break Ending::Ended(status);

@@ -2,6 +2,7 @@
 
 mod causes;
 mod doubt;
+mod gpu;
 mod graph;
 mod groups;
 mod roles;
@@ -41,7 +42,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
     }
     let everyone: Vec<Id> = (0..graph.threads.len()).collect();
     let sets = groups::identical(&graph, &everyone);
-    Diagnosis {
+    let mut diagnosis = Diagnosis {
         verdict,
         findings: causes.iter().map(|cause| finding(&graph, cause)).collect(),
         command_stuck: command_is_stuck(&graph),
@@ -51,7 +52,9 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
             .collect(),
         edges: edges(&graph, &sets),
         notes: snapshot.notes.clone(),
-    }
+    };
+    gpu::extend(&mut diagnosis, snapshot);
+    diagnosis
 }
 
 /// The outline of a diagnosis, which is all that the watcher needs to decide what to do.

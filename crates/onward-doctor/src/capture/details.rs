@@ -1,6 +1,7 @@
 //! What only a thorough look gathers: source lines, names, and the rarer ways out.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -110,47 +111,50 @@ impl Examination<'_> {
 
     /// Copies the source lines of the user's frames.
     pub fn quote(&self, process: &Process, sources: &mut BTreeMap<String, BTreeMap<u32, String>>) {
-        let mut wanted = BTreeMap::<&String, Vec<u32>>::new();
-        for frame in process
-            .threads
-            .iter()
-            .flat_map(|thread| &thread.stack)
-            .chain(process.lock_sites.values())
-            .filter(|frame| frame.user)
+        let stacks = process.threads.iter().flat_map(|thread| &thread.stack);
+        let frames = stacks.chain(process.lock_sites.values());
+        quote(frames, |path| self.target.open_file(path), sources);
+    }
+}
+
+/// Copies the source lines of those frames that are the user's.
+pub(super) fn quote<'a>(
+    frames: impl Iterator<Item = &'a Frame>,
+    open: impl Fn(&Path) -> Option<File>,
+    sources: &mut BTreeMap<String, BTreeMap<u32, String>>,
+) {
+    let mut wanted = BTreeMap::<&String, Vec<u32>>::new();
+    for frame in frames.filter(|frame| frame.user) {
+        if let (Some(file), Some(line)) = (&frame.file, frame.line)
+            && !sources
+                .get(file)
+                .is_some_and(|lines| lines.contains_key(&line))
         {
-            if let (Some(file), Some(line)) = (&frame.file, frame.line)
-                && !sources
-                    .get(file)
-                    .is_some_and(|lines| lines.contains_key(&line))
-            {
-                wanted.entry(file).or_default().push(line);
-            }
+            wanted.entry(file).or_default().push(line);
         }
-        for (path, numbers) in wanted {
-            let mut bytes = Vec::new();
-            let Some(Ok(_)) = self
-                .target
-                .open_file(Path::new(path))
-                .map(|file| file.take(LARGEST_SOURCE).read_to_end(&mut bytes))
-            else {
-                continue;
-            };
-            let text = String::from_utf8_lossy(&bytes);
-            let lines: Vec<&str> = text.lines().collect();
-            let quote = |number: u32| {
-                Some((
-                    number,
-                    lines
-                        .get(number.checked_sub(1)? as usize)?
-                        .chars()
-                        .take(LONGEST_LINE)
-                        .collect(),
-                ))
-            };
-            sources
-                .entry(path.clone())
-                .or_default()
-                .extend(numbers.into_iter().filter_map(quote));
-        }
+    }
+    for (path, numbers) in wanted {
+        let mut bytes = Vec::new();
+        let Some(Ok(_)) =
+            open(Path::new(path)).map(|file| file.take(LARGEST_SOURCE).read_to_end(&mut bytes))
+        else {
+            continue;
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let lines: Vec<&str> = text.lines().collect();
+        let quote = |number: u32| {
+            Some((
+                number,
+                lines
+                    .get(number.checked_sub(1)? as usize)?
+                    .chars()
+                    .take(LONGEST_LINE)
+                    .collect(),
+            ))
+        };
+        sources
+            .entry(path.clone())
+            .or_default()
+            .extend(numbers.into_iter().filter_map(quote));
     }
 }

@@ -16,6 +16,7 @@ const WITH_SERVICE_THREADS: &[&str] = &[
     "libfabric",
     "libpsm2",
     "libnccl",
+    "libcudadebugger",
     "libjemalloc",
 ];
 
@@ -24,6 +25,9 @@ const WITH_SERVICE_THREADS: &[&str] = &[
 /// much above a thread's first frame.
 const STACK_SAMPLE: u64 = 2 << 10;
 const GLOBALS_SAMPLE: u64 = 16 << 10;
+
+/// The frames from the driver's entry point to the runtime's: three for a wait, and more for a copy.
+const CUDA_RUNTIME_DEPTH: usize = 8;
 
 /// A module's name without its version, or the hash that a Python wheel adds.
 fn stem(module: &str) -> &str {
@@ -121,7 +125,10 @@ impl<'a> Call<'a> {
         let name = own
             .filter_map(|frame| frame.function.as_deref())
             .next_back();
-        let function = match (name, self.library) {
+        let runtime_call = (self.library == Library::Cuda)
+            .then(|| self.cuda_runtime_call(space))
+            .flatten();
+        let function = match (runtime_call.as_deref().or(name), self.library) {
             (Some(name), _) if name.starts_with("PMPI_") => &name[1..],
             (Some(name), _) => name,
             (None, Library::Openmp) => "the OpenMP runtime",
@@ -132,6 +139,19 @@ impl<'a> Call<'a> {
             function: function.into(),
             spinning,
         }
+    }
+
+    /// The function of CUDA's runtime that called the driver. nvcc links it into the program.
+    fn cuda_runtime_call(&self, space: &Space) -> Option<String> {
+        let is_runtime = |name: &String| {
+            name.strip_prefix("cuda")
+                .is_some_and(|it| it.starts_with(char::is_uppercase))
+        };
+        let callers = space.symbols(&self.frames[..self.frames.len().min(CUDA_RUNTIME_DEPTH)]);
+        callers
+            .into_iter()
+            .filter_map(|frame| frame.function)
+            .find(is_runtime)
     }
 
     /// A number that changes if the call has returned and been made again, as far as the caller's

@@ -13,6 +13,7 @@ mod descriptors;
 mod details;
 mod futex;
 mod gil;
+pub mod gpu;
 mod history;
 mod initialisers;
 mod job;

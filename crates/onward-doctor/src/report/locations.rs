@@ -152,7 +152,7 @@ fn users_frames(stack: &[Frame]) -> Vec<(usize, &Frame)> {
     frames
 }
 
-pub(super) fn location(frame: &Frame, label: String) -> Location {
+pub(crate) fn location(frame: &Frame, label: String) -> Location {
     Location {
         file: frame.file.clone(),
         line: frame.line,

@@ -9,6 +9,7 @@ mod text;
 
 use std::io::{IsTerminal, Write};
 
+pub(crate) use locations::location;
 pub use printable::printable;
 use serde::Serialize;
 

@@ -100,6 +100,9 @@ pub struct Process {
     pub lock_sites: BTreeMap<u64, Frame>,
     /// Its threads, oldest first.
     pub threads: Vec<Thread>,
+    /// Its kernels, if its GPUs were read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<onward_gpu::GpuSnapshot>,
 }
 
 /// Something that writes to a process's memory without being one of its threads.
@@ -136,6 +139,20 @@ pub struct Thread {
 }
 
 impl Thread {
+    /// Whether it is in a call to CUDA.
+    pub fn waits_for_gpu(&self) -> bool {
+        let library = |wait: &Wait| {
+            matches!(
+                wait,
+                Wait::Call {
+                    library: Library::Cuda,
+                    ..
+                }
+            )
+        };
+        self.wait().is_some_and(library)
+    }
+
     /// What it waits for, if it waits.
     pub fn wait(&self) -> Option<&Wait> {
         match &self.activity {

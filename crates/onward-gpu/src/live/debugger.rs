@@ -3,8 +3,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use super::{SKIPPED, host_memory};
-use crate::{Error, GpuSnapshot, Tool, analysis, corefile};
+use super::{Dump, SKIPPED, host_memory, private_folder};
+use crate::{Error, GpuSnapshot, Tool, analysis};
 
 /// A full card takes about 10 s, and a process with many libraries a few more.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// One look cannot tell a wait that has just begun from one that never ends, so a suspicion is
 /// checked by a second.
 pub fn look(pid: u32) -> Result<GpuSnapshot, Error> {
-    let first = look_once(pid)?;
+    let first = dump(pid)?.read()?;
     if analysis::analyse(&first)
         .findings
         .iter()
@@ -22,18 +22,17 @@ pub fn look(pid: u32) -> Result<GpuSnapshot, Error> {
     {
         return Ok(first);
     }
-    let Ok(mut second) = look_once(pid) else {
+    let Ok(mut second) = dump(pid).and_then(Dump::read) else {
         return Ok(first);
     };
     second.moved = Some(analysis::moved(&first, &second));
     Ok(second)
 }
 
-fn look_once(pid: u32) -> Result<GpuSnapshot, Error> {
+pub(super) fn dump(pid: u32) -> Result<Dump, Error> {
     let program = Tool::CudaGdb.find().ok_or(Error::Missing(Tool::CudaGdb))?;
-    let folder = tempfile::Builder::new().prefix("onward-gpu-").tempdir()?;
-    // The driver's side of the debugger opens the file, so the path must be absolute.
-    let core = std::path::absolute(folder.path().join("core"))?;
+    let folder = private_folder()?;
+    let core = folder.path().join("core");
     let mut command = Command::new(program);
     // No script of the user's or of the process's is run, and nothing is downloaded.
     command.args(["-nx", "-batch", "-iex", "set auto-load off"]);
@@ -47,9 +46,10 @@ fn look_once(pid: u32) -> Result<GpuSnapshot, Error> {
     if !core.exists() {
         return Err(Error::Failed(Tool::CudaGdb, complaint(&said)));
     }
-    Ok(GpuSnapshot {
+    Ok(Dump {
+        path: core,
         host_memory: host_memory(pid),
-        ..corefile::read_core(&core)?
+        _folder: Some(folder),
     })
 }
 

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 
-use super::{SKIPPED, debugger, host_memory};
+use super::{SKIPPED, debugger, host_memory, private_folder};
 use crate::tools::wait_until;
 use crate::{Error, GpuSnapshot, Tool, corefile};
 
@@ -39,9 +40,8 @@ pub struct Arming {
 impl Arming {
     /// Makes the folder.
     pub fn new() -> io::Result<Self> {
-        let temporary = std::path::absolute(std::env::temp_dir())?;
         Ok(Self {
-            folder: (tempfile::Builder::new().prefix("onward-gpu-")).tempdir_in(temporary)?,
+            folder: private_folder()?,
             patience: PATIENCE,
         })
     }
@@ -74,8 +74,8 @@ impl Arming {
         variables
     }
 
-    /// Reads the GPUs of a process that is about to be ended. Its kernels may not survive.
-    pub fn take(&self, pid: u32) -> Result<GpuSnapshot, Error> {
+    /// Dumps the GPUs of a process that is about to be ended. Its kernels may not survive.
+    pub fn take(&self, pid: u32) -> Result<Dump, Error> {
         let process = Process::read(pid)?;
         let file = process.variable(FILE).unwrap_or(DEFAULT_FILE.as_ref());
         let is_ours = Path::new(file).starts_with(self.folder.path());
@@ -88,7 +88,7 @@ impl Arming {
         let pipe = process.variable(PIPE).and_then(|it| process.find(it, None));
         let is_pipe = |path: &PathBuf| path.metadata().is_ok_and(|it| it.file_type().is_fifo());
         let Some(pipe) = pipe.filter(|pipe| suits && is_pipe(pipe)) else {
-            return debugger::look(pid);
+            return debugger::dump(pid);
         };
 
         let host_memory = host_memory(pid);
@@ -102,15 +102,33 @@ impl Arming {
             core = core.take().or_else(|| process.find(file, Some(asked)));
             core.as_deref().is_some_and(corefile::is_complete) || !process.is_alive()
         });
-        let core = core.ok_or(Error::NoDump("start"))?;
-        let snapshot = match complete {
-            true => corefile::read_core(&core),
-            false => Err(Error::NoDump("finish")),
+        let path = core.ok_or(Error::NoDump("start"))?;
+        let dump = Dump {
+            path,
+            host_memory,
+            _folder: None,
         };
-        if is_ours {
-            _ = fs::remove_file(core);
-        }
-        snapshot.map(|it| GpuSnapshot { host_memory, ..it })
+        complete.then_some(dump).ok_or(Error::NoDump("finish"))
+    }
+}
+
+/// A core file of a process, still unread. It lasts as long as the [`Arming`] that took it.
+#[derive(Debug)]
+pub struct Dump {
+    pub(super) path: PathBuf,
+    pub(super) host_memory: Vec<Range<u64>>,
+    /// Removes a folder that was made for this file alone.
+    pub(super) _folder: Option<TempDir>,
+}
+
+impl Dump {
+    /// Reads it. The process need not exist any more.
+    pub fn read(self) -> Result<GpuSnapshot, Error> {
+        let snapshot = corefile::read_core(&self.path)?;
+        Ok(GpuSnapshot {
+            host_memory: self.host_memory,
+            ..snapshot
+        })
     }
 }
 

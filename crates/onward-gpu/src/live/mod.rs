@@ -8,12 +8,14 @@
 mod debugger;
 mod dump;
 
-use std::fs;
 use std::ops::Range;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::{fs, io};
 
 pub use debugger::look;
-pub use dump::Arming;
+pub use dump::{Arming, Dump};
+use tempfile::TempDir;
 
 /// Whether this machine has NVIDIA's driver, natively or through WSL.
 pub fn has_driver() -> bool {
@@ -23,10 +25,9 @@ pub fn has_driver() -> bool {
         .any(|it| it.exists())
 }
 
-/// Whether a thread of this name is one that the CUDA driver starts for itself.
-pub fn is_driver_thread(name: &str) -> bool {
-    let numbered = |rest: &str| rest.len() >= 8 && rest.bytes().all(|it| it.is_ascii_hexdigit());
-    name == "cuda-EvtHandlr" || name.strip_prefix("cuda").is_some_and(numbered)
+/// Whether a thread of this name is the one that the driver starts for a process's first context.
+pub fn serves_context(name: &str) -> bool {
+    name == "cuda-EvtHandlr"
 }
 
 /// The addresses that a process's own threads can write. Device memory is mapped with no access.
@@ -41,6 +42,15 @@ fn host_memory(pid: u32) -> Vec<Range<u64>> {
         .lines()
         .filter_map(writable)
         .collect()
+}
+
+/// A new folder that only the user can enter, by a path that holds in any working directory.
+fn private_folder() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    let builder = builder
+        .prefix("onward-gpu-")
+        .permissions(fs::Permissions::from_mode(0o700));
+    builder.tempdir_in(std::path::absolute(std::env::temp_dir())?)
 }
 
 /// What a dump leaves out. Global memory can be a hundred gigabytes, and the threads' stacks make

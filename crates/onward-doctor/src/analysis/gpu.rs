@@ -1,0 +1,261 @@
+//! One diagnosis for host and device: who waits for which kernel, and why that does not finish.
+
+use onward_gpu::snapshot::Kernel;
+use onward_gpu::{Cause, GpuSnapshot};
+
+use crate::diagnosis::{Diagnosis, Finding, Group, Kind, Location, Verdict};
+use crate::report;
+use crate::snapshot::{Activity, Frame, Occasion, Process, Snapshot};
+
+/// A finding that lists more places on the GPU than this points at none.
+const MOST_LOCATIONS: usize = 8;
+/// The host's places that follow those: each caller that waits, and the line that called it.
+const MOST_HOST_LOCATIONS: usize = 3;
+
+/// The GPUs of one process.
+struct Device<'a> {
+    process: &'a Process,
+    gpu: &'a GpuSnapshot,
+    analysis: onward_gpu::Analysis,
+}
+
+/// Adds the kernels to a diagnosis of the host.
+pub(super) fn extend(diagnosis: &mut Diagnosis, snapshot: &Snapshot) {
+    let devices = snapshot.processes.iter().filter_map(|process| {
+        let gpu = process.gpu.as_ref()?;
+        let analysis = onward_gpu::analyse(gpu);
+        Some(Device {
+            process,
+            gpu,
+            analysis,
+        })
+    });
+    let devices: Vec<_> = devices.collect();
+    let mut findings = Vec::new();
+    let mut verdict = Verdict::Running;
+    for device in &devices {
+        diagnosis.notes.extend(device.gpu.notes.iter().cloned());
+        if device.gpu.kernels.is_empty() {
+            diagnosis.notes.push(format!(
+                "no kernel was running{}",
+                device.of_process(snapshot)
+            ));
+            continue;
+        }
+        let waits_here = |group: &Group| device.is_awaited_by(group);
+        let waiters: Vec<Group> = diagnosis
+            .groups
+            .iter()
+            .filter(|it| waits_here(it))
+            .cloned()
+            .collect();
+        // All that the host could say of these threads is that they had not returned.
+        let is_vague = |it: &Finding| it.kind == Kind::Stalled && it.threads.iter().any(waits_here);
+        diagnosis.findings.retain(|it| !is_vague(it));
+
+        let stands = |it: &&onward_gpu::Finding| it.proved || !device.may_be_released(it, &devices);
+        let causes = device.analysis.findings.iter().filter(stands);
+        let mut found: Vec<Finding> = causes.map(|it| device.finding(it)).collect();
+        let is_unread = device.gpu.kernels.iter().any(|it| !it.is_disassembled());
+        if found.is_empty() && (is_unread || snapshot.occasion != Occasion::Attach) {
+            found.push(device.stalled());
+        }
+        for mut finding in found {
+            verdict = verdict.min(match finding.kind {
+                _ if finding.proved => Verdict::Hung,
+                Kind::Stalled if !is_unread => Verdict::Running,
+                _ => Verdict::Suspected,
+            });
+            finding.summary += &device.of_process(snapshot);
+            add_waiters(&mut finding, &waiters);
+            report::annotate(&mut finding, snapshot);
+            findings.push(finding);
+        }
+        let kernels = device.gpu.kernels.iter().zip(&device.analysis.kernels);
+        let groups =
+            kernels.flat_map(|(kernel, state)| state.groups.iter().map(|it| group(kernel, it)));
+        diagnosis.groups.extend(groups);
+    }
+    if devices.is_empty() {
+        return;
+    }
+    if diagnosis.findings.is_empty() {
+        diagnosis.verdict = Verdict::Running;
+    }
+    diagnosis.verdict = diagnosis.verdict.min(verdict);
+    findings.append(&mut diagnosis.findings);
+    findings.sort_by_key(|it| (!it.proved, it.kind == Kind::Stalled));
+    diagnosis.findings = findings;
+}
+
+impl Device<'_> {
+    fn of_process(&self, snapshot: &Snapshot) -> String {
+        match snapshot.processes.len() {
+            1 => String::new(),
+            _ => format!(" (process {})", self.process.pid),
+        }
+    }
+
+    fn is_awaited_by(&self, group: &Group) -> bool {
+        let waits = |tid| {
+            self.process
+                .threads
+                .iter()
+                .any(|it| it.tid == tid && it.waits_for_gpu())
+        };
+        group.members.iter().any(|member| waits(member.tid))
+    }
+
+    /// Whether some thread of the host is going to run.
+    fn host_runs(&self) -> bool {
+        let mut threads = self.process.threads.iter().filter(|it| !it.service);
+        threads.any(|it| !matches!(it.activity, Activity::Waiting(_) | Activity::Unknown))
+    }
+
+    /// Whether the host may yet launch more. Once it waits for the GPU, its timers and loggers do not count.
+    fn host_may_launch(&self) -> bool {
+        self.host_runs() && !self.process.threads.iter().any(|it| it.waits_for_gpu())
+    }
+
+    /// Whether someone out of the GPU's sight may yet write what a kernel polls: the host, by a store
+    /// or by launching another kernel, or another process, as in a collective operation.
+    fn may_be_released(&self, finding: &onward_gpu::Finding, all: &[Self]) -> bool {
+        let is_busy =
+            |it: &Self| it.analysis.kernels.iter().any(|it| it.working) || it.host_may_launch();
+        let others = all
+            .iter()
+            .filter(|other| other.process.pid != self.process.pid);
+        let anyone = || self.host_may_launch() || others.into_iter().any(is_busy);
+        (finding.awaits_host && self.host_runs())
+            || (finding.cause == Cause::EndlessPoll && anyone())
+    }
+
+    fn finding(&self, found: &onward_gpu::Finding) -> Finding {
+        let kernel = &self.gpu.kernels[found.kernel];
+        let own = found
+            .threads
+            .iter()
+            .map(|it| (&it.stack, format!("{} {}", it.who(), it.role())));
+        let related = found
+            .related
+            .iter()
+            .map(|(stack, label)| (stack, (*label).to_owned()));
+        Finding {
+            kind: match found.cause {
+                Cause::EndlessLoop => Kind::EndlessLoop,
+                Cause::BarrierMismatch => Kind::BarrierMismatch,
+                Cause::GridNotResident => Kind::GridNotResident,
+                Cause::EndlessPoll => Kind::EndlessPoll,
+            },
+            proved: found.proved,
+            summary: found.summary.clone(),
+            locations: locations(own.chain(related), MOST_LOCATIONS),
+            threads: found.threads.iter().map(|it| group(kernel, it)).collect(),
+            victims: found.victims.iter().map(|it| group(kernel, it)).collect(),
+            notes: found.notes.clone(),
+            help: Some(found.help.to_owned()),
+        }
+    }
+
+    /// Where the kernels stand, when none is blamed.
+    fn stalled(&self) -> Finding {
+        let kernels = self.gpu.kernels.iter().zip(&self.analysis.kernels);
+        let (kernel, state) = (kernels
+            .min_by_key(|(kernel, state)| (!kernel.faulted, !state.working)))
+        .expect("there is a kernel");
+        let (fate, help) = match () {
+            () if kernel.faulted => (
+                "has crashed rather than hung",
+                "cuda-gdb's `target cudacore` names the exception",
+            ),
+            () if !kernel.is_disassembled() => (
+                "has not finished",
+                "the lines show where its threads stand; those at a barrier stand just past it",
+            ),
+            () if state.working => (
+                "is still computing",
+                "if it should have finished, look at the bounds of its loops",
+            ),
+            () => (
+                "polls memory that the host or another kernel may yet write",
+                "look at what the writer is doing",
+            ),
+        };
+        let mut groups: Vec<_> = state.groups.iter().collect();
+        groups.sort_by_key(|it| std::cmp::Reverse(it.threads));
+        let places = groups
+            .iter()
+            .map(|it| (&it.stack, format!("{} {}", it.who(), it.role())));
+        Finding {
+            kind: Kind::Stalled,
+            proved: false,
+            summary: format!("kernel `{}` {fate}", kernel.name),
+            locations: locations(places, MOST_LOCATIONS),
+            threads: groups.iter().map(|it| group(kernel, it)).collect(),
+            victims: Vec::new(),
+            notes: Vec::new(),
+            help: Some(help.to_owned()),
+        }
+    }
+}
+
+fn group(kernel: &Kernel, group: &onward_gpu::Group) -> Group {
+    Group {
+        who: format!("{} of kernel `{}`", group.who(), kernel.name),
+        role: group.role(),
+        stack: group.stack.clone(),
+        ..Group::default()
+    }
+}
+
+/// Adds the host's threads that wait for the kernel, at the lines that made the call.
+fn add_waiters(finding: &mut Finding, waiters: &[Group]) {
+    let places = waiters
+        .iter()
+        .map(|it| (&it.stack, format!("{} {} for the kernel", it.who, it.role)));
+    let shown = locations(places, MOST_HOST_LOCATIONS);
+    // Victims are listed after the locations, which would say the same twice.
+    let listed = if shown.is_empty() {
+        &mut finding.victims
+    } else {
+        &mut finding.threads
+    };
+    listed.extend_from_slice(waiters);
+    finding.locations.extend(shown);
+}
+
+/// The user's line in each stack, and while there is room the line that called it. No line twice.
+fn locations<'a>(
+    places: impl Iterator<Item = (&'a Vec<Frame>, String)>,
+    most: usize,
+) -> Vec<Location> {
+    let mut shown: Vec<(bool, Location)> = Vec::new();
+    for (stack, label) in places {
+        let mut users: Vec<&Frame> = stack.iter().filter(|frame| frame.user).collect();
+        // A library's own kernel, such as NCCL's, has only the library's lines.
+        if users.is_empty() {
+            users.extend(stack.iter().rfind(|frame| frame.module.is_none()));
+        }
+        let labels = [(false, label), (true, "called from here".to_owned())];
+        for (frame, (is_caller, label)) in users.into_iter().zip(labels) {
+            let is_here = |it: &Location| {
+                it.file == frame.file
+                    && it.line == frame.line
+                    && (it.line.is_some() || it.offset == frame.offset)
+            };
+            match shown.iter_mut().find(|(_, it)| is_here(it)) {
+                Some((false, known))
+                    if !is_caller && label.starts_with(|it: char| it.is_ascii_digit()) =>
+                {
+                    known.label += &format!("; {label}");
+                }
+                Some(_) => break,
+                None => shown.push((is_caller, report::location(frame, label))),
+            }
+        }
+    }
+    if shown.len() > most {
+        shown.retain(|(is_caller, _)| !is_caller);
+    }
+    shown.into_iter().map(|it| it.1).take(most).collect()
+}

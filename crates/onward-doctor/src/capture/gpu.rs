@@ -1,0 +1,102 @@
+//! Adds what a job has on its GPUs to a snapshot of its host.
+//!
+//! A GPU that cannot be read costs a note, and never the rest of the report.
+
+use std::path::Path;
+use std::thread;
+
+use onward_gpu::live::{self, Arming, Dump};
+use onward_gpu::{Error, GpuSnapshot};
+
+use super::details::quote;
+use super::target::open_regular;
+use crate::snapshot::{Pid, Process, Snapshot};
+
+/// A process for each GPU of a large node. Reading one takes a core and up to 200 MB.
+const AT_ONCE: usize = 8;
+
+/// A snapshot with nothing but the kernels in a CUDA core file.
+///
+/// # Errors
+///
+/// If the file is not such a core, or is damaged.
+pub fn read_core(path: &Path) -> Result<Snapshot, Error> {
+    let mut snapshot = Snapshot {
+        processes: vec![Process::default()],
+        ..Snapshot::default()
+    };
+    add(
+        &mut snapshot,
+        Pid::default(),
+        Ok(onward_gpu::read_core(path)?),
+    );
+    Ok(snapshot)
+}
+
+/// Adds the kernels of a job that is to run on.
+pub fn look(snapshot: &mut Snapshot) {
+    let users = snapshot.processes.iter().filter(|it| has_context(it));
+    let users = users.map(|process| (process.pid, process.pid)).collect();
+    for (pid, gpu) in for_each(users, live::look) {
+        add(snapshot, pid, gpu);
+    }
+}
+
+/// The dumps of a job that is about to be ended, still unread.
+#[derive(Default)]
+pub struct Dumps(Vec<(Pid, Result<Dump, Error>)>);
+
+impl Dumps {
+    /// Takes them. This destroys the job's kernels, and its threads then run on into an error.
+    pub fn take(arming: &Arming, snapshot: &Snapshot) -> Self {
+        let users = snapshot.processes.iter().filter(|it| has_context(it));
+        let users = users.map(|process| (process.pid, process.pid)).collect();
+        Self(for_each(users, |pid| arming.take(pid)))
+    }
+
+    /// Reads them, which needs the job no longer. Says whether there were any.
+    pub fn add_to(self, snapshot: &mut Snapshot) -> bool {
+        let any = !self.0.is_empty();
+        for (pid, gpu) in for_each(self.0, |dump| dump?.read()) {
+            add(snapshot, pid, gpu);
+        }
+        any
+    }
+}
+
+/// The child of a `fork` has the driver's library and pipe, but none of its threads and no GPU.
+fn has_context(process: &Process) -> bool {
+    (process.threads.iter()).any(|it| live::serves_context(&it.name) || it.waits_for_gpu())
+}
+
+fn for_each<T: Send, U: Send>(items: Vec<(Pid, T)>, work: impl Fn(T) -> U + Sync) -> Vec<(Pid, U)> {
+    let mut items = items.into_iter().peekable();
+    let mut results = Vec::new();
+    while items.peek().is_some() {
+        thread::scope(|scope| {
+            let start = |(pid, item)| (pid, scope.spawn(|| work(item)));
+            let running: Vec<_> = items.by_ref().take(AT_ONCE).map(start).collect();
+            let finished = running
+                .into_iter()
+                .map(|(pid, it)| Some((pid, it.join().ok()?)));
+            results.extend(finished.flatten());
+        });
+    }
+    results
+}
+
+fn add(snapshot: &mut Snapshot, pid: Pid, gpu: Result<GpuSnapshot, Error>) {
+    let gpu = match gpu {
+        Ok(gpu) => gpu,
+        Err(error) => {
+            let note = format!("the GPU of process {pid} could not be read: {error}");
+            return snapshot.notes.push(note);
+        }
+    };
+    let frames = gpu.kernels.iter().flat_map(|kernel| &kernel.code);
+    let frames = frames.flat_map(|code| code.lines.values().flatten());
+    quote(frames, |path| open_regular(path), &mut snapshot.sources);
+    if let Some(process) = snapshot.processes.iter_mut().find(|it| it.pid == pid) {
+        process.gpu = Some(gpu);
+    }
+}
