@@ -53,6 +53,7 @@ pub struct Record {
     /// The word that the thread sleeps on: the first argument of the same `futex` call.
     pub futex: u64,
     /// The lock word, for the kinds that are locks. It is the first field of the user's variable.
+    /// In a team's wait, the `u32` that counts arrivals at its barriers.
     pub object: u64,
     /// Identifies the team that the wait belongs to; zero if there is none.
     pub team: u64,
@@ -91,6 +92,12 @@ impl Record {
         Kind::ALL.into_iter().find(|&kind| kind as u32 == self.kind)
     }
 
+    /// Whether the barrier has opened, given the count at [`Record::object`]. The sleeper then only
+    /// awaits its wake-up, and other members may already be anywhere.
+    pub fn barrier_has_opened(&self, arrivals: u32) -> bool {
+        arrivals.wrapping_sub(self.detail[1] as u32).cast_signed() >= 0
+    }
+
     /// The id of the thread that holds a lock whose word is `lock_word`, in the process `pid`.
     pub fn owner(&self, lock_word: u32, pid: u32) -> Option<u32> {
         match lock_word & !LOCK_CONTENDED {
@@ -118,7 +125,8 @@ pub enum Kind {
     Internal = 4,
     /// A barrier inside a region. Every member must arrive, so one member that is stuck elsewhere
     /// is enough to keep it shut, and so is one at [`Kind::RegionEnd`] or [`Kind::Idle`] of the
-    /// same team, which is a mismatch. `detail[0]` counts the region's earlier barriers.
+    /// same team, which is a mismatch. `detail[0]` counts the region's earlier barriers, and
+    /// `detail[1]` is the count of arrivals at which this one opens.
     Barrier = 5,
     /// As [`Kind::Barrier`], but any member can also end it by cancelling the region.
     CancellableBarrier = 6,
@@ -214,6 +222,19 @@ mod tests {
         assert_eq!(Record::parse(bytes, 0x1000), Some(RECORD));
         assert_eq!(Record::parse(bytes, 0x2000), None);
         assert_eq!(Record::parse(&bytes[..40], 0x1000), None);
+    }
+
+    #[test]
+    fn a_barrier_opens_at_its_count_also_when_that_wraps() {
+        let opened = |goal, arrivals| {
+            Record {
+                detail: [0, goal],
+                ..RECORD
+            }
+            .barrier_has_opened(arrivals)
+        };
+        assert!(opened(8, 8) && opened(8, 11) && opened(u32::MAX.into(), 2));
+        assert!(!opened(8, 7) && !opened(2, u32::MAX));
     }
 
     #[test]

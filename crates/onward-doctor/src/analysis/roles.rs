@@ -72,7 +72,7 @@ fn awaited(graph: &Graph, wait: &Wait) -> String {
             ..
         } => openmp_place(function),
         Wait::Call { function, .. } => format!("in {function}"),
-        Wait::Loop(_) | Wait::Unknown => "for something that this release does not know".into(),
+        Wait::Loop(_) | Wait::Unknown => "for something that Onward cannot tell".into(),
     }
 }
 
@@ -104,7 +104,7 @@ fn team_place(team: &TeamWait) -> String {
         TeamWaitKind::Dependence => "on a task dependence",
         TeamWaitKind::TasksAtBarrier => "on unfinished tasks before a barrier",
         TeamWaitKind::Ordered => {
-            return format!("to run the ordered block of iteration {}", team.detail);
+            return format!("at the ordered block of iteration {}", team.detail);
         }
         TeamWaitKind::Doacross => {
             return format!("on iteration {} of a doacross loop", team.detail);

@@ -20,6 +20,8 @@ impl Sleeper<'_> {
             Some(Kind::Lock | Kind::NestLock) => lock(LockKind::Omp),
             Some(Kind::Critical) => lock(LockKind::Critical),
             Some(Kind::Internal | Kind::StartUp) => lock(LockKind::Runtime),
+            // The last to arrive may lose its processor before it wakes the others.
+            Some(Kind::Barrier | Kind::CancellableBarrier) if self.has_opened(&record) => None,
             Some(Kind::Barrier) => team(TeamWaitKind::Barrier),
             Some(Kind::CancellableBarrier) => team(TeamWaitKind::CancellableBarrier),
             Some(Kind::RegionEnd) => team(TeamWaitKind::RegionEnd),
@@ -43,6 +45,11 @@ impl Sleeper<'_> {
             None => team(TeamWaitKind::Other),
         };
         Some(wait.unwrap_or(Wait::Unknown))
+    }
+
+    fn has_opened(&self, barrier: &Record) -> bool {
+        (self.target.get(barrier.object))
+            .is_none_or(|arrivals| barrier.barrier_has_opened(arrivals))
     }
 
     fn recorded_lock(&self, record: &Record, kind: LockKind) -> Wait {

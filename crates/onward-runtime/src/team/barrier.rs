@@ -53,7 +53,8 @@ impl Thread {
                 Kind::Barrier
             };
             let open = || arrivals::is_open(&team.counters.barrier, goal) || team.is_cancelled();
-            self.wait_in_team(topic::BARRIER, Scope::Anything, kind, [earlier, 0], open);
+            let detail = [earlier, goal.into()];
+            self.wait_in_team(topic::BARRIER, Scope::Anything, kind, detail, open);
         }
     }
 
@@ -73,6 +74,7 @@ impl Thread {
         Some(Reason::Recorded(Record {
             team: std::ptr::from_ref(team).addr() as u64,
             members: team.roster().ids.as_ptr().addr() as u64,
+            object: team.counters.barrier.as_ptr().addr() as u64,
             team_size: size,
             thread_num: member.num,
             region_code: member.region_code.get() as u64,
