@@ -26,6 +26,7 @@ mod gomp;
 mod kmp;
 mod load_check;
 mod omp;
+mod ompt;
 
 /// The items of a C array, whose pointer may be null if it has none.
 ///

@@ -8,12 +8,11 @@ use crate::table::Export;
 /// The one platform that the library is for.
 pub const TARGET: &str = "x86_64-unknown-linux-gnu";
 
-/// Stores the return address and the frame pointer in the second and third words of the runtime's
-/// thread-local block. `r10` and `r11` carry no argument of a C function.
+/// Stores the stack pointer and the frame pointer in the second and third words of the runtime's
+/// thread-local block. `r11` carries no argument of a C function.
 const RECORD_SITE: &str = "\
     movq onward_tls@gottpoff(%rip), %r11
-    movq (%rsp), %r10
-    movq %r10, %fs:8(%r11)
+    movq %rsp, %fs:8(%r11)
     movq %rbp, %fs:16(%r11)
 ";
 

@@ -4,7 +4,7 @@ use std::arch::{asm, global_asm, naked_asm};
 use std::ops::Deref;
 use std::sync::atomic::{Ordering, compiler_fence};
 
-// Three words of initial-exec TLS: the current `Thread`, then the return address and the frame
+// Three words of initial-exec TLS: the current `Thread`, then the stack pointer and the frame
 // pointer of the latest call into the runtime, which the library's entry thunks store. This is twice
 // as fast as `thread_local!` in a shared library. It stays tiny because `dlopen` has little static
 // TLS to give.
@@ -23,7 +23,7 @@ global_asm!(
 /// The words of the thread slot, as offsets.
 pub(crate) mod slot {
     pub const THREAD: usize = 0;
-    pub const RETURN_ADDRESS: usize = 8;
+    pub const STACK: usize = 8;
     pub const FRAME: usize = 16;
 }
 

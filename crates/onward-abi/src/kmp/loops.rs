@@ -12,7 +12,6 @@ const STATIC_CHUNKED: i32 = 33;
 const STATIC: i32 = 34;
 const DYNAMIC: i32 = 35;
 const RUNTIME: i32 = 37;
-const AUTO: i32 = 38;
 const STATIC_GREEDY: i32 = 40;
 const STATIC_BALANCED: i32 = 41;
 const STATIC_STEAL: i32 = 44;
@@ -49,7 +48,7 @@ fn schedule(number: i32, chunk: i64) -> Schedule {
     };
     let (policy, chunk) = match kind {
         STATIC_CHUNKED => (Policy::Static, chunk.max(1)),
-        STATIC | STATIC_GREEDY | STATIC_BALANCED | STATIC_SIMD | AUTO => (Policy::Static, 0),
+        STATIC | STATIC_GREEDY | STATIC_BALANCED | STATIC_SIMD => (Policy::Static, 0),
         DYNAMIC | STATIC_STEAL => (Policy::Dynamic, chunk),
         RUNTIME | RUNTIME_SIMD => {
             let schedule = Thread::current().controls().schedule().needing(order);
@@ -63,6 +62,7 @@ fn schedule(number: i32, chunk: i64) -> Schedule {
                 ..schedule
             };
         }
+        // Also `auto`, for which Clang's programs are used to a schedule that balances the load.
         _ => (Policy::Guided, chunk),
     };
     Schedule {

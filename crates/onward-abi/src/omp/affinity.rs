@@ -23,7 +23,7 @@ pub(crate) fn partition() -> std::ops::Range<u32> {
 }
 
 /// Writes numbers to an array that has room for them.
-pub(super) unsafe fn fill<T: From<i32>>(array: *mut T, numbers: impl IntoIterator<Item = u32>) {
+pub(crate) unsafe fn fill<T: From<i32>>(array: *mut T, numbers: impl IntoIterator<Item = u32>) {
     for (index, number) in numbers.into_iter().enumerate() {
         // SAFETY: passed on from the caller.
         unsafe { array.add(index).write(number.cast_signed().into()) };

@@ -1,8 +1,8 @@
 //! The `omp_*` routines, which are the same for both compilers, and their Fortran forms.
 
-mod affinity;
+pub(crate) mod affinity;
 mod controls;
-mod devices;
+pub(crate) mod devices;
 mod fortran;
 mod interop;
 mod locks;

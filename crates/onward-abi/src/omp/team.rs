@@ -12,7 +12,7 @@ entry_points! {
     }
 
     fn omp_get_num_threads() -> u32 {
-        Thread::try_current().map_or(1, Thread::team_size)
+        Thread::current().team_size()
     }
 
     fn omp_in_parallel() -> i32 {

@@ -56,6 +56,7 @@ impl Thread {
     /// Begins a worksharing loop. The thread then calls [`Thread::next_chunk`] until that gives none.
     pub fn begin_loop(&self, space: Space, schedule: Schedule) {
         let work = match schedule.policy {
+            _ if self.team_size() == 1 => Work::StaticLoop,
             Policy::Static | Policy::Auto => Work::StaticLoop,
             Policy::Dynamic => Work::DynamicLoop,
             Policy::Guided => Work::GuidedLoop,

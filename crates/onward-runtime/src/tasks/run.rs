@@ -27,7 +27,7 @@ impl Thread {
     pub fn begin_undeferred(&self, task: NewTask) {
         task.add_flags(Flags::UNDEFERRED);
         if self.observed.get() {
-            self.mark_entry();
+            self.mark_entry(true);
         }
         self.enrol(task.0, false);
         self.begin_task(task.0, TaskStatus::Switch);

@@ -39,7 +39,14 @@ impl Thread {
             endpoint: Endpoint::Begin,
             count,
         });
-        (0..tasks).map_while(part).for_each(&mut spawn);
+        for chunk in (0..tasks).map_while(part) {
+            self.emit(|| Event::Chunk {
+                work: Work::Taskloop,
+                start: space.value(chunk.first),
+                iterations: chunk.count(),
+            });
+            spawn(chunk);
+        }
         self.emit(|| Event::Work {
             work: Work::Taskloop,
             endpoint: Endpoint::End,

@@ -151,6 +151,9 @@ unsafe fn run_teams(thread: &Thread, job: &Job) {
     // SAFETY: `run_league` put its plan there.
     let plan = unsafe { &*(job.words[0] as *const Plan<'_>) };
     for num in (thread.num()..plan.teams).step_by(thread.team_size() as usize) {
+        if thread.observed.get() && num != thread.num() {
+            thread.report_next_turn();
+        }
         // SAFETY: the caller of `run_league` vouched for the job.
         unsafe { thread.run_initial(thread.controls(), (num, plan.teams), plan.job) };
     }

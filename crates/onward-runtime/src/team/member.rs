@@ -10,6 +10,7 @@ use crate::loops::{Dispatch, Position};
 use crate::places::Placement;
 use crate::sync::signal::Signal;
 use crate::tasks::{Queue, Slab, Task};
+use crate::tool::MemberView;
 
 /// Lives as long as its team, and always belongs to the same thread. Other threads use only the
 /// fields that are atomic or locked.
@@ -36,6 +37,7 @@ pub(crate) struct Member {
     /// Whom to try first for a task.
     pub victim: Cell<u32>,
     pub placement: Cell<Placement>,
+    pub view: MemberView,
 }
 
 impl Member {
@@ -61,6 +63,7 @@ impl Member {
             merging_under: Cell::new(None),
             victim: Cell::new(num),
             placement: Cell::default(),
+            view: MemberView::default(),
         };
         Box::write(seat, member)
     }

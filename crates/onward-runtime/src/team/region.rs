@@ -225,8 +225,9 @@ impl Thread {
         // SAFETY: this thread leads the team, which is between regions.
         unsafe { team.reshape(shape) };
         if self.observed.get() {
-            self.mark_entry();
+            self.mark_entry(shape.called_by_program);
             team.view.data.0.set(0);
+            team.view.requested.set(requested);
             team.view.call_site.set(self.call_site());
             self.emit(|| Event::RegionBegin {
                 team: team.get(),
@@ -252,6 +253,7 @@ impl Thread {
         member.begin(code);
         if self.observed.get() {
             member.implicit_task().view.clear();
+            member.view.clear();
         }
         self.switch_team(member.implicit_task());
         self.take_place();

@@ -3,19 +3,22 @@
 //! The runtime tests one flag of the current thread at each event. If it is set, the event goes to
 //! the process's [`Tool`], with no lock of the runtime's held, so the tool may call back in.
 
+mod delivery;
 mod event;
-mod scope;
+mod frames;
 mod start;
+mod state;
 
 use std::cell::Cell;
 
+pub(crate) use delivery::MemberView;
 pub use event::*;
-pub use scope::Inside;
+pub use frames::{Frames, Inside};
 pub use start::{Tool, finish, offer};
 pub(crate) use start::{after_fork, is_active, meet, part};
 
-use crate::Thread;
 use crate::arch::{self, slot};
+use crate::{Purpose, Team, Thread};
 
 /// A word that belongs to the tool, in each thread, region and task.
 #[derive(Default)]
@@ -29,18 +32,6 @@ impl Data {
     }
 }
 
-/// Where a task's own stack frames begin and end, laid out as OpenMP's `ompt_frame_t`.
-#[derive(Default)]
-#[repr(C)]
-pub struct Frames {
-    /// The frame that called the task's code; zero unless that is running.
-    pub(crate) exit: Cell<usize>,
-    /// The frame through which the task has entered the runtime; zero while it is outside.
-    pub(crate) enter: Cell<usize>,
-    exit_kind: Cell<i32>,
-    enter_kind: Cell<i32>,
-}
-
 /// What a tool sees of a task.
 #[derive(Default)]
 pub struct TaskView {
@@ -48,8 +39,18 @@ pub struct TaskView {
     pub data: Data,
     /// The task's part of the stack.
     pub frames: Frames,
-    /// Where the task called the runtime, while `frames.enter` is set.
+    /// Where the task called the runtime, while `frames.enter` is set. Until a task of a
+    /// `taskloop` starts, this carries its iterations.
     call_site: Cell<usize>,
+}
+
+impl TaskView {
+    /// Makes the view of an implicit task as good as new.
+    pub(crate) fn clear(&self) {
+        self.data.0.set(0);
+        self.frames.exit.set(0);
+        self.frames.enter.set(0);
+    }
 }
 
 /// What a tool sees of a region.
@@ -58,6 +59,8 @@ pub struct RegionView {
     /// The tool's word.
     pub data: Data,
     pub(crate) call_site: Cell<usize>,
+    /// How many threads, or teams, the construct asked for.
+    pub(crate) requested: Cell<u32>,
 }
 
 impl RegionView {
@@ -73,40 +76,31 @@ pub(crate) struct ThreadView {
     /// Nothing while the thread works.
     state: Cell<Option<State>>,
     wait_id: Cell<usize>,
+    /// Whether the thread is a worker between regions, whose task is that of one which is gone.
+    idle: Cell<bool>,
     announced: Cell<bool>,
     in_tool: Cell<bool>,
 }
 
+impl Team {
+    /// How many threads the region has or, in a league, how many teams.
+    pub fn parallelism(&self) -> u32 {
+        match self.purpose() {
+            Purpose::League => self.view.requested.get(),
+            _ => self.size(),
+        }
+    }
+}
+
 impl Thread {
-    /// Reports an event if a tool is present.
-    #[inline(always)]
-    pub fn emit<'a>(&self, event: impl FnOnce() -> Event<'a>) {
-        if self.observed.get() {
-            self.deliver(event);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn deliver<'a>(&self, event: impl FnOnce() -> Event<'a>) {
-        let event = event();
-        // A tool that takes an OpenMP lock in a callback would otherwise recurse without end.
-        if self.in_tool() && matches!(event, Event::Mutex { .. } | Event::Flush) {
-            return;
-        }
-        if let Some(tool) = start::active() {
-            self.run_tool_code(|| (tool.event)(self, &event));
-        }
-    }
-
     /// Runs a tool's code, whose own calls into the runtime must not pass for the program's.
     pub fn run_tool_code<R>(&self, code: impl FnOnce() -> R) -> R {
-        let site = arch::read_slot::<{ slot::RETURN_ADDRESS }>();
+        let stack = arch::read_slot::<{ slot::STACK }>();
         let frame = arch::read_slot::<{ slot::FRAME }>();
         let outer = self.view.in_tool.replace(true);
         let result = code();
         self.view.in_tool.set(outer);
-        arch::write_slot::<{ slot::RETURN_ADDRESS }>(site);
+        arch::write_slot::<{ slot::STACK }>(stack);
         arch::write_slot::<{ slot::FRAME }>(frame);
         result
     }
@@ -125,29 +119,5 @@ impl Thread {
     /// The tool's word for this thread.
     pub fn tool_data(&self) -> &Data {
         &self.view.data
-    }
-
-    /// The return address of the program's call that the runtime is serving.
-    pub fn call_site(&self) -> usize {
-        let view = &self.task().view;
-        match view.frames.enter.get() {
-            0 => arch::read_slot::<{ slot::RETURN_ADDRESS }>(),
-            _ => view.call_site.get(),
-        }
-    }
-
-    /// What the thread is doing, and what it waits for. Safe in a signal handler.
-    pub fn state(&self) -> (State, usize) {
-        let working = || {
-            if self.team().level() == 0 {
-                State::WorkSerial
-            } else {
-                State::WorkParallel
-            }
-        };
-        (
-            self.view.state.get().unwrap_or_else(working),
-            self.view.wait_id.get(),
-        )
     }
 }

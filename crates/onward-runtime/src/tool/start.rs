@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use super::{Endpoint, Event};
 use crate::Thread;
+use crate::settings::settings;
 use crate::sync::once_box::OnceBox;
 use crate::sync::platform::{Reason, now};
 use crate::sync::signal::Signal;
+use crate::team::HotTeams;
 use crate::wait::wait;
 
 /// How an interface for tools, such as OMPT, plugs in.
@@ -77,10 +79,19 @@ pub(crate) fn meet(thread: &Thread) {
 pub(crate) fn part(thread: &Thread) {
     if thread.view.announced.replace(false) {
         thread.observed.set(true);
-        if !thread.is_worker() && thread.is_outermost() {
-            thread.emit(|| Event::ImplicitTask(Endpoint::End));
+        if thread.is_worker() {
+            // Its last region is gone, so the tool's calls into the runtime find it outside any.
+            let (last, (_teams, member)) =
+                (thread.task_link(), HotTeams::with_initial_team(settings()));
+            thread.switch_team(member.implicit_task());
+            thread.emit(|| Event::ThreadEnd);
+            thread.switch_team(last);
+        } else {
+            if thread.is_outermost() {
+                thread.emit(|| Event::ImplicitTask(Endpoint::End));
+            }
+            thread.emit(|| Event::ThreadEnd);
         }
-        thread.emit(|| Event::ThreadEnd);
         thread.observed.set(false);
     }
 }

@@ -1,0 +1,139 @@
+//! Handing events to the tool, and adding those that no call of the program's announces.
+
+use std::cell::Cell;
+
+use super::{Endpoint, Event, Sync, TaskStatus, Work, start};
+use crate::Thread;
+
+/// What a tool sees of a thread's seat in a team.
+#[derive(Default)]
+pub(crate) struct MemberView {
+    /// Whether the tool has seen a `single` block begin, and not yet end.
+    in_single: Cell<bool>,
+    /// The first value and the count of the iterations of a `taskloop`'s next task.
+    next_chunk: Cell<Option<Box<[u64; 2]>>>,
+    /// In a league: how many teams the member has finished.
+    turns: Cell<u32>,
+}
+
+impl Event<'_> {
+    /// Whether it cannot happen inside a `single` block.
+    fn follows_single(&self) -> bool {
+        match self {
+            Self::Sync(sync, _) => !matches!(sync, Sync::Taskwait | Sync::Taskgroup),
+            Self::Work { work, endpoint, .. } => {
+                *endpoint == Endpoint::Begin && *work != Work::Taskloop
+            }
+            Self::ImplicitTask(_) | Self::Masked(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether it comes of a call that the current task has made.
+    fn is_from_call(&self) -> bool {
+        !matches!(
+            self,
+            Self::ThreadBegin { .. }
+                | Self::ThreadEnd
+                | Self::ImplicitTask(_)
+                | Self::TaskSchedule { .. }
+        )
+    }
+}
+
+impl Thread {
+    /// Reports an event if a tool is present.
+    #[inline(always)]
+    pub fn emit<'a>(&self, event: impl FnOnce() -> Event<'a>) {
+        #[cold]
+        #[inline(never)]
+        fn make<'a>(thread: &Thread, event: impl FnOnce() -> Event<'a>) {
+            thread.deliver(&event());
+        }
+        if self.observed.get() {
+            make(self, event);
+        }
+    }
+
+    #[inline(never)]
+    fn deliver(&self, event: &Event<'_>) {
+        let seat = &self.member().view;
+        // GCC's code makes no call at the end of a `single` block.
+        if event.follows_single() && seat.in_single.get() {
+            self.end_single();
+        }
+        match *event {
+            // A tool that takes an OpenMP lock in a callback would otherwise recurse without end.
+            Event::Mutex { .. } | Event::Flush if self.in_tool() => return,
+            Event::Work {
+                work: Work::SingleExecutor,
+                endpoint,
+                ..
+            } => seat.in_single.set(endpoint == Endpoint::Begin),
+            // A `taskloop`'s chunk travels with its task, and is reported when that starts.
+            Event::Chunk {
+                work: Work::Taskloop,
+                start,
+                iterations,
+            } => {
+                return seat.next_chunk.set(Some(Box::new([start, iterations])));
+            }
+            Event::Work {
+                work: Work::Taskloop,
+                ..
+            } => seat.next_chunk.set(None),
+            Event::TaskCreate { task, .. } => {
+                let chunk = seat.next_chunk.take();
+                task.view
+                    .call_site
+                    .set(chunk.map_or(0, |chunk| Box::into_raw(chunk) as usize));
+            }
+            _ => {}
+        }
+        let chunk = match *event {
+            Event::TaskSchedule {
+                status: TaskStatus::Switch | TaskStatus::Yield,
+                next: Some(task),
+                ..
+            } => task.view.call_site.take(),
+            _ => 0,
+        };
+        self.call_tool(event);
+        if chunk != 0 {
+            // SAFETY: a task starts once, and until then the word is zero or the box from above.
+            let [start, iterations] = *unsafe { Box::from_raw(chunk as *mut [u64; 2]) };
+            self.call_tool(&Event::Chunk {
+                work: Work::Taskloop,
+                start,
+                iterations,
+            });
+        }
+    }
+
+    fn call_tool(&self, event: &Event<'_>) {
+        let Some(tool) = start::active() else { return };
+        let _inside = event.is_from_call().then(|| self.inside_if_called());
+        self.run_tool_code(|| (tool.event)(self, event));
+    }
+
+    /// In a league: the number of the team that this member runs.
+    pub fn turn_in_league(&self) -> u32 {
+        self.num() + self.member().view.turns.get() * self.team_size()
+    }
+
+    /// Shows a league's member as a new initial task, for each of its teams after the first.
+    #[cold]
+    pub(crate) fn report_next_turn(&self) {
+        self.emit(|| Event::ImplicitTask(Endpoint::End));
+        self.task().view.clear();
+        self.member().view.turns.update(|turns| turns + 1);
+        self.emit(|| Event::ImplicitTask(Endpoint::Begin));
+    }
+}
+
+impl MemberView {
+    /// Readies the seat for another region.
+    pub fn clear(&self) {
+        self.turns.set(0);
+    }
+}

@@ -1,0 +1,96 @@
+//! Keeping a thread's state true while a tool is present.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
+
+use super::{Endpoint, Event, Inside, State, Sync};
+use crate::{Task, Thread};
+
+/// Puts the thread's earlier state back when it is dropped.
+#[must_use]
+pub(crate) struct InState<'a>(Option<(&'a Thread, Option<State>, Inside<'a>)>);
+
+impl Drop for InState<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some((thread, state, _)) = self.0 {
+            thread.view.state.set(state);
+        }
+    }
+}
+
+impl Thread {
+    /// What the thread is doing, and what it waits for. Safe in a signal handler.
+    pub fn state(&self) -> (State, usize) {
+        match self.view.state.get() {
+            Some(State::Idle) => (State::Idle, 0),
+            Some(state) => (state, self.view.wait_id.get()),
+            None if self.task().team().level() == 0 => (State::WorkSerial, 0),
+            None => (State::WorkParallel, 0),
+        }
+    }
+
+    /// The task that the thread is running, unless it is a worker between regions. Safe in a signal
+    /// handler.
+    pub fn visible_task(&self) -> Option<&Task> {
+        (!self.view.idle.get()).then(|| self.task())
+    }
+
+    /// Puts the thread in a state of waiting for `wait_id`.
+    #[inline(always)]
+    pub(crate) fn enter_state(&self, state: State, wait_id: usize) -> InState<'_> {
+        InState(self.observed.get().then(|| {
+            let inside = self.inside_if_called();
+            self.view.wait_id.set(wait_id);
+            (self, self.view.state.replace(Some(state)), inside)
+        }))
+    }
+
+    /// Puts the thread to work, as on a task that it runs while it waits.
+    #[inline(always)]
+    pub(crate) fn enter_work(&self) -> InState<'_> {
+        InState(
+            self.observed
+                .get()
+                .then(|| (self, self.view.state.take(), Inside(None))),
+        )
+    }
+
+    /// Makes the thread idle, or sets it to work in a region.
+    #[inline]
+    pub(crate) fn set_state(&self, state: Option<State>) {
+        // A signal handler must see the change after the region is entered, and before it is left.
+        compiler_fence(SeqCst);
+        self.view.idle.set(state == Some(State::Idle));
+        self.view.state.set(state);
+        compiler_fence(SeqCst);
+    }
+
+    /// Runs `wait` as the whole of a barrier or a `taskwait`.
+    #[inline(always)]
+    pub(crate) fn synchronize<R>(&self, sync: Sync, wait: impl Fn() -> R) -> R {
+        if self.observed.get() {
+            self.synchronize_observed(sync, &wait)
+        } else {
+            wait()
+        }
+    }
+
+    #[cold]
+    fn synchronize_observed<R>(&self, sync: Sync, wait: &dyn Fn() -> R) -> R {
+        let _inside = self.inside();
+        self.emit(|| Event::Sync(sync, Endpoint::Begin));
+        let result = self.report_wait(sync, wait);
+        self.emit(|| Event::Sync(sync, Endpoint::End));
+        result
+    }
+
+    /// Runs `wait` as the waiting part of a synchronisation.
+    pub(crate) fn report_wait<R>(&self, sync: Sync, wait: impl FnOnce() -> R) -> R {
+        let _waiting = self.enter_state(sync.state(), 0);
+        self.emit(|| Event::SyncWait(sync, Endpoint::Begin));
+        let result = wait();
+        self.emit(|| Event::SyncWait(sync, Endpoint::End));
+        result
+    }
+}
