@@ -8,6 +8,7 @@ mod ending;
 mod install;
 mod job;
 mod loading;
+mod openmp;
 mod support;
 mod terminal;
 mod wheels;

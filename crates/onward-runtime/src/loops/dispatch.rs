@@ -32,9 +32,38 @@ enum Method {
     Rotation(u64),
     /// Chunks from the slot's cursor.
     Counter(Seat),
-    /// Shrinking chunks from the slot's cursor.
-    Guided(Seat),
+    /// Shrinking chunks from the slot's cursor, and the latest that this thread has worked out.
+    Guided(Seat, Shrinking),
     Stealing(Stealing),
+}
+
+/// A chunk of a guided loop, by its number and its first iteration. The chunks are the same whoever
+/// takes them, so threads draw numbers, which takes one atomic that never has to be retried.
+#[derive(Clone, Copy, Default)]
+struct Shrinking {
+    index: u64,
+    first: u64,
+}
+
+impl Shrinking {
+    /// Chunk `index`. Each has a member's share of what is left up to `last`, and at least `least`.
+    #[inline]
+    fn advance_to(&mut self, index: u64, last: u64, members: u64, least: u64) -> Option<Chunk> {
+        loop {
+            let left = last - self.first;
+            let end = self.first + (left / members).max(least - 1).min(left);
+            if self.index == index {
+                return Some(Chunk {
+                    first: self.first,
+                    last: end,
+                });
+            }
+            *self = (end < last).then(|| Self {
+                index: self.index + 1,
+                first: end + 1,
+            })?;
+        }
+    }
 }
 
 /// A member's progress through its current loop.
@@ -93,7 +122,7 @@ impl Thread {
                     Method::Share
                 }
             }
-            Policy::Guided => Method::Guided(self.take_slot()),
+            Policy::Guided => Method::Guided(self.take_slot(), Shrinking::default()),
             Policy::Dynamic => {
                 let seat = self.take_slot();
                 let tail = space.whole().map_or(0, |whole| whole.last / chunk_size);
@@ -199,6 +228,17 @@ impl Thread {
         }
     }
 
+    /// Keeps the current loop from giving out more chunks, if they come from a counter.
+    pub(crate) fn withhold_chunks(&self) {
+        // Far past any chunk that a program gets to, and far from wrapping.
+        const BEYOND: u64 = 1 << 63;
+        if let Method::Counter(seat) | Method::Guided(seat, _) = self.member().dispatch.method.get()
+        {
+            // Relaxed: see below.
+            seat.slot().cursor.fetch_or(BEYOND, Relaxed);
+        }
+    }
+
     /// Handing out a chunk orders nothing, so every access here is relaxed.
     #[inline]
     fn claim_chunk(&self, dispatch: &Dispatch) -> Option<Chunk> {
@@ -222,22 +262,15 @@ impl Thread {
                 space.chunk(index, size)
             }
             Method::Counter(seat) => space.chunk(seat.slot().cursor.fetch_add(1, Relaxed), size),
-            Method::Guided(seat) => {
-                let (slot, last) = (seat.slot(), space.whole()?.last);
-                // The cursor stops at the start of the last chunk, since its end may be 2^64.
-                let advance = |first: u64| {
-                    let more = ((last - first) / members).max(size - 1);
-                    (more < last - first).then(|| first + more + 1)
-                };
-                match slot.cursor.fetch_update(Relaxed, Relaxed, advance) {
-                    Ok(first) => Some(Chunk {
-                        first,
-                        last: advance(first)? - 1,
-                    }),
-                    Err(first) => (!slot.tail_taken.load(Relaxed)
-                        && !slot.tail_taken.swap(true, Relaxed))
-                    .then_some(Chunk { first, last }),
-                }
+            Method::Guided(seat, mut known) => {
+                let chunk = known.advance_to(
+                    seat.slot().cursor.fetch_add(1, Relaxed),
+                    space.whole()?.last,
+                    members,
+                    size,
+                );
+                dispatch.method.set(Method::Guided(seat, known));
+                chunk
             }
             Method::Stealing(stealing) => {
                 let own = stealing.seat.range(stealing.num);

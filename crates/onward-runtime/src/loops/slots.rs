@@ -25,14 +25,12 @@ const SPARE_BLOCKS: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Slot {
-    /// The next chunk, or the next iteration, that a shared schedule gives out.
+    /// The number of the next chunk, in a schedule that has one counter.
     pub cursor: AtomicU64,
     /// The iteration whose turn it is at `ordered` blocks.
     pub turn: AtomicU64,
-    /// Whether a schedule that keeps the last chunk aside has given it out.
+    /// Whether the stealing schedule has given out its last chunk.
     pub tail_taken: AtomicBool,
-    /// Whether the members' ranges have been used.
-    pub stolen_from: AtomicBool,
     /// Flips after each use of the ranges; see [`Range`].
     pub parity: AtomicBool,
     shared: OnceBox<Arc<dyn Any + Send + Sync>>,
@@ -43,15 +41,13 @@ impl Slot {
     ///
     /// Every use of the slot happens before this or after it, which is also why relaxed will do.
     unsafe fn clear(&self) {
-        if self.cursor.load(Relaxed) | self.turn.load(Relaxed) != 0 || self.tail_taken.load(Relaxed)
-        {
+        if self.cursor.load(Relaxed) | self.turn.load(Relaxed) != 0 {
             self.cursor.store(0, Relaxed);
             self.turn.store(0, Relaxed);
+        }
+        if self.tail_taken.load(Relaxed) {
             self.tail_taken.store(false, Relaxed);
-            if self.stolen_from.load(Relaxed) {
-                self.stolen_from.store(false, Relaxed);
-                self.parity.store(!self.parity.load(Relaxed), Relaxed);
-            }
+            self.parity.store(!self.parity.load(Relaxed), Relaxed);
         }
         // SAFETY: passed on from the caller.
         drop(unsafe { self.shared.take() });

@@ -112,7 +112,7 @@ impl Stealing {
                 return Some(loot.0);
             }
         }
-        slot.stolen_from.store(true, Relaxed);
+
         (!slot.tail_taken.swap(true, Relaxed)).then_some(self.tail)
     }
 }

@@ -9,11 +9,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use super::platform::{AtomicU32, Padded};
-
-/// How many threads or groups share a counter. Arrivals at one counter take turns at its cache line,
-/// so a tree costs `FAN_IN * log(threads) / log(FAN_IN)` transfers, which is least near 3 or 4.
-pub(crate) const FAN_IN: u32 = 4;
+use super::platform::{AtomicU32, FAN_IN, Padded};
 
 /// How far the top rises for each barrier of `threads` threads.
 #[inline]

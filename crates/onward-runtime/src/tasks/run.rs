@@ -115,7 +115,7 @@ impl Thread {
         if task.cleanup.get() != 0 {
             self.call(task.cleanup.get());
         }
-        drop(task.table.take());
+        task.forget_dependences();
         if task.flags().has(Flags::DETACHED) {
             return self.end_detached(task, resumed);
         }

@@ -224,6 +224,14 @@ impl Task {
         self.children.get() - self.completed_children.load(Acquire)
     }
 
+    /// Forgets what its children have named, once none is incomplete or no more will be made.
+    #[inline(always)]
+    pub(super) fn forget_dependences(&self) {
+        if let Some(table) = self.table.take() {
+            drop(table);
+        }
+    }
+
     #[inline]
     pub(super) fn has_descendants(&self) -> bool {
         self.children.get() != self.released_children.load(Acquire)

@@ -61,7 +61,7 @@ impl Thread {
                     task.incomplete_children() == 0
                 });
             }
-            drop(task.table.take());
+            task.forget_dependences();
         });
     }
 
@@ -98,7 +98,7 @@ impl Thread {
         if implicit.has_descendants() {
             self.await_descendants(&implicit);
         }
-        drop(implicit.table.take());
+        implicit.forget_dependences();
     }
 
     #[inline(never)]

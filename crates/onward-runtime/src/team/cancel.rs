@@ -39,9 +39,11 @@ impl Thread {
         }
         match construct {
             Cancellable::Taskgroup => self.task().cancel_group(),
-            Cancellable::Loop | Cancellable::Sections => team
-                .cancelled_workshare
-                .store(self.workshare_name(), Relaxed),
+            Cancellable::Loop | Cancellable::Sections => {
+                team.cancelled_workshare
+                    .store(self.workshare_name(), Relaxed);
+                self.withhold_chunks();
+            }
             // The program's outermost region has no end at which to forget it.
             Cancellable::Parallel if team.level() == 0 => {}
             Cancellable::Parallel => {

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Purpose;
 use crate::link::Link;
-use crate::sync::arrivals::FAN_IN;
+use crate::sync::platform::FAN_IN;
 use crate::tool::{Endpoint, Event, Mutex, State, Sync};
 use crate::{Lock, Thread};
 

@@ -1,0 +1,145 @@
+//! OpenMP programs of both compilers on Onward's runtime. Most check themselves.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+
+use crate::support::*;
+
+fn build(scratch: &Scratch, compiler: &str, name: &str, flags: &[&str]) -> PathBuf {
+    let source = program(&format!("openmp/{name}"));
+    scratch.compile(
+        compiler,
+        &source,
+        "app",
+        &[&["-fopenmp", "-latomic"], flags].concat(),
+    )
+}
+
+/// Runs every case of a program, built by each compiler, in each environment.
+fn passes(name: &str, environments: &[&str]) {
+    let source = std::fs::read_to_string(program(&format!("openmp/{name}"))).unwrap();
+    for compiler in [GCC, CLANG] {
+        let scratch = Scratch::new();
+        let app = build(&scratch, compiler, name, &[]);
+        for environment in environments {
+            println!("{compiler} {environment}");
+            let cases = run(&app, environment, &[]).quiet_output();
+            assert_eq!(cases.lines().count(), source.matches("CASE(").count());
+        }
+    }
+}
+
+fn run(app: &Path, environment: &str, arguments: &[&str]) -> Outcome {
+    let variables = environment
+        .split(' ')
+        .filter_map(|pair| pair.split_once('='));
+    under_onward(app).args(arguments).envs(variables).finish()
+}
+
+/// One thread, a flat barrier, a tree, and waits that always sleep.
+const TEAMS: [&str; 5] = [
+    "OMP_NUM_THREADS=1",
+    "OMP_NUM_THREADS=2",
+    "OMP_NUM_THREADS=7",
+    "OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive",
+    "OMP_NUM_THREADS=21 OMP_WAIT_POLICY=passive",
+];
+
+#[test]
+fn regions_and_synchronisation() {
+    passes(
+        "teams.c",
+        &[&TEAMS[..], &["OMP_NUM_THREADS=256", "OMP_NUM_THREADS=1024"]].concat(),
+    );
+}
+
+#[test]
+fn loops() {
+    passes("loops.c", &[&TEAMS[..], &["OMP_NUM_THREADS=256"]].concat());
+}
+
+#[test]
+fn tasks() {
+    passes("tasks.c", &[&TEAMS[..], &["OMP_NUM_THREADS=256"]].concat());
+}
+
+#[test]
+fn cancellation() {
+    let environments = TEAMS.map(|team| format!("{team} OMP_CANCELLATION=true"));
+    passes("cancel.c", &environments.each_ref().map(String::as_str));
+}
+
+#[test]
+fn forks_exits_threads_and_signals() {
+    passes("process.c", &["", "OMP_WAIT_POLICY=passive"]);
+}
+
+#[test]
+fn threadprivate_works_without_thread_local_storage() {
+    let scratch = Scratch::new();
+    let app = build(&scratch, CLANG, "teams.c", &["-fnoopenmp-use-tls"]);
+    let output = run(&app, "OMP_NUM_THREADS=5", &["threadprivate_values_last"]).quiet_output();
+    assert_eq!(output, "threadprivate_values_last\n");
+}
+
+#[test]
+fn fortran_calls_the_routines_with_either_size_of_integer() {
+    for flags in [&[][..], &["-fdefault-integer-8"]] {
+        let scratch = Scratch::new();
+        let app = build(&scratch, "gfortran", "routines.f90", flags);
+        assert_eq!(run(&app, "", &[]).quiet_output(), "3\n");
+    }
+}
+
+#[test]
+fn memory_stays_flat_over_ten_million_regions_and_tasks() {
+    let scratch = Scratch::new();
+    let growths = run(&build(&scratch, GCC, "memory.c", &[]), "", &["10"]).quiet_output();
+    assert_eq!(growths.lines().count(), 3);
+    for (case, kibibytes) in growths.lines().filter_map(|line| line.split_once(' ')) {
+        assert!(
+            kibibytes.parse::<u32>().unwrap() < 16 << 10,
+            "{case} grew by {kibibytes} KiB"
+        );
+    }
+}
+
+#[test]
+fn the_runtime_heeds_its_surroundings() {
+    let scratch = Scratch::new();
+    let app = build(&scratch, GCC, "surroundings.c", &[]);
+
+    let on_one_cpu = shell(r#"taskset -c "$(awk '/Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" "$ONWARD" run -- ./app"#).current_dir(scratch.path()).finish();
+    assert_eq!(on_one_cpu.quiet_output(), "1 threads, 0 pinned\n");
+
+    let bound = run(
+        &app,
+        "OMP_NUM_THREADS=3 OMP_PLACES=threads OMP_PROC_BIND=spread",
+        &[],
+    );
+    assert_eq!(bound.quiet_output(), "3 threads, 3 pinned\n");
+
+    let limited = run(&app, "OMP_NUM_THREADS=9 OMP_THREAD_LIMIT=4", &[]);
+    assert_eq!(limited.quiet_output(), "4 threads, 0 pinned\n");
+
+    let malformed = run(&app, "OMP_NUM_THREADS=3 OMP_DYNAMIC=perhaps", &[]).expect_status(0);
+    assert_eq!(malformed.stdout, "3 threads, 0 pinned\n");
+    malformed.expect_message(r#"OMP_DYNAMIC="perhaps" is not true or false; using "FALSE""#);
+
+    let cramped = run(&app, "OMP_NUM_THREADS=64 OMP_STACKSIZE=16M", &["cramped"]).expect_status(0);
+    assert_eq!(cramped.stdout, "3 threads, 0 pinned\n");
+    cramped.expect_message("so a team of 64 has 3");
+}
+
+#[test]
+fn a_critical_section_inside_itself_aborts_when_no_doctor_watches() {
+    let scratch = Scratch::new();
+    let app = build(&scratch, GCC, "surroundings.c", &[]);
+    let outcome = under_onward("env")
+        .args(["-u", "ONWARD_WATCHED"])
+        .arg(app)
+        .arg("reenter")
+        .finish();
+    assert_eq!(outcome.status.signal(), Some(nix::libc::SIGABRT));
+    outcome.expect_message("entered a critical section from inside the same section");
+}

@@ -1,0 +1,175 @@
+// What a process does around the runtime: forks, exits, threads, signals and limits.
+#include "check.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+static int count_threads(int threads) {
+  atomic_int count = 0;
+#pragma omp parallel num_threads(threads)
+#pragma omp task
+  count++;
+  return count;
+}
+
+static void expect_success(pid_t child) {
+  int status;
+  CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void a_child_starts_a_pool_of_its_own(void) {
+  CHECK(count_threads(4) == 4);
+  pid_t child = fork();
+  if (child == 0) {
+    CHECK(count_threads(3) == 3);
+    pid_t grandchild = fork();
+    if (grandchild == 0) _exit(count_threads(5) != 5);
+    expect_success(grandchild);
+    _exit(0);
+  }
+  expect_success(child);
+  CHECK(count_threads(4) == 4);
+}
+
+static void *churn(void *stop) {
+  static long double wide;
+  while (!*(atomic_int *)stop) {
+#pragma omp parallel for schedule(dynamic) num_threads(3)
+    for (int i = 0; i < 50; i++) {
+#pragma omp task depend(inout : wide)
+      sched_yield();
+    }
+  }
+  return NULL;
+}
+
+static void a_fork_is_safe_while_other_threads_are_in_regions(void) {
+  atomic_int stop = 0;
+  pthread_t busy;
+  pthread_create(&busy, NULL, churn, &stop);
+  for (int round = 0; round < 60; round++) {
+    pid_t child = fork();
+    if (child == 0) _exit(count_threads(3) != 3);
+    expect_success(child);
+  }
+  stop = 1;
+  pthread_join(busy, NULL);
+}
+
+// Each member forks in turn. The leader's child comes out of the region, and a worker's ends with it.
+static void a_child_forked_inside_a_region_finishes(void) {
+  pid_t parent = getpid();
+  for (int forker = 0; forker < 3; forker++) {
+    pid_t child = 0;
+    fflush(stdout);
+#pragma omp parallel num_threads(3)
+    {
+#pragma omp task
+      usleep(1000);
+      if (omp_get_thread_num() == forker && (child = fork()) == 0) {
+        close(STDERR_FILENO);
+        CHECK(count_threads(2) == 1);
+      }
+#pragma omp barrier
+#pragma omp for ordered schedule(static, 1)
+      for (int i = 0; i < 9; i++) {
+#pragma omp ordered
+        sched_yield();
+      }
+    }
+    if (getpid() != parent) _exit(count_threads(2) != 2);
+    expect_success(child);
+  }
+}
+
+static void a_worker_can_exit_the_process(void) {
+  fflush(stdout);
+  pid_t child = fork();
+  if (child == 0) {
+#pragma omp parallel num_threads(3)
+    {
+      if (omp_get_thread_num() == 2) exit(0);
+#pragma omp barrier
+    }
+    _exit(1);
+  }
+  expect_success(child);
+}
+
+static void *lead_a_region(void *unused) {
+  CHECK(count_threads(3) == 3);
+  return unused;
+}
+
+static void short_lived_threads_take_their_workers_along(void) {
+  CHECK(omp_pause_resource_all(omp_pause_soft) == 0);
+  for (int round = 0; round < 50; round++) {
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, lead_a_region, NULL);
+    for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+  }
+  // A thread is counted for a moment after it has been joined.
+  while (status_of("Threads:") > 1) sched_yield();
+}
+
+static void ignore(int signal) { (void)signal; }
+
+static void a_storm_of_signals_disturbs_nothing(void) {
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
+  setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+  for (int round = 0; round < 20; round++) {
+    int count = 0;
+#pragma omp parallel num_threads(4)
+    {
+      for (double end = omp_get_wtime() + 0.004; omp_get_thread_num() == round % 4 && omp_get_wtime() < end;) {}
+      errno = EDOM;
+#pragma omp barrier
+#pragma omp critical
+      count++;
+      CHECK(*(volatile int *)&errno == EDOM);
+    }
+    CHECK(count == 4);
+  }
+  setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+}
+
+static long context_switches(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+static int is_asleep(pid_t thread) {
+  char path[64], state = 0;
+  sprintf(path, "/proc/self/task/%d/stat", thread);
+  FILE *stat = fopen(path, "r");
+  CHECK(fscanf(stat, "%*d (%*[^)]) %c", &state) == 1);
+  fclose(stat);
+  return state == 'S';
+}
+
+// The workers go to sleep, and nothing wakes them: the only switches are this thread's own.
+static void an_idle_pool_sleeps(void) {
+  pid_t threads[32];
+#pragma omp parallel num_threads(32)
+  threads[omp_get_thread_num()] = gettid();
+  for (int num = 1; num < 32; num++)
+    while (!is_asleep(threads[num])) usleep(1000);
+  long before = context_switches();
+  usleep(300000);
+  CHECK(context_switches() - before < 31);
+}
+
+int main(int argc, char **argv) {
+  CASE(a_child_starts_a_pool_of_its_own);
+  CASE(a_fork_is_safe_while_other_threads_are_in_regions);
+  CASE(a_child_forked_inside_a_region_finishes);
+  CASE(a_worker_can_exit_the_process);
+  CASE(short_lived_threads_take_their_workers_along);
+  CASE(a_storm_of_signals_disturbs_nothing);
+  CASE(an_idle_pool_sleeps);
+}

@@ -1,0 +1,185 @@
+// Tasks, and what orders them.
+#include <pthread.h>
+
+#include "check.h"
+
+static long fibonacci(int n) {
+  if (n < 2) return n;
+  long a, b;
+#pragma omp task shared(a) untied
+  a = fibonacci(n - 1);
+#pragma omp task shared(b) final(n < 6)
+  b = fibonacci(n - 2);
+#pragma omp taskwait
+  return a + b;
+}
+
+static void taskwait_waits_for_children(void) {
+#pragma omp parallel
+#pragma omp single
+  CHECK(fibonacci(18) == 2584);
+}
+
+static void scatter(atomic_int *leaves, int depth) {
+  if (depth == 0) ++*leaves;
+  for (int child = 0; depth > 0 && child < 2; child++) {
+#pragma omp task
+    scatter(leaves, depth - 1);
+  }
+}
+
+static void groups_and_barriers_wait_for_descendants(void) {
+  atomic_int at_barrier = 0, at_end = 0;
+#pragma omp parallel
+  {
+    atomic_int own = 0;
+#pragma omp taskgroup
+    scatter(&own, 3);
+    CHECK(own == 8);
+    scatter(&at_barrier, 3);
+#pragma omp barrier
+    CHECK(at_barrier == 8 * omp_get_num_threads());
+#pragma omp masked
+    scatter(&at_end, 8);
+  }
+  CHECK(at_end == 256);
+}
+
+// The second thread has reached the region's end, and gone to sleep, before there is a task.
+static void a_thread_at_the_end_comes_back_for_tasks(void) {
+  atomic_int ran = 0;
+#pragma omp parallel num_threads(2)
+#pragma omp masked
+  {
+    usleep(20000);
+#pragma omp task
+    ran = 1;
+    await(&ran, 1);
+  }
+}
+
+static void dependences_order_readers_and_writers(void) {
+  enum { CELLS = 7, STEPS = 3000 };
+  unsigned cell[CELLS] = {1}, serial[CELLS] = {1};
+  for (int step = 0; step < STEPS; step++) serial[step * 3 % CELLS] += serial[step % 5] * 31 + step;
+#pragma omp parallel
+#pragma omp single
+  for (int step = 0; step < STEPS; step++) {
+#pragma omp task depend(in : cell[step % 5]) depend(inout : cell[step * 3 % CELLS]) if (step % 97)
+    cell[step * 3 % CELLS] += cell[step % 5] * 31 + step;
+  }
+  CHECK(memcmp(cell, serial, sizeof cell) == 0);
+}
+
+// The first task cannot start before the last has run, so the set must not be run in order.
+static void a_mutex_set_excludes_in_any_order(void) {
+  int a = 0, b = 0, gate = 0;
+  omp_event_handle_t opened;
+#pragma omp parallel
+#pragma omp single
+  {
+#pragma omp task depend(out : gate) detach(opened)
+    gate = 1;
+    for (int i = 0; i < 200; i++) {
+#pragma omp task depend(mutexinoutset : a, b) depend(in : gate)
+      a++, b++;
+    }
+#pragma omp task depend(mutexinoutset : b)
+    b++, omp_fulfill_event(opened);
+#pragma omp taskwait depend(in : a, b)
+    CHECK(a == 200 && b == 201);
+  }
+}
+
+static void *fulfil_later(void *event) {
+  usleep(20000);
+  omp_fulfill_event((omp_event_handle_t)event);
+  return NULL;
+}
+
+static void any_thread_can_fulfil_an_event(void) {
+  pthread_t outsider;
+  int order = 0;
+#pragma omp parallel
+#pragma omp single
+  {
+    omp_event_handle_t event;
+#pragma omp task depend(out : order) detach(event)
+    order = 1, pthread_create(&outsider, NULL, fulfil_later, (void *)event);
+#pragma omp task depend(inout : order)
+    order *= 2;
+  }
+  pthread_join(outsider, NULL);
+  CHECK(order == 2);
+}
+
+// Each task needs the lock that its creator holds, so running any at once would deadlock.
+static void tasks_made_under_a_lock_are_deferred(void) {
+  omp_lock_t lock;
+  int ran = 0;
+  omp_init_lock(&lock);
+  for (int in_region = 0; in_region < 2; in_region++) {
+#pragma omp parallel if (in_region)
+#pragma omp masked
+    {
+      omp_set_lock(&lock);
+      for (int i = 0; i < 3000; i++) {
+#pragma omp task
+        omp_set_lock(&lock), ran++, omp_unset_lock(&lock);
+#pragma omp taskyield
+      }
+      omp_unset_lock(&lock);
+    }
+  }
+  omp_set_lock(&lock);
+#pragma omp task shared(lock, ran)
+  omp_set_lock(&lock), ran++, omp_unset_lock(&lock);
+  omp_unset_lock(&lock);
+  CHECK(ran == 6001);
+}
+
+// The producer has more children than its window, and none can run until it has made them all.
+static void throttling_gives_way_to_a_program_that_needs_it(void) {
+  int chain = 0;
+#pragma omp parallel num_threads(2)
+#pragma omp single
+  {
+    omp_event_handle_t start;
+#pragma omp task depend(out : chain) detach(start)
+    chain = 1;
+    for (int i = 0; i < 3000; i++) {
+#pragma omp task depend(inout : chain)
+      chain++;
+    }
+    omp_fulfill_event(start);
+  }
+  CHECK(chain == 3001);
+}
+
+static void task_reductions_and_taskloops_add_up(void) {
+  long sum = 0, looped = 0, last = 0;
+#pragma omp parallel reduction(task, + : looped)
+#pragma omp single
+  {
+#pragma omp taskgroup task_reduction(+ : sum)
+    for (int i = 0; i < 500; i++) {
+#pragma omp task in_reduction(+ : sum)
+      sum += i;
+    }
+#pragma omp taskloop in_reduction(+ : looped) lastprivate(last) grainsize(7)
+    for (long i = 1000; i > 0; i -= 2) looped += i, last = i;
+  }
+  CHECK(sum == 124750 && looped == 250500 && last == 2);
+}
+
+int main(int argc, char **argv) {
+  CASE(taskwait_waits_for_children);
+  CASE(groups_and_barriers_wait_for_descendants);
+  CASE(a_thread_at_the_end_comes_back_for_tasks);
+  CASE(dependences_order_readers_and_writers);
+  CASE(a_mutex_set_excludes_in_any_order);
+  CASE(any_thread_can_fulfil_an_event);
+  CASE(tasks_made_under_a_lock_are_deferred);
+  CASE(throttling_gives_way_to_a_program_that_needs_it);
+  CASE(task_reductions_and_taskloops_add_up);
+}
