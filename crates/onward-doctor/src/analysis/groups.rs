@@ -92,7 +92,9 @@ pub(super) fn in_process(graph: &Graph, ids: &[Id]) -> String {
     });
     let runs = runs.collect::<Vec<_>>().join(",");
     match ids {
-        [_] if thread.name != process.name => format!("thread {runs} ({})", thread.name),
+        [_] if !process.name.starts_with(&thread.name) => {
+            format!("thread {runs} ({})", thread.name)
+        }
         [_] => format!("thread {runs}"),
         _ => format!("threads {runs}"),
     }

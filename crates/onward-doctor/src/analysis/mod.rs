@@ -17,7 +17,7 @@ use graph::{Graph, Id, Outlook};
 use groups::Naming;
 
 use crate::diagnosis::{Diagnosis, Edge, Finding, Group, Kind, Verdict};
-use crate::snapshot::{Activity, Occasion, Process, Snapshot, Thread, Tid, Wait};
+use crate::snapshot::{Activity, Occasion, Snapshot, Thread, Tid, Wait};
 
 /// Says whether the job is stuck, and why.
 pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
@@ -134,17 +134,17 @@ fn stall(graph: &Graph) -> Option<Cause> {
         return None;
     }
     ids.sort_by_key(|&id| {
-        !thread(id)
+        let has_line = thread(id)
             .stack
             .iter()
-            .any(|frame| frame.user && frame.line.is_some())
+            .any(|frame| frame.user && frame.line.is_some());
+        (!has_line, graph.wait(id).is_none())
     });
-    let (victims, culprits): (Vec<Id>, Vec<Id>) = ids.into_iter().partition(|&id| {
-        matches!(
-            graph.wait(id),
-            Some(Wait::Join { .. } | Wait::Child { .. } | Wait::Team(_))
-        )
-    });
+    let (victims, culprits): (Vec<Id>, Vec<Id>) =
+        ids.into_iter().partition(|&id| match graph.wait(id) {
+            Some(Wait::Team(team)) => team.kind.is_past_the_end(),
+            wait => matches!(wait, Some(Wait::Join { .. } | Wait::Child { .. })),
+        });
     (!culprits.is_empty()).then_some(Cause {
         kind: Kind::Stalled,
         proved: false,
@@ -176,24 +176,21 @@ fn command_is_stuck(graph: &Graph) -> bool {
     }
     let mut awaited = graph.reach(&initial);
     awaited.retain(|&id| graph.is_thread(id));
-    let others = || {
-        awaited
-            .iter()
-            .map(|&id| graph.threads[id].0)
-            .filter(|process| process.pid != root)
-    };
-    let on_descriptor = |&id: &Id| {
+    let process = |id: Id| graph.threads[id].0;
+    let on_process = |id| {
         matches!(
             graph.wait(id),
-            Some(Wait::Pipe { .. } | Wait::FileLock { .. })
+            Some(Wait::Child { .. } | Wait::Pipe { .. } | Wait::FileLock { .. })
         )
     };
-    let could_signal = |(id, (process, _)): (Id, &(&Process, _))| {
-        process.can_signal && graph.nodes[id].outlook == Outlook::Alive
-    };
-    let can_be_broken = others().next().is_some() || awaited.iter().any(on_descriptor);
-    let watchdog = graph.threads.iter().enumerate().any(could_signal)
-        || others().any(|process| process.can_alarm);
+    let can_be_broken = awaited
+        .iter()
+        .any(|&id| on_process(id) || process(id).pid != root);
+    let could_signal = |id| process(id).can_signal && graph.nodes[id].outlook == Outlook::Alive;
+    // Every shell can set an alarm, so one that merely waits for other processes does not count.
+    let could_expire =
+        |&id: &Id| process(id).pid != root && process(id).can_alarm && !on_process(id);
+    let watchdog = (0..graph.threads.len()).any(could_signal) || awaited.iter().any(could_expire);
     !(can_be_broken && watchdog)
 }
 

@@ -121,6 +121,7 @@ fn team_place(team: &TeamWait) -> String {
 fn name(object: &Object, sort: &str) -> String {
     match &object.name {
         Some(name) => format!("`{name}`"),
+        None if object.address == 0 => format!("a {sort}"),
         None => format!("the {sort} at {:#x}", object.address),
     }
 }

@@ -108,7 +108,7 @@ fn sentence(graph: &Graph, cause: &Cause, who: Naming) -> String {
             format!("{first}, whose other end its own process holds open")
         }
         (Kind::NoWaker, Some(Wait::Team(team))) if team.open_events => {
-            format!("{first} for a detached task, and no thread is left to fulfil its event")
+            format!("{first}, and no thread is left to fulfil the event of a detached task")
         }
         (Kind::NoWaker, Some(Wait::Lock(_))) => {
             format!("{}, and no thread is left to release it", and_others())

@@ -88,6 +88,7 @@ fn team(kind: TeamWaitKind) -> Activity {
         kind,
         team: 1,
         members,
+        region_code: 0,
         thread_num: 0,
         open_events: false,
         label: None,

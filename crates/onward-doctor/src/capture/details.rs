@@ -23,6 +23,9 @@ const EXITING: &[&str] = &[
 ];
 const ALARMING: &[&str] = &["alarm", "ualarm", "setitimer"];
 
+/// The kernel cuts a name to this many bytes.
+const LONGEST_TASK_NAME: usize = 15;
+
 /// Generated sources can be of any size, and their lines of any length.
 const LARGEST_SOURCE: u64 = 32 << 20;
 const LONGEST_LINE: usize = 400;
@@ -39,6 +42,22 @@ impl Examination<'_> {
             let mut frames = self.space.frames(&seen.stack);
             if let Some(python) = self.python() {
                 python.weave(pulse.own_id(), &seen.stack, &mut frames);
+            }
+            // A worker that has returned from a region's body still waits in that region.
+            if let Some(Wait::Team(team)) = seen.thread.wait()
+                && !frames.iter().any(|frame| frame.user)
+                && let Some(body) = self
+                    .space
+                    .frames_at(team.region_code)
+                    .pop()
+                    .filter(|body| body.user)
+            {
+                let depth = frames.last().map_or(0, |frame| frame.depth);
+                frames.push(Frame {
+                    depth,
+                    tail_call: true,
+                    ..body
+                });
             }
             seen.thread.stack = frames;
             for object in seen
@@ -93,13 +112,16 @@ impl Examination<'_> {
             .collect()
     }
 
-    /// Fills in what the process could do besides what its threads are seen to do.
+    /// Fills in the process's full name, and what it could do besides what its threads are seen to do.
     pub fn find_abilities(&self, process: &mut Process) {
+        let program = self.target.executable();
+        if process.name.len() == LONGEST_TASK_NAME && program.starts_with(&process.name) {
+            process.name.clone_from(&program);
+        }
         let imports = |names| self.space.imports(|module| !is_toolchain(module), names);
         process.can_signal = imports(SIGNALLING);
         process.can_exit = imports(EXITING);
         // An interpreter imports everything, whatever its script does.
-        let program = self.target.executable();
         process.can_alarm =
             self.python().is_none() && self.space.imports(|module| module == program, ALARMING);
         process.has_timer =

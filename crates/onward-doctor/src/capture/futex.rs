@@ -181,6 +181,10 @@ impl Sleeper<'_> {
             (Some(Waiter::Lock(kind @ (LockKind::ReadLock | LockKind::WriteLock))), _) => {
                 Wait::Lock(self.rwlock(kind))
             }
+            // When the kernel finds a cycle of priority-inheriting mutexes, glibc sleeps on a dummy.
+            (Some(Waiter::Lock(LockKind::Mutex)), None) if self.futex.expected == 0 => {
+                Wait::Lock(self.lock(LockKind::Mutex, 0, || None))
+            }
             (Some(Waiter::Lock(kind)), _) => Wait::Lock(self.ownerless(kind)),
             (None, _) if in_glibc && self.futex.is_plain_lock() => {
                 Wait::Lock(self.internal_lock(frames))

@@ -85,6 +85,7 @@ impl Sleeper<'_> {
             kind,
             team: record.team,
             members: ids.chunks_exact(size_of::<u32>()).map(member).collect(),
+            region_code: record.region_code,
             thread_num: record.thread_num,
             open_events: record.open_events != 0
                 && self.target.get::<u32>(record.open_events) != Some(0),

@@ -78,7 +78,7 @@ pub struct Process {
     pub pid: Pid,
     /// Its parent's id.
     pub parent: Pid,
-    /// The kernel's short name for it.
+    /// The kernel's short name for it, or the program's if that is the same cut short.
     pub name: String,
     /// It came from `fork` and has not called `exec` since.
     pub forked: bool,

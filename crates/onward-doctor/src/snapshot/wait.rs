@@ -63,7 +63,7 @@ pub enum Wait {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Object {
-    /// Its address in the waiting process.
+    /// Its address in the waiting process; zero if that is not known.
     pub address: u64,
     /// Its name, where the binary gives one.
     pub name: Option<String>,
@@ -197,6 +197,9 @@ pub struct TeamWait {
     pub team: u64,
     /// The team's threads by number; `None` for one that is not a thread of the process.
     pub members: Vec<Option<Tid>>,
+    /// The address of the function that the compiler made of the region; zero if unknown.
+    #[serde(default)]
+    pub region_code: u64,
     /// The waiting thread's number.
     pub thread_num: u32,
     /// Events such as those of `detach` are open, so any thread at all may end the wait.
