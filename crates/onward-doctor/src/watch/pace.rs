@@ -10,8 +10,8 @@ use std::time::Duration;
 pub(super) const TICK: Duration = Duration::from_millis(250);
 
 /// The processor time that watching may use, as a share of the job's or of one processor, whichever
-/// is more. It is half of the 1% that is promised.
-const SHARE: f64 = 0.005;
+/// is more. It leaves room within the promised 1% for the time that threads spend stopped.
+const SHARE: f64 = 0.007;
 
 /// The most seconds that can be saved up or owed. It covers the first looks at a large program, which
 /// load its symbols, and keeps one dear look from blinding the watcher for long.
@@ -29,6 +29,11 @@ const LOOKS_AFTER_DROP: u32 = 3;
 
 pub(super) struct Pace {
     saved: f64,
+    /// What has been earned since the last look; `None` in the tick of a look.
+    since_look: Option<f64>,
+    /// The cost of the last two looks. The lesser is what a look usually costs, and is not paid from
+    /// savings, which would make a short run dearer than a long one.
+    costs: [f64; 2],
     job_used: Duration,
     urgent_ticks: u32,
 }
@@ -38,7 +43,10 @@ impl Pace {
         Self {
             saved: MOST_SAVED,
             job_used: Duration::ZERO,
-            urgent_ticks: 0,
+            since_look: None,
+            costs: [0.0; 2],
+            // The job may be stuck before its time is first read.
+            urgent_ticks: LOOKS_AFTER_DROP + 1,
         }
     }
 
@@ -52,7 +60,16 @@ impl Pace {
             self.urgent_ticks.saturating_sub(1)
         };
         self.job_used = job_used;
-        self.saved >= if self.urgent_ticks > 0 { -RESERVE } else { 0.0 }
+        if self.since_look.is_none() {
+            self.costs = [self.costs[1], own_used.as_secs_f64()];
+        }
+        let since_look = self.since_look.unwrap_or(0.0) + earned;
+        let look = match self.urgent_ticks {
+            0 => self.saved >= 0.0 && since_look >= self.costs[0].min(self.costs[1]),
+            _ => self.saved >= -RESERVE,
+        };
+        self.since_look = (!look).then_some(since_look);
+        look
     }
 }
 
@@ -84,6 +101,12 @@ mod tests {
             let spent = 50 * looks(50, |tick| u32::from(tick % period == 0)).len() as u128;
             assert!(spent * 100 < 2000 * TICK.as_millis(), "{spent} ms");
         }
+    }
+
+    #[test]
+    fn savings_do_not_pay_for_routine_looks() {
+        let in_ten_seconds = looks(10, |_| 1).into_iter().filter(|&tick| tick < 40);
+        assert!(in_ten_seconds.count() <= 10);
     }
 
     #[test]
