@@ -1,4 +1,5 @@
-// Times one row: `BINARY ROW SECONDS`. With no arguments, lists the rows.
+// Times one row: `BINARY ROW SECONDS`. With no arguments, lists the rows. The row `all` prints each
+// row's time and name at once, for programs that are slow to start.
 //
 // It warms up, prints the file of the runtime that it runs on, and waits for a line of input, so
 // that two copies can be measured at once. Then it prints the nanoseconds that an operation took.
@@ -51,6 +52,11 @@ int main(int argc, char **argv) {
   const struct row *row = rows;
   if (argc != 3) {
     for (; row->name; row++) puts(row->name);
+    return 0;
+  }
+  if (strcmp(argv[1], "all") == 0) {
+    for (double seconds = atof(argv[2]); row->name; row++)
+      printf("%f %s\n", nanoseconds_per_operation(row, warm_up(row, seconds), seconds), row->name);
     return 0;
   }
   while (row->name && strcmp(row->name, argv[1]) != 0) row++;

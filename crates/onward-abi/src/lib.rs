@@ -21,10 +21,12 @@ macro_rules! entry_points {
 #[macro_use]
 mod variadic;
 
+mod acc;
 mod directive;
 mod gomp;
 mod kmp;
 mod load_check;
+mod offload;
 mod omp;
 mod ompt;
 

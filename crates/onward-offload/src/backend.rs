@@ -13,8 +13,8 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// The bytes of memory that can still be allocated.
     fn free_memory(&self) -> Result<usize>;
 
-    /// Allocates at least one byte, or gives `None` if there is no room.
-    fn allocate(self: Arc<Self>, size: usize, align: usize) -> Result<Option<Block>>;
+    /// Allocates memory, aligned as a GPU's is, or gives `None` if there is no room.
+    fn allocate(self: Arc<Self>, size: usize) -> Result<Option<Block>>;
 
     /// The allocation that a device address lies in.
     fn extent(&self, address: usize) -> Option<Range<usize>>;

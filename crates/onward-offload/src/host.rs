@@ -8,7 +8,7 @@ use std::{mem, ptr};
 use onward_runtime::{Job, Thread};
 
 use crate::backend::{Backend, Block, Stream, Transfer};
-use crate::{Kernel, Region, Result, Shape};
+use crate::{Kernel, Region, Result, Shape, cuda};
 
 pub(crate) struct Host;
 
@@ -16,11 +16,8 @@ pub(crate) struct Host;
 struct Heap(usize, Layout);
 
 impl Heap {
-    /// What `malloc` gives, and so what programs count on.
-    const LEAST_ALIGNMENT: usize = 16;
-
-    fn allocate(size: usize, align: usize) -> Option<Self> {
-        let layout = Layout::from_size_align(size.max(1), align.max(Self::LEAST_ALIGNMENT)).ok()?;
+    fn allocate(size: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(size.max(1), cuda::Memory::ALIGNMENT).ok()?;
         // SAFETY: the size is not zero.
         let start = unsafe { std::alloc::alloc(layout) };
         (!start.is_null()).then(|| Self(start as usize, layout))
@@ -95,13 +92,13 @@ impl Backend for Host {
         Ok(0)
     }
 
-    fn allocate(self: Arc<Self>, size: usize, align: usize) -> Result<Option<Block>> {
+    fn allocate(self: Arc<Self>, size: usize) -> Result<Option<Block>> {
         let block = |heap: Heap| Block {
             address: heap.0,
             size,
             _owner: Box::new(heap),
         };
-        Ok(Heap::allocate(size, align).map(block))
+        Ok(Heap::allocate(size).map(block))
     }
 
     fn extent(&self, _: usize) -> Option<Range<usize>> {

@@ -60,14 +60,30 @@ pub(crate) type Images = Option<Arc<Vec<Arc<Image>>>>;
 /// catches up when it is next used.
 static REGISTERED: ArcSwapOption<Vec<Arc<Image>>> = ArcSwapOption::const_empty();
 
+static REFUSED: ArcSwapOption<u32> = ArcSwapOption::const_empty();
+
 /// Offers a module's code to the GPUs.
 pub fn register(image: Image) {
     let image = Arc::new(image);
     REGISTERED.rcu(|old| Some(Arc::new(each(old).chain([&image]).cloned().collect())));
 }
 
+/// Notes that a module has code for GPUs in a version of GCC's layout that cannot be read.
+pub fn refuse(version: u32) {
+    REFUSED.store(Some(version.into()));
+}
+
+/// The version that was last refused, once.
+pub(crate) fn take_refused() -> Option<u32> {
+    REFUSED.load().as_ref()?;
+    REFUSED.swap(None).map(|version| *version)
+}
+
 /// Withdraws the image of a module that is being unloaded.
 pub fn unregister(id: usize) {
+    if REGISTERED.load().is_none() {
+        return;
+    }
     REGISTERED.rcu(|old| {
         Some(Arc::new(
             each(old).filter(|image| image.id != id).cloned().collect(),

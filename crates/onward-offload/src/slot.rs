@@ -1,14 +1,14 @@
 //! The devices that the process has, and starting and stopping them.
 
 use std::env;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arc_swap::ArcSwapOption;
-use onward_runtime::OnceBox;
 use onward_runtime::blocking::Mutex;
+use onward_runtime::{OnceBox, message};
 
 use crate::backend::Backend;
 use crate::cuda::{self, Gpu};
@@ -55,6 +55,8 @@ pub struct Description {
     pub vendor: CString,
     /// The name and version of its driver.
     pub driver: CString,
+    /// What tells it from any other device of the machine's.
+    pub uid: CString,
     /// The bytes of memory that it has of its own.
     pub memory: usize,
 }
@@ -100,7 +102,17 @@ pub fn accelerators(asked_for: bool) -> Result<&'static [Slot]> {
         Some(Kind::Emulated) => Ok(std::slice::from_ref(&EMULATED)),
         Some(Kind::Nvidia) => gpus(),
         None if asked_for || images::registered().is_some() => Ok(gpus().unwrap_or_default()),
-        None => Ok(&[]),
+        None => {
+            if let Some(version) = images::take_refused()
+                && gpus().is_ok()
+            {
+                message::warn(format_args!(
+                    "the program's GPU code is in a layout that Onward cannot read ({version:#x}), so \
+                     it runs on the host; `onward run --runtime system` keeps libgomp"
+                ));
+            }
+            Ok(&[])
+        }
     }
 }
 
@@ -161,36 +173,26 @@ impl Slot {
             return Ok(description);
         }
         let text = |text: String| CString::new(text).unwrap_or_default();
-        let (name, vendor, driver, memory) = match (self.gpu, self.kind) {
+        let own = |name: &CStr, vendor: &CStr, uid: &CStr, memory| Description {
+            name: name.into(),
+            vendor: vendor.into(),
+            driver: c"1.0".into(),
+            uid: uid.into(),
+            memory,
+        };
+        let description = match (self.gpu, self.kind) {
             (Some(gpu), _) => {
                 let (major, minor) = cuda::driver_version()?;
-                (
-                    gpu.name()?,
-                    c"Nvidia",
-                    text(format!("CUDA Driver {major}.{minor}")),
-                    gpu.memory()?,
-                )
+                Description {
+                    driver: text(format!("CUDA Driver {major}.{minor}")),
+                    ..own(&gpu.name()?, c"Nvidia", &text(gpu.uuid()?), gpu.memory()?)
+                }
             }
-            (None, Kind::Emulated) => (
-                c"Emulated".into(),
-                c"Onward",
-                text(env!("CARGO_PKG_VERSION").into()),
-                emulated::memory(),
-            ),
+            (None, Kind::Emulated) => own(c"Emulated", c"Onward", c"EMULATED", emulated::memory()),
             // Programs tell the host from an accelerator by the names that libgomp gives it.
-            (None, _) => (
-                c"GOMP".into(),
-                c"GNU",
-                text(env!("CARGO_PKG_VERSION").into()),
-                0,
-            ),
+            (None, _) => own(c"GOMP", c"GNU", c"OMP_INITIAL_DEVICE", 0),
         };
-        Ok(self.description.get_or_init(|| Description {
-            name,
-            vendor: vendor.into(),
-            driver,
-            memory,
-        }))
+        Ok(self.description.get_or_init(|| description))
     }
 
     /// The device, if it has started.

@@ -8,16 +8,27 @@ use crate::items;
 /// A pointer to the clause, or null.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(crate) struct Depend(*const usize);
+pub(crate) struct Depend(pub *const usize);
 
 /// An `omp_depend_t`.
 #[repr(C)]
-struct Object {
+pub(crate) struct Object {
     address: usize,
     kind: usize,
 }
 
 impl Depend {
+    /// A clause of depend objects alone, in the new layout.
+    pub fn of_objects(objects: &[Object]) -> Vec<usize> {
+        let pointers = objects
+            .iter()
+            .map(|object| std::ptr::from_ref(object) as usize);
+        [0, objects.len(), 0, 0, 0]
+            .into_iter()
+            .chain(pointers)
+            .collect()
+    }
+
     /// The old layout is the total, the number of `out` items, and the addresses. The new one is zero,
     /// the total, the numbers of `out`, `mutexinoutset` and `in` items, their addresses, and pointers
     /// to an [`Object`] for the rest.

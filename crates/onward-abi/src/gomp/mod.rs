@@ -1,10 +1,12 @@
 //! What GCC's code calls.
 
-mod depend;
+pub(crate) mod depend;
+mod images;
 pub(crate) mod loops;
+pub(crate) mod maps;
 mod memory;
 mod parallel;
 mod reduction;
 mod sync;
-mod target;
+pub(crate) mod target;
 mod tasks;

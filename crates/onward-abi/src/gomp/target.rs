@@ -1,133 +1,257 @@
-//! `target` constructs, run on the host, where there is nothing to map.
+//! `target` constructs.
 
 use std::alloc::Layout;
+use std::ptr;
 
+use onward_offload::{Item, Region, Role, Shape};
 use onward_runtime::settings::{NO_LIMIT, Offload, settings};
-use onward_runtime::{Flags, Thread, message};
+use onward_runtime::{Flags, NewTask, Thread, message};
 use smallvec::SmallVec;
 
 use super::depend::Depend;
-use super::parallel::job;
+use super::maps::Maps;
 use super::tasks::{GOMP_taskwait_depend, GOMP_taskwait_depend_nowait};
 use crate::items;
+use crate::offload::{close_region, open_region, or_fail};
+use crate::omp::devices::{Construct, Use};
 
-const NOWAIT: u32 = 1;
-/// The low byte of the kind of a variable that the region gets a copy of. The high byte is the
-/// logarithm of its alignment.
-const FIRSTPRIVATE: u16 = 0x0c;
-/// The device of a construct whose `if` clause is false.
-const HOST_FALLBACK: i32 = -2;
-/// The device of a construct that names none.
-const DEFAULT_DEVICE: i32 = -1;
+pub(crate) const NOWAIT: u32 = 1;
+const EXIT_DATA: u32 = 2;
 
-/// The start of a region's task. The addresses of its variables follow, and then the copies.
-#[repr(C)]
-struct Region {
-    code: usize,
-    thread_limit: u32,
-}
-
-unsafe extern "C" fn run(region: *const Region) {
-    // SAFETY: `GOMP_target_ext` laid the task out, and by the ABI the function takes the addresses.
-    unsafe {
-        Thread::current().run_afresh(
-            (*region).thread_limit,
-            &job((*region).code, region.add(1) as usize),
-        )
-    };
-}
-
-fn check_device(device: i32) {
-    let device = if device == DEFAULT_DEVICE {
-        Thread::current().controls().device
-    } else {
-        device
-    };
-    if settings().offload == Offload::Mandatory && device != HOST_FALLBACK && device != 0 {
-        message::fail(
-            "OMP_TARGET_OFFLOAD is MANDATORY, but there is no device to run a `target` construct on",
-        );
-    }
-}
-
-/// Finds the `thread_limit` among a region's arguments. Each is a word with a device, an id and a value,
-/// or a flag that says that the value follows; zero ends them.
-unsafe fn thread_limit(mut arguments: *const isize) -> u32 {
+/// Finds the `num_teams` and the `thread_limit` among a region's arguments. Each is a word with a
+/// device, an id and a value, or a flag that says that the value follows; zero ends them.
+unsafe fn shape(mut arguments: *const isize) -> Shape {
     const VALUE_FOLLOWS: isize = 1 << 7;
+    const TEAMS_FOR_ALL: isize = 1 << 8;
     const THREAD_LIMIT_FOR_ALL: isize = 2 << 8;
+    let (mut teams, mut threads) = (0, 0);
     // SAFETY: by the ABI, the list is null or ends in zero.
     unsafe {
         while let Some(&word) = arguments.as_ref().filter(|&&word| word != 0) {
             let follows = word & VALUE_FOLLOWS != 0;
-            if word & 0xffff & !VALUE_FOLLOWS == THREAD_LIMIT_FOR_ALL {
-                let value = if follows {
-                    *arguments.add(1)
-                } else {
-                    word >> 16
-                };
-                return value.clamp(0, NO_LIMIT as isize) as u32;
+            let value = if follows {
+                *arguments.add(1)
+            } else {
+                word >> 16
+            };
+            match word & 0xffff & !VALUE_FOLLOWS {
+                TEAMS_FOR_ALL => teams = value.clamp(0, NO_LIMIT as isize) as u32,
+                THREAD_LIMIT_FOR_ALL => threads = value.clamp(0, NO_LIMIT as isize) as u32,
+                _ => {}
             }
             arguments = arguments.add(1 + usize::from(follows));
         }
     }
-    0
+    Shape::Teams(teams, threads)
+}
+
+fn new_task(layout: Layout, flags: u32) -> NewTask {
+    Thread::current().new_task(
+        layout,
+        Flags::TARGET | Flags::UNDEFERRED.when(flags & NOWAIT == 0),
+    )
+}
+
+unsafe fn spawn(task: NewTask, depend: Depend) {
+    let mut dependences = SmallVec::new();
+    // SAFETY: by the ABI, it is a clause or null.
+    unsafe { depend.decode(&mut dependences) };
+    Thread::current().spawn(task, &dependences);
+}
+
+/// Does `work` as a target task.
+///
+/// # Safety
+///
+/// `depend` is a clause or null.
+pub(crate) unsafe fn spawn_work<F: FnOnce() + Send + 'static>(flags: u32, depend: Depend, work: F) {
+    extern "C" fn run<F: FnOnce()>(work: &mut Option<F>) {
+        work.take().into_iter().for_each(|work| work());
+    }
+    extern "C" fn discard<F>(work: &mut Option<F>) {
+        *work = None;
+    }
+    let task = new_task(Layout::new::<Option<F>>(), flags);
+    let data = task.data().cast::<Option<F>>();
+    // SAFETY: the task has room for the work, which both functions expect.
+    unsafe {
+        data.write(Some(work));
+        task.set_body(
+            run::<F> as *const () as usize,
+            discard::<F> as *const () as usize,
+            data as usize,
+        );
+        spawn(task, depend);
+    }
+}
+
+/// On the host there is nothing to map. The task is the region, the addresses of its variables, and
+/// the copies of its private ones.
+unsafe fn spawn_on_host(region: Region, maps: Maps, flags: u32, depend: Depend) {
+    unsafe extern "C" fn run(region: *const Region) {
+        // SAFETY: the task was laid out below, and by the ABI the function takes the addresses.
+        unsafe { (*region).run(region.add(1).cast(), false) };
+    }
+    // SAFETY: by the ABI, each array has an item for each variable.
+    let (addresses, sizes, kinds) = unsafe { maps.arrays() };
+    let too_large = |_| -> (Layout, usize) {
+        message::fail("the private data of a `target` region is too large")
+    };
+    let list = Layout::array::<usize>(maps.count);
+    let mut layout = list
+        .and_then(|list| Layout::new::<Region>().extend(list))
+        .unwrap_or_else(too_large)
+        .0;
+    let mut copies = SmallVec::<[_; 8]>::new();
+    for index in (0..maps.count).filter(|&index| addresses[index] != 0) {
+        if let Some(align) = Maps::private_alignment(kinds[index]) {
+            let grown =
+                Layout::from_size_align(sizes[index], align).and_then(|copy| layout.extend(copy));
+            let (grown, offset) = grown.unwrap_or_else(too_large);
+            layout = grown;
+            copies.push((index, offset));
+        }
+    }
+    let task = new_task(layout, flags);
+    let start = task.data().cast::<Region>();
+    // SAFETY: the layout has room for all that is written, and by the ABI the sizes are right.
+    unsafe {
+        start.write(region);
+        let own = start.add(1).cast::<usize>();
+        own.copy_from_nonoverlapping(addresses.as_ptr(), maps.count);
+        for (index, offset) in copies {
+            let copy = start.cast::<u8>().add(offset);
+            copy.copy_from_nonoverlapping(addresses[index] as *const u8, sizes[index]);
+            own.add(index).write(copy as usize);
+            if index + 1 < maps.count
+                && let Some(holder) = maps.holder(index + 1)
+            {
+                ((*own.add(holder) + sizes[index + 1]) as *mut *mut u8).write_unaligned(copy);
+            }
+        }
+        task.set_body(run as *const () as usize, 0, start as usize);
+        spawn(task, depend);
+    }
+}
+
+/// Points private items at copies, since the task may run after the originals have changed.
+unsafe fn capture(list: &mut [Item]) -> Vec<Box<[u8]>> {
+    let capture = |item: &mut Item| {
+        // SAFETY: by the ABI, the item has that many bytes.
+        let copy: Box<[u8]> = unsafe { items(item.host as *const u8, item.size) }.into();
+        item.host = copy.as_ptr() as usize;
+        copy
+    };
+    list.iter_mut()
+        .filter(|item| item.role == Role::Private && item.host != 0)
+        .map(capture)
+        .collect()
+}
+
+/// Does `update`, `enter data` or `exit data`. On the host only the dependences remain.
+unsafe fn move_data(construct: Construct, device: i32, maps: Maps, flags: u32, depend: Depend) {
+    // SAFETY: by the ABI, the clauses are as their types say.
+    unsafe {
+        let Some(device) = Use::for_construct(construct, device, flags & NOWAIT != 0) else {
+            return if flags & NOWAIT != 0 {
+                GOMP_taskwait_depend_nowait(depend)
+            } else {
+                GOMP_taskwait_depend(depend)
+            };
+        };
+        let items = maps.decode(construct == Construct::Update);
+        spawn_work(flags, depend, move || {
+            or_fail(device.call(|call| match construct {
+                Construct::EnterData => call.enter_data(&items).map(drop),
+                Construct::ExitData => call.exit_data(&items),
+                _ => call.update(&items),
+            }));
+        });
+    }
+}
+
+/// Before GCC 6 a kind was one byte: three bits of it, and the logarithm of the alignment.
+unsafe fn widen(kinds: *const u8, count: usize) -> Vec<u16> {
+    // SAFETY: by the ABI, there is one for each variable.
+    unsafe { items(kinds, count) }
+        .iter()
+        .map(|kind| u16::from_le_bytes([kind & 7, kind >> 3]))
+        .collect()
 }
 
 entry_points! {
     fn GOMP_target_ext(
-        device: i32, code: usize, count: usize, addresses: *const usize, sizes: *const usize,
+        device: i32, code: usize, count: usize, addresses: *mut usize, sizes: *const usize,
         kinds: *const u16, flags: u32, depend: Depend, arguments: *const isize,
     ) {
-        check_device(device);
-        let thread = Thread::current();
-        // SAFETY: by the ABI, each array has an item for each variable.
-        let (addresses, sizes, kinds) = unsafe { (items(addresses, count), items(sizes, count), items(kinds, count)) };
-        let too_large = || -> ! { message::fail("the private data of a `target` region is too large") };
-        let mut layout = Layout::array::<usize>(count).and_then(|list| Layout::new::<Region>().extend(list)).unwrap_or_else(|_| too_large()).0;
-        let mut copies = SmallVec::<[_; 8]>::new();
-        for index in (0..count).filter(|&index| kinds[index] & 0xff == FIRSTPRIVATE && addresses[index] != 0) {
-            let grown = Layout::from_size_align(sizes[index], 1 << (kinds[index] >> 8)).and_then(|copy| layout.extend(copy));
-            let (grown, offset) = grown.unwrap_or_else(|_| too_large());
-            layout = grown;
-            copies.push((index, offset));
-        }
-        let task = thread.new_task(layout, Flags::TARGET | Flags::UNDEFERRED.when(flags & NOWAIT == 0));
-        let (region, mut dependences) = (task.data().cast::<Region>(), SmallVec::new());
-        // SAFETY: the layout has room for all that is written, and by the ABI the sizes are right.
-        unsafe {
-            region.write(Region { code, thread_limit: thread_limit(arguments) });
-            let own = region.add(1).cast::<usize>();
-            own.copy_from_nonoverlapping(addresses.as_ptr(), count);
-            for (index, offset) in copies {
-                let copy = region.cast::<u8>().add(offset);
-                copy.copy_from_nonoverlapping(addresses[index] as *const u8, sizes[index]);
-                own.add(index).write(copy as usize);
+        let maps = Maps { count, addresses, sizes, kinds };
+        // SAFETY: by the ABI, the arguments are a list.
+        let region = Region { code, shape: unsafe { shape(arguments) } };
+        let ready = Use::for_construct(Construct::Target, device, flags & NOWAIT != 0).and_then(|device| {
+            let kernel = or_fail(device.prepare(region));
+            if kernel.is_none() && settings().offload == Offload::Mandatory {
+                message::fail(format_args!(
+                    "OMP_TARGET_OFFLOAD is MANDATORY, but the region at {code:#x} has no code for the \
+                     device: build it with -foffload=nvptx-none"
+                ));
             }
-            task.set_body(run as *const () as usize, 0, region as usize);
-            depend.decode(&mut dependences);
+            Some((device, kernel?))
+        });
+        // SAFETY: by the ABI, the clauses are as their types say, and are the region's.
+        unsafe {
+            let Some((device, kernel)) = ready else { return spawn_on_host(region, maps, flags, depend) };
+            let mut items = maps.decode(false);
+            let copies = (flags & NOWAIT != 0 || !depend.0.is_null()).then(|| capture(&mut items));
+            spawn_work(flags, depend, move || {
+                or_fail(device.call(|call| call.run(&kernel, &items)));
+                drop(copies);
+            });
         }
-        thread.spawn(task, &dependences);
     }
 
-    /// The same from GCC before 6.
-    fn GOMP_target(device: i32, code: usize, _table: usize, _count: usize, addresses: usize) {
-        check_device(device);
-        // SAFETY: by the ABI, the function takes the addresses.
-        unsafe { Thread::current().run_afresh(0, &job(code, addresses)) };
+    fn GOMP_target_update_ext(device: i32, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u16, flags: u32, depend: Depend) {
+        // SAFETY: passed on from the caller.
+        unsafe { move_data(Construct::Update, device, Maps { count, addresses, sizes, kinds }, flags, depend) };
     }
 
-    /// `target update`, `enter data` and `exit data`, of which only the dependences remain.
-    fn GOMP_target_update_ext(device: i32, _count: usize, _addresses: usize, _sizes: usize, _kinds: usize, flags: u32, depend: Depend) {
-        check_device(device);
-        // SAFETY: by the ABI, it is a clause or null.
-        unsafe { if flags & NOWAIT != 0 { GOMP_taskwait_depend_nowait(depend) } else { GOMP_taskwait_depend(depend) } }
+    fn GOMP_target_enter_exit_data(device: i32, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u16, flags: u32, depend: Depend) {
+        let construct = if flags & EXIT_DATA == 0 { Construct::EnterData } else { Construct::ExitData };
+        // SAFETY: passed on from the caller.
+        unsafe { move_data(construct, device, Maps { count, addresses, sizes, kinds }, flags, depend) };
     }
 
-    fn GOMP_target_data_ext(device: i32) {
-        check_device(device);
+    fn GOMP_target_data_ext(device: i32, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u16) {
+        let maps = Maps { count, addresses, sizes, kinds };
+        // SAFETY: by the ABI, the clauses are as their type says.
+        open_region(Use::for_construct(Construct::EnterData, device, false).map(|used| unsafe {
+            let items = maps.decode(false);
+            let region = or_fail(used.call(|call| call.begin_data(&items)));
+            maps.answer(&items, &region);
+            (used.device, region)
+        }));
     }
 
-    fn GOMP_target_end_data() {}
+    fn GOMP_target_end_data() {
+        if let Some((device, region)) = close_region() {
+            // SAFETY: by the standard, what the region mapped is still there.
+            or_fail(unsafe { Use::new(device, Construct::ExitData, false).call(|call| call.end_data(region)) });
+        }
+    }
+
+    fn GOMP_target(device: i32, code: usize, _table: usize, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u8) {
+        // SAFETY: passed on from the caller.
+        unsafe { GOMP_target_ext(device, code, count, addresses, sizes, widen(kinds, count).as_ptr(), 0, Depend(ptr::null()), ptr::null()) };
+    }
+
+    fn GOMP_target_data(device: i32, _table: usize, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u8) {
+        // SAFETY: passed on from the caller.
+        unsafe { GOMP_target_data_ext(device, count, addresses, sizes, widen(kinds, count).as_ptr()) };
+    }
+
+    fn GOMP_target_update(device: i32, _table: usize, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u8) {
+        // SAFETY: passed on from the caller.
+        unsafe { GOMP_target_update_ext(device, count, addresses, sizes, widen(kinds, count).as_ptr(), 0, Depend(ptr::null())) };
+    }
 
     /// On the host, a function is its own device version.
     fn GOMP_target_map_indirect_ptr(function: usize) -> usize {

@@ -1,20 +1,45 @@
-//! Devices and their memory. The host is the only one, unless LLVM's libomptarget has others.
+//! OpenMP's devices: the accelerators from zero up, and then the host. In a program that uses LLVM's
+//! libomptarget they are that library's, and only their number is asked of us.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char};
 use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use libc::EINVAL;
-use onward_runtime::Thread;
+use onward_offload::{Call, Device, Kernel, Model, Region, Result, Slot};
+use onward_runtime::settings::{Offload, settings};
+use onward_runtime::{Thread, message};
 
-use crate::{c_text, items};
+use crate::c_text;
+use crate::offload::or_fail;
 
 /// `omp_initial_device`, which names the host whatever its number.
 const INITIAL_DEVICE: i32 = -1;
 /// `omp_invalid_device`, as GCC numbers it.
 const INVALID_DEVICE: i32 = -4;
-const HOST_UID: &CStr = c"OMP_INITIAL_DEVICE";
+/// What GCC passes for a construct that names no device.
+const UNNAMED: i32 = -1;
+/// What it passes if the `if` clause is false, or the construct names `omp_initial_device`.
+const HOST_FALLBACK: i32 = -2;
+
+const HARD_PAUSE: i32 = 2;
+
+/// With no accelerator the default device is the host, which a program has not thereby asked for.
+/// Relaxed: it carries no data.
+static DEFAULT_WAS_SET: AtomicBool = AtomicBool::new(false);
+
+fn accelerators() -> &'static [Slot] {
+    match settings().offload {
+        Offload::Disabled => &[],
+        _ => or_fail(onward_offload::accelerators(false)),
+    }
+}
 
 fn device_count() -> i32 {
+    if let count @ 1.. = accelerators().len() {
+        return count as i32;
+    }
     // SAFETY: the name is a string, and libomptarget defines it as such a function.
     unsafe {
         let count: Option<unsafe extern "C" fn() -> i32> = std::mem::transmute(libc::dlsym(
@@ -25,60 +50,105 @@ fn device_count() -> i32 {
     }
 }
 
-fn is_host(device: i32) -> bool {
-    device == INITIAL_DEVICE || device == device_count()
+/// The device that a routine's argument names.
+pub(super) fn slot(number: i32) -> Option<&'static Slot> {
+    let accelerator = usize::try_from(number)
+        .ok()
+        .and_then(|index| accelerators().get(index));
+    accelerator.or_else(|| {
+        (number == INITIAL_DEVICE || number == device_count()).then(onward_offload::host)
+    })
 }
 
-/// One side of a rectangular copy.
-#[derive(Clone, Copy)]
-struct Side<'a> {
-    start: *mut u8,
-    offsets: &'a [usize],
-    dimensions: &'a [usize],
+/// The accelerator that a construct runs on, or `None` for the host.
+fn accelerator(named: i32) -> Option<&'static Slot> {
+    let number = match named {
+        HOST_FALLBACK => return None,
+        UNNAMED => Thread::current().controls().device,
+        _ => named,
+    };
+    let (all, offload) = (accelerators(), settings().offload);
+    let count = all.len();
+    match usize::try_from(number) {
+        Ok(index) if index < count => return Some(&all[index]),
+        Ok(0) if named == UNNAMED && offload == Offload::Mandatory && !DEFAULT_WAS_SET.load(Relaxed) => message::fail(
+            "OMP_TARGET_OFFLOAD is MANDATORY, but there is no device to run a `target` construct on; \
+             `onward info` lists the devices",
+        ),
+        Ok(index) if index == count => return None,
+        _ if number == INITIAL_DEVICE || offload == Offload::Disabled => return None,
+        _ => {}
+    }
+    let mistake = format!(
+        "a `target` construct is for device {number}, but the number of devices is {count}"
+    );
+    if offload == Offload::Mandatory || number == INVALID_DEVICE {
+        message::fail(mistake);
+    }
+    // Relaxed: at worst it is said twice.
+    static SAID: AtomicBool = AtomicBool::new(false);
+    if !SAID.swap(true, Relaxed) {
+        message::warn(format_args!("{mistake}, so it runs on the host"));
+    }
+    None
 }
 
-impl Side<'_> {
-    /// Row `index` of the rectangle's outermost dimension.
-    fn row(self, element: usize, index: usize) -> Option<Self> {
-        let row_size = self.dimensions[1..]
-            .iter()
-            .try_fold(element, |size, &count| size.checked_mul(count))?;
-        let start = self
-            .start
-            .wrapping_add(self.offsets[0].checked_add(index)?.checked_mul(row_size)?);
-        Some(Self {
-            start,
-            offsets: &self.offsets[1..],
-            dimensions: &self.dimensions[1..],
-        })
+/// What a device is used for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Construct {
+    Target,
+    EnterData,
+    ExitData,
+    Update,
+    Routine,
+}
+
+/// A construct or routine, and the device that it uses.
+pub(crate) struct Use {
+    pub device: Arc<Device>,
+}
+
+impl Use {
+    pub fn new(device: Arc<Device>, _construct: Construct, _nowait: bool) -> Self {
+        Self { device }
+    }
+
+    fn start(slot: &'static Slot, construct: Construct, nowait: bool) -> Self {
+        Self::new(or_fail(slot.start(None)), construct, nowait)
+    }
+
+    /// Gives `None` if the construct runs on the host.
+    pub fn for_construct(construct: Construct, device: i32, nowait: bool) -> Option<Self> {
+        accelerator(device).map(|slot| Self::start(slot, construct, nowait))
+    }
+
+    /// Gives `None` if there is no such device.
+    pub fn for_routine(device: i32) -> Option<Self> {
+        slot(device).map(|slot| Self::start(slot, Construct::Routine, false))
+    }
+
+    pub fn prepare(&self, region: Region) -> Result<Option<Kernel>> {
+        self.device.prepare(region, None)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Device::call`].
+    pub unsafe fn call<R>(&self, work: impl FnOnce(&Call<'_>) -> Result<R>) -> Result<R> {
+        // SAFETY: passed on from the caller.
+        work(&unsafe { self.device.call(Model::OpenMp, None, None) }?)
     }
 }
 
-unsafe fn copy_rectangle(
-    to: Side<'_>,
-    from: Side<'_>,
-    element: usize,
-    volume: &[usize],
-) -> Option<()> {
-    // SAFETY: the caller says that the rectangle lies within both arrays.
-    unsafe {
-        match *volume {
-            [] => return None,
-            [count] => to
-                .row(element, 0)?
-                .start
-                .copy_from(from.row(element, 0)?.start, count.checked_mul(element)?),
-            [count, ..] => (0..count).try_for_each(|index| {
-                copy_rectangle(
-                    to.row(element, index)?,
-                    from.row(element, index)?,
-                    element,
-                    &volume[1..],
-                )
-            })?,
-        }
-    }
-    Some(())
+pub(super) fn uid_of_device(device: i32) -> Option<&'static CStr> {
+    Some(&slot(device)?.description().ok()?.uid)
+}
+
+pub(super) fn device_of_uid(uid: &[u8]) -> i32 {
+    let has_it = |&device: &i32| uid_of_device(device).is_some_and(|own| own.to_bytes() == uid);
+    (INITIAL_DEVICE..accelerators().len() as i32)
+        .find(has_it)
+        .unwrap_or(INVALID_DEVICE)
 }
 
 entry_points! {
@@ -87,11 +157,17 @@ entry_points! {
         device_count()
     }
 
+    /// On a GPU this is GCC's own, so the only device that can ask is the one emulated device.
+    fn omp_get_device_num() -> i32 {
+        if Thread::current().controls().on_device { 0 } else { device_count() }
+    }
+
     fn omp_is_initial_device() -> i32 {
-        1
+        (!Thread::current().controls().on_device).into()
     }
 
     fn omp_set_default_device(device: i32) {
+        DEFAULT_WAS_SET.store(true, Relaxed);
         Thread::current().change_controls(|controls| controls.device = device);
     }
 
@@ -100,78 +176,27 @@ entry_points! {
     }
 
     fn omp_get_uid_from_device(device: i32) -> *const c_char {
-        if is_host(device) { HOST_UID.as_ptr() } else { ptr::null() }
+        uid_of_device(device).map_or(ptr::null(), CStr::as_ptr)
     }
 
     fn omp_get_device_from_uid(uid: *const c_char) -> i32 {
         // SAFETY: by the standard, it is a string.
-        if unsafe { c_text(uid) } == HOST_UID.to_bytes() { INITIAL_DEVICE } else { INVALID_DEVICE }
+        device_of_uid(unsafe { c_text(uid) })
     }
 
-    /// Both kinds of pause end the calling thread's workers.
+    /// On the host, both kinds of pause end the calling thread's workers. A hard pause of an
+    /// accelerator lets go of it, with its memory.
     fn omp_pause_resource(kind: i32, device: i32) -> i32 {
-        // SAFETY: it has no preconditions.
-        if is_host(device) { unsafe { omp_pause_resource_all(kind) } } else { -1 }
+        let paused = matches!(kind, 1 | HARD_PAUSE) && slot(device).is_some_and(|slot| match slot.kind() {
+            onward_offload::Kind::Host => Thread::current().pause(),
+            _ => kind != HARD_PAUSE || slot.stop().is_ok(),
+        });
+        if paused { 0 } else { -1 }
     }
 
     fn omp_pause_resource_all(kind: i32) -> i32 {
-        if matches!(kind, 1 | 2) && Thread::current().pause() { 0 } else { -1 }
-    }
-
-    fn omp_target_alloc(size: usize, device: i32) -> *mut c_void {
+        let mut devices = [INITIAL_DEVICE].into_iter().chain(onward_offload::running().map(|slot| slot.number() as i32));
         // SAFETY: it has no preconditions.
-        if is_host(device) { unsafe { libc::malloc(size) } } else { ptr::null_mut() }
-    }
-
-    fn omp_target_free(block: *mut c_void, device: i32) {
-        if is_host(device) {
-            // SAFETY: by the standard, it is null or from `omp_target_alloc`.
-            unsafe { libc::free(block) };
-        }
-    }
-
-    fn omp_target_is_present(address: usize, device: i32) -> i32 {
-        (address == 0 || is_host(device)).into()
-    }
-
-    fn omp_target_is_accessible(_address: usize, _size: usize, device: i32) -> i32 {
-        is_host(device).into()
-    }
-
-    fn omp_get_mapped_ptr(address: usize, device: i32) -> usize {
-        if is_host(device) { address } else { 0 }
-    }
-
-    /// Also for disassociating. The host's memory cannot stand for other memory of the host's.
-    fn omp_target_associate_ptr() -> i32 {
-        EINVAL
-    }
-
-    fn omp_target_memcpy(to: *mut u8, from: *const u8, size: usize, to_offset: usize, from_offset: usize, to_device: i32, from_device: i32) -> i32 {
-        if !is_host(to_device) || !is_host(from_device) {
-            return EINVAL;
-        }
-        // SAFETY: by the standard, both have that many bytes at their offsets.
-        unsafe { to.wrapping_add(to_offset).copy_from(from.wrapping_add(from_offset), size) };
-        0
-    }
-
-    fn omp_target_memcpy_rect(
-        to: *mut u8, from: *mut u8, element: usize, depth: i32, volume: *const usize, to_offsets: *const usize,
-        from_offsets: *const usize, to_dimensions: *const usize, from_dimensions: *const usize, to_device: i32, from_device: i32,
-    ) -> i32 {
-        if to.is_null() && from.is_null() {
-            // The question of how many dimensions there can be.
-            return i32::MAX;
-        }
-        if !is_host(to_device) || !is_host(from_device) {
-            return EINVAL;
-        }
-        // SAFETY: by the standard, each list has an item for each dimension, and the rectangle fits.
-        let copied = unsafe {
-            let side = |start, offsets, dimensions| Side { start, offsets: items(offsets, depth), dimensions: items(dimensions, depth) };
-            copy_rectangle(side(to, to_offsets, to_dimensions), side(from, from_offsets, from_dimensions), element, items(volume, depth))
-        };
-        copied.map_or(EINVAL, |()| 0)
+        if devices.all(|device| unsafe { omp_pause_resource(kind, device) } == 0) { 0 } else { -1 }
     }
 }

@@ -7,7 +7,10 @@ use onward_runtime::places::{affinity_format, set_affinity_format};
 
 use super::affinity::{fill, omp_get_place_num_procs, partition, place_cpus};
 use super::controls::*;
-use super::devices::{omp_pause_resource, omp_pause_resource_all, omp_set_default_device};
+use super::devices::{
+    device_of_uid, omp_pause_resource, omp_pause_resource_all, omp_set_default_device,
+    uid_of_device,
+};
 use super::locks::{omp_init_lock_with_hint, omp_init_nest_lock_with_hint};
 use super::memory::{Trait, omp_destroy_allocator, omp_init_allocator, omp_set_default_allocator};
 use super::team::{omp_get_ancestor_thread_num, omp_get_team_size};
@@ -18,7 +21,7 @@ fn narrow(number: impl Into<i64>) -> i32 {
 }
 
 /// Copies as much of `text` as fits, pads it with blanks, and returns its whole length.
-unsafe fn give(text: &[u8], buffer: *mut u8, size: usize) -> i32 {
+pub(crate) unsafe fn give(text: &[u8], buffer: *mut u8, size: usize) -> i32 {
     if size != 0 {
         // SAFETY: the caller's buffer has `size` bytes.
         unsafe {
@@ -117,6 +120,22 @@ entry_points! {
     fn omp_pause_resource_all_(kind: &i32) -> i32 {
         // SAFETY: it has no preconditions.
         unsafe { omp_pause_resource_all(*kind) }
+    }
+
+    fn omp_get_device_from_uid_(uid: *const u8, length: usize) -> i32 {
+        // SAFETY: by the ABI, the string has that length.
+        device_of_uid(unsafe { items(uid, length) }.trim_ascii_end())
+    }
+
+    /// The result, a pointer to a string, comes first. The number is passed by value.
+    fn omp_get_uid_from_device_8_(uid: &mut *const u8, length: &mut usize, device: i64) {
+        let found = uid_of_device(narrow(device));
+        (*uid, *length) = found.map_or((std::ptr::null(), 0), |uid| (uid.as_ptr().cast(), uid.count_bytes()));
+    }
+
+    fn omp_get_uid_from_device_(uid: &mut *const u8, length: &mut usize, device: i32) {
+        // SAFETY: it has no preconditions.
+        unsafe { omp_get_uid_from_device_8_(uid, length, device.into()) };
     }
 
     fn omp_destroy_allocator_(allocator: &Allocator) {

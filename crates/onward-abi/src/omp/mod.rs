@@ -3,7 +3,9 @@
 pub(crate) mod affinity;
 mod controls;
 pub(crate) mod devices;
-mod fortran;
+mod device_memory;
+pub(crate) mod devices;
+pub(crate) mod fortran;
 mod interop;
 mod locks;
 pub(crate) mod memory;

@@ -61,6 +61,16 @@ impl Gpu {
         }
     }
 
+    /// Its unique name, as `nvidia-smi` writes it.
+    pub fn uuid(&self) -> Result<String> {
+        let mut bytes = [0; 16];
+        // SAFETY: `bytes` is writable.
+        unsafe { call!(self.driver, cuDeviceGetUuid(&mut bytes, self.id)) }?;
+        let digits = format!("{:032x}", u128::from_be_bytes(bytes));
+        let parts = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]);
+        Ok(format!("GPU-{}", parts.join("-")))
+    }
+
     /// The bytes of memory that it has in all.
     pub fn memory(&self) -> Result<usize> {
         let mut bytes = 0;

@@ -77,6 +77,7 @@ functions! {
     cuDeviceGetAttribute(*mut c_int, c_int, c_int);
     cuDeviceGetCount(*mut c_int);
     cuDeviceGetName(*mut c_char, c_int, c_int);
+    cuDeviceGetUuid(*mut [u8; 16], c_int);
     cuDevicePrimaryCtxRelease_v2(c_int);
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
     cuDeviceTotalMem_v2(*mut usize, c_int);

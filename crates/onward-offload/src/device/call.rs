@@ -41,6 +41,16 @@ pub enum Direction {
 }
 
 impl Device {
+    /// Settles how a region will run, or gives `None` if the device has no code for it.
+    pub fn prepare(
+        &self,
+        region: Region,
+        observer: Option<&dyn Observer>,
+    ) -> Result<Option<Kernel>> {
+        drop(self.lock(observer)?);
+        self.backend.prepare(region)
+    }
+
     /// Begins a call, whose work goes in an asynchronous queue or else is waited for.
     ///
     /// # Safety
@@ -67,11 +77,6 @@ impl Device {
 }
 
 impl Call<'_> {
-    /// The device that it uses.
-    pub fn device(&self) -> &Device {
-        self.device
-    }
-
     fn finish(&self) -> Result<()> {
         if self.is_asynchronous {
             Ok(())
@@ -101,12 +106,6 @@ impl Call<'_> {
             self.finish()?;
         }
         Ok(result)
-    }
-
-    /// Settles how a region will run, or gives `None` if the device has no code for it.
-    pub fn prepare(&self, region: Region) -> Result<Option<Kernel>> {
-        drop(self.device.lock(self.observer)?);
-        self.device.backend.prepare(region)
     }
 
     /// Maps a region's items, runs it, and unmaps them.

@@ -65,11 +65,11 @@ impl Backend for Emulated {
         Ok(memory().saturating_sub(self.allocated.lock().bytes))
     }
 
-    fn allocate(self: Arc<Self>, size: usize, align: usize) -> Result<Option<Block>> {
+    fn allocate(self: Arc<Self>, size: usize) -> Result<Option<Block>> {
         if size > self.free_memory()? {
             return Ok(None);
         }
-        let Some(block) = Arc::new(Host).allocate(size, align)? else {
+        let Some(block) = Arc::new(Host).allocate(size)? else {
             return Ok(None);
         };
         let address = block.address;

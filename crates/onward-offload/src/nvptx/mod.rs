@@ -161,14 +161,13 @@ impl Backend for Nvptx {
         Ok(self.context.free_memory()? + self.pool.spare_bytes() + stacks)
     }
 
-    fn allocate(self: Arc<Self>, size: usize, align: usize) -> Result<Option<Block>> {
-        let padded = size.saturating_add(align.saturating_sub(Memory::ALIGNMENT));
-        let mut memory = self.pool.take(padded)?;
+    fn allocate(self: Arc<Self>, size: usize) -> Result<Option<Block>> {
+        let mut memory = self.pool.take(size)?;
         if memory.is_none() && self.stacks.lock().take().is_some() {
-            memory = self.pool.take(padded)?;
+            memory = self.pool.take(size)?;
         }
         Ok(memory.map(|memory| Block {
-            address: memory.address().next_multiple_of(align),
+            address: memory.address(),
             size,
             _owner: Box::new(Lease(self, Some(memory))),
         }))

@@ -107,17 +107,15 @@ impl Entering<'_, '_> {
                 companions().try_for_each(|index| self.make_private(index))?;
                 return Ok(1 + companions().len());
             }
-            // Its descriptor may be a temporary of the caller's, which nothing would ever unmap.
+            // A pointer to it may be a temporary of the caller's, which nothing would ever unmap.
             Role::Data(_) if is_present && self.is_enter_data() => {
                 self.map_data(index, None)?;
                 let mut next = index + 1;
                 while companions().contains(&next) {
-                    let is_known = self.table.overlapping(&self.items[next].range()).is_some();
-                    next += if is_known {
-                        self.map_data(next, None)?
-                    } else {
-                        1
-                    };
+                    let companion = self.items[next];
+                    let lasts = companion.role == Role::Descriptor
+                        || self.table.at(companion.host).is_some();
+                    next += if lasts { self.map_data(next, None)? } else { 1 };
                 }
                 return Ok(next - index);
             }
@@ -133,13 +131,9 @@ impl Entering<'_, '_> {
     fn make_private(&mut self, index: usize) -> Result<()> {
         let Item { host, align, .. } = self.items[index];
         let size = self.items[index].range().len();
-        let block = self.plan.allocate(host, size, align)?;
-        self.plan.upload_now(Data {
-            host,
-            device: block.address,
-            size,
-        });
-        self.mapped.arguments[index] = block.address;
+        let (device, block) = self.plan.allocate(host, size, align)?;
+        self.plan.upload_now(Data { host, device, size });
+        self.mapped.arguments[index] = device;
         self.mapped.private.push((host, block));
         Ok(())
     }
@@ -165,8 +159,8 @@ impl Entering<'_, '_> {
             Some(entry) => (entry.translate(0), None),
             None => {
                 let padding = (start - base) % align;
-                let block = self.plan.allocate(start, padding + end - start, align)?;
-                let shift = (block.address + padding).wrapping_sub(start);
+                let (device, block) = self.plan.allocate(start, padding + end - start, align)?;
+                let shift = (device + padding).wrapping_sub(start);
                 (
                     shift,
                     Some(Home {
@@ -289,11 +283,8 @@ impl Entering<'_, '_> {
                 (range.start, self.table.new_group(range.clone(), None))
             }
             None => {
-                let block = self.plan.allocate(range.start, range.len(), item.align)?;
-                (
-                    block.address,
-                    self.table.new_group(range.clone(), Some(block)),
-                )
+                let (device, block) = self.plan.allocate(range.start, range.len(), item.align)?;
+                (device, self.table.new_group(range.clone(), Some(block)))
             }
         };
         self.table

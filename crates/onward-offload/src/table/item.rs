@@ -80,6 +80,11 @@ pub enum Role {
     },
     /// The region gets a copy that is in no table.
     Private,
+    /// A pointer, [`Item::size`] bytes into a private copy, that is to point at the item before it.
+    PrivatePointer {
+        /// The place of that copy among the items.
+        holder: usize,
+    },
     /// The region gets [`Item::host`] itself.
     Value,
     /// The program wants the device address, and it is an error if there is none, unless `optional`.
@@ -90,23 +95,17 @@ pub enum Role {
 }
 
 impl Item {
-    /// An item of `size` bytes of any type.
-    pub fn new(host: usize, size: usize, role: Role) -> Self {
-        Self {
-            host,
-            size,
-            align: 1,
-            role,
-        }
-    }
-
     /// The memory that it names.
     pub(super) fn range(&self) -> Range<usize> {
         let size = match self.role {
             Role::Pointer { .. } | Role::Repoint | Role::Attach { .. } | Role::Detach { .. } => {
                 POINTER
             }
-            Role::Struct | Role::Value | Role::UseDevice { .. } | Role::Section { .. } => 0,
+            Role::Struct
+            | Role::PrivatePointer { .. }
+            | Role::Value
+            | Role::UseDevice { .. }
+            | Role::Section { .. } => 0,
             Role::Data(_) | Role::NoCreate | Role::Descriptor | Role::Private => self.size,
         };
         self.host..self.host.saturating_add(size)

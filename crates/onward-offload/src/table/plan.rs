@@ -32,13 +32,8 @@ impl Plan<'_> {
     }
 
     /// Allocates room for the host's memory at `host`, which is zero if it is for none.
-    pub fn try_allocate(
-        &mut self,
-        host: usize,
-        size: usize,
-        align: usize,
-    ) -> Result<Option<Arc<Block>>> {
-        let block = self.backend.clone().allocate(size, align)?;
+    pub fn try_allocate(&mut self, host: usize, size: usize) -> Result<Option<Arc<Block>>> {
+        let block = self.backend.clone().allocate(size)?;
         Ok(block.map(|block| {
             self.note(Event::Allocate(Data {
                 host,
@@ -49,9 +44,17 @@ impl Plan<'_> {
         }))
     }
 
-    pub fn allocate(&mut self, host: usize, size: usize, align: usize) -> Result<Arc<Block>> {
-        match self.try_allocate(host, size, align)? {
-            Some(block) => Ok(block),
+    /// Gives an aligned address, and the block that it is in. The block is padded as libgomp's are, so
+    /// that a profiler counts the same bytes on both.
+    pub fn allocate(
+        &mut self,
+        host: usize,
+        size: usize,
+        align: usize,
+    ) -> Result<(usize, Arc<Block>)> {
+        let align = align.max(POINTER);
+        match self.try_allocate(host, size.saturating_add(align - 1))? {
+            Some(block) => Ok((block.address.next_multiple_of(align), block)),
             None => bail!(
                 "out of device memory: {} has to be mapped, and {} bytes are free",
                 Span(host, size),

@@ -36,6 +36,11 @@ impl Entering<'_, '_> {
                         item.host
                     ),
                 },
+                Role::PrivatePointer { holder } => {
+                    let arguments = &self.mapped.arguments;
+                    self.plan
+                        .set_pointer(0, arguments[holder] + item.size, arguments[next - 1]);
+                }
                 Role::Repoint => {
                     let Some(device) = present(item.host) else {
                         bail!(

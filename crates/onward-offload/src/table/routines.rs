@@ -4,13 +4,10 @@ use super::{Entry, Origin, Plan, Table};
 use crate::error::{Span, bail};
 use crate::{Data, Result};
 
-/// What `cudaMalloc` gives, and so what programs count on.
-const ALIGNMENT: usize = crate::cuda::Memory::ALIGNMENT;
-
 impl Table {
     /// Gives `None` if there is no room.
     pub fn allocate(&mut self, plan: &mut Plan<'_>, size: usize) -> Result<Option<usize>> {
-        let Some(block) = plan.try_allocate(0, size, ALIGNMENT)? else {
+        let Some(block) = plan.try_allocate(0, size)? else {
             return Ok(None);
         };
         let address = block.address;

@@ -1,0 +1,77 @@
+//! OpenACC: what GCC's code calls, the `acc_*` routines, and the profiling interface.
+
+mod callbacks;
+mod data;
+mod devices;
+mod directives;
+mod fortran;
+mod queues;
+mod report;
+mod selection;
+mod trace;
+
+use std::sync::Arc;
+
+use onward_offload::{Call, Device, Model, Result};
+use onward_runtime::message;
+
+use crate::offload::or_fail;
+use report::{Construct, Reporter};
+
+/// `acc_async_noval`, the queue of an `async` clause with no argument.
+const DEFAULT_QUEUE: i32 = -1;
+/// `acc_async_sync`, which is no queue at all.
+const SYNCHRONOUS: i32 = -2;
+
+/// The queue that an `async` argument names.
+fn queue(argument: i32) -> Option<i32> {
+    match argument {
+        SYNCHRONOUS => None,
+        DEFAULT_QUEUE.. => Some(argument),
+        _ => message::fail(format_args!(
+            "invalid async-argument {argument}: it must be acc_async_sync, acc_async_noval, or not negative"
+        )),
+    }
+}
+
+/// A construct or routine, and the device that it uses.
+struct Use {
+    device: Arc<Device>,
+    reporter: Reporter,
+}
+
+impl Use {
+    fn new(device: Arc<Device>, construct: Construct, argument: i32) -> Self {
+        queue(argument);
+        Self {
+            reporter: Reporter::new(construct, device.slot(), argument),
+            device,
+        }
+    }
+
+    /// On the thread's device, which is started if need be.
+    fn current(construct: Construct, argument: i32) -> Self {
+        Self::new(selection::device(construct), construct, argument)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Device::call`].
+    unsafe fn call<R>(&self, work: impl FnOnce(&Call<'_>) -> Result<R>) -> R {
+        // SAFETY: passed on from the caller.
+        let call = unsafe {
+            self.device.call(
+                Model::OpenAcc,
+                queue(self.reporter.queue),
+                self.reporter.observer(),
+            )
+        };
+        or_fail(call.and_then(|call| work(&call)))
+    }
+
+    /// Has its queue, or the host, wait for a queue. `None` stands for every queue.
+    fn wait(&self, awaited: Option<i32>) {
+        // SAFETY: a wait names no memory.
+        unsafe { self.call(|call| call.wait(awaited)) };
+    }
+}
