@@ -8,8 +8,6 @@ use super::report::Construct;
 use super::{SYNCHRONOUS, Use, selection};
 use crate::offload::or_fail;
 
-
-
 const NOTHING: Motion = Motion {
     to: false,
     from: false,
@@ -64,10 +62,14 @@ unsafe fn exit(host: usize, size: usize, motion: Motion, queue: i32) -> usize {
 
 unsafe fn update(host: usize, size: usize, motion: Motion, queue: i32) -> usize {
     if host != 0 && size == 0 && !selection::device(Construct::Routine).is_host() {
-        message::fail(format_args!("cannot update a range of no bytes: [{host:#x},0] is not mapped"));
+        message::fail(format_args!(
+            "cannot update a range of no bytes: [{host:#x},0] is not mapped"
+        ));
     }
     // SAFETY: passed on from the caller.
-    unsafe { directive(Event::Update,
+    unsafe {
+        directive(
+            Event::Update,
             host,
             size,
             Role::Data(Motion {

@@ -6,9 +6,9 @@ use std::ptr;
 
 use onward_offload::{Kind, Observer, Slot};
 
-use super::{SYNCHRONOUS, trace};
 use super::callbacks::{self, Event};
 use super::selection::type_of;
+use super::{SYNCHRONOUS, trace};
 
 /// OpenACC 2.6, whose interface this is.
 const VERSION: i32 = 201711;
@@ -114,7 +114,7 @@ impl Reporter {
     /// Does `work` as an event of the construct's own.
     pub fn around<R>(&self, event: Event, work: impl FnOnce() -> R) -> R {
         trace::construct(self.construct, event, self.slot);
- let word = self.report(event, None, None);
+        let word = self.report(event, None, None);
         let result = work();
         self.report(event, None, Some(word));
         result
@@ -201,7 +201,7 @@ impl Reporter {
 impl Observer for Reporter {
     fn begin(&self, event: onward_offload::Event<'_>) -> u64 {
         trace::event(event);
- self.pass_on(event, None)
+        self.pass_on(event, None)
     }
 
     fn end(&self, event: onward_offload::Event<'_>, word: u64) {

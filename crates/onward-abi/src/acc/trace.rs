@@ -27,7 +27,11 @@ pub(super) fn construct(construct: Construct, event: callbacks::Event, slot: &Sl
         Construct::Shutdown => "exit",
         Construct::Routine => "a routine",
     };
-    message::warn(format_args!("{caller}: {event:?} on {:?} device {}", slot.kind(), slot.number()));
+    message::warn(format_args!(
+        "{caller}: {event:?} on {:?} device {}",
+        slot.kind(),
+        slot.number()
+    ));
 }
 
 pub(super) fn event(event: Event<'_>) {
@@ -38,10 +42,17 @@ pub(super) fn event(event: Event<'_>) {
         Event::Upload(data) => ("upload", data),
         Event::Download(data) => ("download", data),
         Event::Launch(kernel) => {
-            let (name, [gangs, workers, length]) = (kernel.name.to_bytes().escape_ascii(), kernel.size);
-            return message::warn(format_args!("  kernel {name}: launch gangs={gangs}, workers={workers}, vectors={length}"));
+            let (name, [gangs, workers, length]) =
+                (kernel.name.to_bytes().escape_ascii(), kernel.size);
+            return message::warn(format_args!(
+                "  kernel {name}: launch gangs={gangs}, workers={workers}, vectors={length}"
+            ));
         }
         _ => return,
     };
-    message::warn(format_args!("  {verb} {}, at {:#x} on the device", Span(data.host, data.size), data.device));
+    message::warn(format_args!(
+        "  {verb} {}, at {:#x} on the device",
+        Span(data.host, data.size),
+        data.device
+    ));
 }

@@ -13,7 +13,8 @@ use super::maps::Maps;
 use super::tasks::{GOMP_taskwait_depend, GOMP_taskwait_depend_nowait};
 use crate::items;
 use crate::offload::{close_region, open_region, or_fail};
-use crate::omp::devices::{Construct, Use};
+use crate::omp::devices::Use;
+use crate::ompt::devices::Construct;
 
 pub(crate) const NOWAIT: u32 = 1;
 const EXIT_DATA: u32 = 2;
@@ -234,7 +235,7 @@ entry_points! {
     fn GOMP_target_end_data() {
         if let Some((device, region)) = close_region() {
             // SAFETY: by the standard, what the region mapped is still there.
-            or_fail(unsafe { Use::new(device, Construct::ExitData, false).call(|call| call.end_data(region)) });
+            or_fail(unsafe { Use::new(device, Construct::ExitData).call(|call| call.end_data(region)) });
         }
     }
 

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use onward_offload::{Call, Device, Kernel, Model, Region, Result, Slot};
+use onward_offload::{Call, Device, Kernel, Model, Observer, Region, Result, Slot};
 use onward_runtime::settings::{Offload, settings};
 use onward_runtime::{Thread, message};
 
 use crate::c_text;
 use crate::offload::or_fail;
+use crate::ompt::devices::{Construct, Reporter, finalize};
 
 /// `omp_initial_device`, which names the host whatever its number.
 const INITIAL_DEVICE: i32 = -1;
@@ -71,10 +72,16 @@ fn accelerator(named: i32) -> Option<&'static Slot> {
     let count = all.len();
     match usize::try_from(number) {
         Ok(index) if index < count => return Some(&all[index]),
-        Ok(0) if named == UNNAMED && offload == Offload::Mandatory && !DEFAULT_WAS_SET.load(Relaxed) => message::fail(
-            "OMP_TARGET_OFFLOAD is MANDATORY, but there is no device to run a `target` construct on; \
+        Ok(0)
+            if named == UNNAMED
+                && offload == Offload::Mandatory
+                && !DEFAULT_WAS_SET.load(Relaxed) =>
+        {
+            message::fail(
+                "OMP_TARGET_OFFLOAD is MANDATORY, but there is no device to run a `target` construct on; \
              `onward info` lists the devices",
-        ),
+            )
+        }
         Ok(index) if index == count => return None,
         _ if number == INITIAL_DEVICE || offload == Offload::Disabled => return None,
         _ => {}
@@ -93,28 +100,30 @@ fn accelerator(named: i32) -> Option<&'static Slot> {
     None
 }
 
-/// What a device is used for.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Construct {
-    Target,
-    EnterData,
-    ExitData,
-    Update,
-    Routine,
-}
-
 /// A construct or routine, and the device that it uses.
 pub(crate) struct Use {
     pub device: Arc<Device>,
+    reporter: Option<Reporter>,
+}
+
+fn observer(reporter: &Option<Reporter>) -> Option<&dyn Observer> {
+    reporter.as_ref().map(|reporter| reporter as _)
 }
 
 impl Use {
-    pub fn new(device: Arc<Device>, _construct: Construct, _nowait: bool) -> Self {
-        Self { device }
+    pub fn new(device: Arc<Device>, construct: Construct) -> Self {
+        Self {
+            reporter: Reporter::new(construct, false, device.slot(), device_count),
+            device,
+        }
     }
 
     fn start(slot: &'static Slot, construct: Construct, nowait: bool) -> Self {
-        Self::new(or_fail(slot.start(None)), construct, nowait)
+        let reporter = Reporter::new(construct, nowait, slot, device_count);
+        Self {
+            device: or_fail(slot.start(observer(&reporter))),
+            reporter,
+        }
     }
 
     /// Gives `None` if the construct runs on the host.
@@ -128,7 +137,7 @@ impl Use {
     }
 
     pub fn prepare(&self, region: Region) -> Result<Option<Kernel>> {
-        self.device.prepare(region, None)
+        self.device.prepare(region, observer(&self.reporter))
     }
 
     /// # Safety
@@ -136,8 +145,24 @@ impl Use {
     /// As for [`Device::call`].
     pub unsafe fn call<R>(&self, work: impl FnOnce(&Call<'_>) -> Result<R>) -> Result<R> {
         // SAFETY: passed on from the caller.
-        work(&unsafe { self.device.call(Model::OpenMp, None, None) }?)
+        let call = unsafe {
+            self.device
+                .call(Model::OpenMp, None, observer(&self.reporter))
+        }?;
+        match &self.reporter {
+            Some(reporter) => reporter.around(|| work(&call)),
+            None => work(&call),
+        }
     }
+}
+
+/// Lets go of an accelerator, with its memory.
+fn stop(slot: &Slot) -> Result<()> {
+    if slot.running()?.is_some() {
+        slot.stop()?;
+        finalize(slot);
+    }
+    Ok(())
 }
 
 pub(super) fn uid_of_device(device: i32) -> Option<&'static CStr> {
@@ -189,7 +214,7 @@ entry_points! {
     fn omp_pause_resource(kind: i32, device: i32) -> i32 {
         let paused = matches!(kind, 1 | HARD_PAUSE) && slot(device).is_some_and(|slot| match slot.kind() {
             onward_offload::Kind::Host => Thread::current().pause(),
-            _ => kind != HARD_PAUSE || slot.stop().is_ok(),
+            _ => kind != HARD_PAUSE || !Thread::current().in_tool() && stop(slot).is_ok(),
         });
         if paused { 0 } else { -1 }
     }

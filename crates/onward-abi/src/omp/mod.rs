@@ -2,7 +2,6 @@
 
 pub(crate) mod affinity;
 mod controls;
-pub(crate) mod devices;
 mod device_memory;
 pub(crate) mod devices;
 pub(crate) mod fortran;

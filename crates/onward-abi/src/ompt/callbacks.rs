@@ -47,6 +47,8 @@ macro_rules! callbacks {
     )*};
 }
 
+pub(super) use callbacks;
+
 /// An `ompt_dependence_t`.
 #[repr(C)]
 pub(super) struct Dependence {
@@ -112,10 +114,17 @@ fn slot(number: usize) -> Option<&'static AtomicUsize> {
 pub(super) extern "C" fn set(number: u32, callback: usize) -> i32 {
     // The values of `ompt_set_result_t`.
     const ERROR: i32 = 0;
+    const NEVER: i32 = 1;
     const ALWAYS: i32 = 5;
+    // `device_unload` and the two forms of `target_map`, which libomptarget does not make either.
+    const NOT_MADE: [u32; 3] = [15, 22, 36];
     slot(number as usize).map_or(ERROR, |slot| {
         slot.store(callback, Release);
-        ALWAYS
+        if NOT_MADE.contains(&number) {
+            NEVER
+        } else {
+            ALWAYS
+        }
     })
 }
 

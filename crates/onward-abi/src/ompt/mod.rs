@@ -4,6 +4,7 @@
 //! tool, turns those events into its callbacks, and answers its questions.
 
 pub(crate) mod callbacks;
+pub(crate) mod devices;
 mod discovery;
 mod events;
 mod inquiry;

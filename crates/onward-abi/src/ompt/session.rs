@@ -79,6 +79,7 @@ pub(super) fn start() -> bool {
 }
 
 pub(super) fn finish() {
+    onward_offload::running().for_each(super::devices::finalize);
     LIBOMPTARGET.finalize();
     TOOL.finalize();
     callbacks::clear();
