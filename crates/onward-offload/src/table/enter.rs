@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::arena::Arena;
 use super::item::{is_attached_descriptor, pointers_inside};
 use super::{Entry, Group, Item, Model, Motion, Origin, Plan, Role, Table};
 use crate::backend::{Block, Transfer};
@@ -31,6 +32,7 @@ pub(crate) struct Mapped {
     /// What to copy back: the group, the memory, and whether even if that stays present.
     pub(super) results: Vec<(u64, Range<usize>, bool)>,
     pub(super) attached: Vec<usize>,
+    /// The blocks that are held for its sake, with what each is for on the host.
     pub(super) private: Vec<(usize, Arc<Block>)>,
 }
 
@@ -40,6 +42,7 @@ pub(super) struct Entering<'a, 'b> {
     pub items: &'a [Item],
     pub mapped: Mapped,
     lifetime: Lifetime,
+    arena: Option<Arena>,
     /// The descriptors and pointers whose copies are to be written, by their place among the items.
     pub stale: Vec<usize>,
 }
@@ -69,8 +72,13 @@ impl Table {
             items,
             mapped,
             lifetime,
+            arena: None,
             stale: Vec::new(),
         };
+        // What `enter data` maps goes away piece by piece, so each piece has a block of its own.
+        if lifetime == Lifetime::Structured {
+            entering.reserve()?;
+        }
         let mut next = 0;
         while next < items.len() {
             next += entering.map(next)?;
@@ -83,6 +91,45 @@ impl Table {
 impl Entering<'_, '_> {
     fn is_enter_data(&self) -> bool {
         self.plan.model == Model::OpenAcc && self.lifetime == Lifetime::Dynamic
+    }
+
+    fn reserve(&mut self) -> Result<()> {
+        let (mut wanted, mut next) = (Vec::new(), 0);
+        while let Some(item) = self.items.get(next) {
+            let range = item.range();
+            let is_new = || {
+                self.table.overlapping(&range).is_none() && !self.is_behind_shared_pointer(&range)
+            };
+            match item.role {
+                _ if item.host == 0 || range.is_empty() && item.role != Role::Struct => {}
+                Role::Struct => next += item.size,
+                Role::Private => wanted.push(item),
+                Role::Data(_) | Role::Descriptor | Role::Pointer { .. } if is_new() => {
+                    wanted.push(item)
+                }
+                _ => {}
+            }
+            next += 1 + pointers_inside(&self.items[next..]).len();
+        }
+        self.arena = Arena::new(self.plan, &wanted)?;
+        self.mapped
+            .private
+            .extend(self.arena.iter().map(|arena| (0, arena.block.clone())));
+        Ok(())
+    }
+
+    /// A device address for an item, and the block that it is in.
+    fn room_for(&mut self, item: &Item) -> Result<(usize, Arc<Block>)> {
+        match self
+            .arena
+            .as_mut()
+            .and_then(|arena| Some((arena.take(item)?, arena.block.clone())))
+        {
+            Some(room) => Ok(room),
+            None => self
+                .plan
+                .allocate(item.host, item.range().len(), item.align),
+        }
     }
 
     /// Maps an item and any that belong to it, and says how many that was.
@@ -129,9 +176,9 @@ impl Entering<'_, '_> {
     }
 
     fn make_private(&mut self, index: usize) -> Result<()> {
-        let Item { host, align, .. } = self.items[index];
-        let size = self.items[index].range().len();
-        let (device, block) = self.plan.allocate(host, size, align)?;
+        let item = self.items[index];
+        let (host, size) = (item.host, item.range().len());
+        let (device, block) = self.room_for(&item)?;
         self.plan.upload_now(Data { host, device, size });
         self.mapped.arguments[index] = device;
         self.mapped.private.push((host, block));
@@ -283,7 +330,7 @@ impl Entering<'_, '_> {
                 (range.start, self.table.new_group(range.clone(), None))
             }
             None => {
-                let (device, block) = self.plan.allocate(range.start, range.len(), item.align)?;
+                let (device, block) = self.room_for(&item)?;
                 (device, self.table.new_group(range.clone(), Some(block)))
             }
         };

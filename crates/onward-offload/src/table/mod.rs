@@ -2,6 +2,7 @@
 //!
 //! A change to it copies nothing. It adds steps to a [`Plan`], which the device then carries out.
 
+mod arena;
 mod enter;
 mod exit;
 mod item;
@@ -164,14 +165,8 @@ impl Table {
             return;
         };
         plan.note(Event::Unmap(entry.data(entry.host.clone())));
-        let Group { id, host, block } = entry.group;
-        if let Some(block) = block
-            && !self
-                .entries
-                .range(host.clone())
-                .any(|(_, other)| other.group.id == id)
-        {
-            plan.free(host.start, block);
+        if let Some(block) = entry.group.block {
+            plan.free(entry.group.host.start, block);
         }
     }
 

@@ -46,15 +46,25 @@ impl Plan<'_> {
 
     /// Gives an aligned address, and the block that it is in. The block is padded as libgomp's are, so
     /// that a profiler counts the same bytes on both.
+    pub fn try_aligned(
+        &mut self,
+        host: usize,
+        size: usize,
+        align: usize,
+    ) -> Result<Option<(usize, Arc<Block>)>> {
+        let align = align.max(POINTER);
+        let block = self.try_allocate(host, size.saturating_add(align - 1))?;
+        Ok(block.map(|block| (block.address.next_multiple_of(align), block)))
+    }
+
     pub fn allocate(
         &mut self,
         host: usize,
         size: usize,
         align: usize,
     ) -> Result<(usize, Arc<Block>)> {
-        let align = align.max(POINTER);
-        match self.try_allocate(host, size.saturating_add(align - 1))? {
-            Some(block) => Ok((block.address.next_multiple_of(align), block)),
+        match self.try_aligned(host, size, align)? {
+            Some(room) => Ok(room),
             None => bail!(
                 "out of device memory: {} has to be mapped, and {} bytes are free",
                 Span(host, size),
@@ -63,7 +73,11 @@ impl Plan<'_> {
         }
     }
 
+    /// Frees a block if this was the last use of it. All uses are under the device's lock.
     pub fn free(&mut self, host: usize, block: Arc<Block>) {
+        if Arc::strong_count(&block) > 1 {
+            return;
+        }
         self.note(Event::Free(Data {
             host,
             device: block.address,
