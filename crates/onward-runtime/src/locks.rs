@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use onward_waits::{Kind, Record};
+use onward_waits::{Kind, LOCK_CONTENDED, Record};
 
 use crate::sync::platform::{Reason, futex_wait, now};
 use crate::sync::spin::Spinner;
@@ -251,9 +251,11 @@ fn abort_reentry(lock: &Lock) -> ! {
     if std::env::var_os(onward_waits::WATCHED_VARIABLE).is_some() {
         let deadline = now() + Duration::from_secs(onward_waits::WATCHED_GRACE_SECONDS);
         while let Some(left) = deadline.checked_sub(now()) {
-            // Relaxed: the value only has to be recent for the futex to sleep.
+            // The doctor believes a word only if it is marked as waited for. Relaxed: the value only
+            // has to be recent for the futex to sleep.
+            let word = lock.0.fetch_or(LOCK_CONTENDED, Relaxed) | LOCK_CONTENDED;
             let reason = Reason::RecordedFor(lock.record(Kind::Critical), left);
-            futex_wait(&lock.0, lock.0.load(Relaxed), u32::MAX, &reason);
+            futex_wait(&lock.0, word, u32::MAX, &reason);
         }
     }
     message::say(
