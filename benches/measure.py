@@ -1,5 +1,6 @@
 """Taking one timing."""
 
+import math
 import os
 import statistics
 import subprocess
@@ -10,6 +11,9 @@ from pathlib import Path
 
 # A timing takes a fraction of a second, so a program that is still there after this has hung.
 PATIENCE_SECONDS = 60
+
+# The status of a row whose runtime did other work than it was asked to, and so has no time.
+SCHEDULE_IGNORED = 3
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ def time_row(command: list[str], search_folder: Path, threads: int, copies: int)
             assert program.stdin
             program.stdin.close()
         times = [read_line(program) for program in programs]
+    if any(program.returncode == SCHEDULE_IGNORED for program in programs):
+        return math.inf
     what = f"{' '.join(command)} with {threads} threads on {search_folder.name}"
     if failures := [program.returncode for program in programs if program.returncode]:
         sys.exit(f"{what} failed with status {failures[0]}")

@@ -1,6 +1,7 @@
 // The cost of each OpenMP construct, with next to no work inside it. README.md says what counts
 // as one operation of each row.
 #include <omp.h>
+#include <stdlib.h>
 
 #include "harness.h"
 
@@ -13,6 +14,8 @@ enum {
   TREE_DEPTH = 10,
   // The width of the wavefront of dependent tasks.
   CELLS = 64,
+  // The exit status that takes a runtime out of a row.
+  SCHEDULE_IGNORED = 3,
 };
 
 // Counters that share no cache line, nor a pair of lines that the processor fetches together.
@@ -121,10 +124,17 @@ static long guided(long rounds) {
 
 static long ordered(long rounds) {
   long length = rounds * omp_get_max_threads(), in_turn = 0;
-#pragma omp parallel for ordered schedule(static, 1)
-  for (long i = 0; i < length; i++) {
+#pragma omp parallel
+  {
+    long expected = omp_get_thread_num(), threads = omp_get_num_threads();
+#pragma omp for ordered schedule(static, 1)
+    for (long i = 0; i < length; i++) {
+      // A runtime that ignores the chunk size passes the turn once, not in every iteration.
+      if (i != expected) _Exit(SCHEDULE_IGNORED);
+      expected += threads;
 #pragma omp ordered
-    in_turn += in_turn == i;
+      in_turn += in_turn == i;
+    }
   }
   check(in_turn == length, "ordered blocks run in order");
   return length;

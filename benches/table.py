@@ -1,5 +1,6 @@
 """Printing timings as a Markdown table."""
 
+import math
 from statistics import geometric_mean, median
 
 # For each runtime, the nanoseconds that an operation took in each repetition.
@@ -50,4 +51,6 @@ class Table:
 
 def nanoseconds(time: float) -> str:
     """Format a time with about three digits or more."""
+    if math.isinf(time):
+        return "wrong"
     return f"{time:,.0f}" if time >= 100 else f"{time:.1f}"

@@ -10,6 +10,7 @@ use crate::link::Link;
 use crate::places::Shown;
 use crate::settings::{Controls, Settings, settings};
 use crate::sync::once_box::OnceBox;
+use crate::sync::spin::Habits;
 use crate::tasks::Task;
 use crate::team::{HotTeams, League, Member, Request, Team};
 use crate::tool::{self, ThreadView};
@@ -43,6 +44,7 @@ pub struct Thread {
     pub next_league: Cell<League>,
     pub(crate) teams: HotTeams,
     pub(crate) lone_teams: HotTeams,
+    pub(crate) habits: Habits,
     pub(crate) view: ThreadView,
 }
 
@@ -82,6 +84,7 @@ impl Thread {
             next_league: Cell::default(),
             teams: HotTeams::default(),
             lone_teams: HotTeams::default(),
+            habits: Habits::default(),
             view: ThreadView::default(),
         }
     }

@@ -2,15 +2,23 @@
 //!
 //! Waking a sleeper takes about a hundred times as long as a spinner takes to notice, so waiters
 //! spin. But a spinner on a core that the awaited thread needs delays the very thing it waits for.
-//! A waiter therefore keeps its core only briefly, and not at all when the runtime's threads
-//! outnumber the cores. After that it offers the core to others between looks.
+//! A waiter therefore keeps its core only briefly, and then offers it to others between looks. How
+//! long an offer takes tells the thread who else is there, and it acts on that in its next waits:
+//!
+//! | The offer         | Who else wants the core       | What the thread does then              |
+//! |-------------------|-------------------------------|----------------------------------------|
+//! | returns at once   | nobody                        | keeps the core briefly, then offers it |
+//! | is taken, briefly | other waiters                 | offers it almost from the start        |
+//! | is taken for long | a thread that does not let go | sleeps, since a woken thread preempts  |
 
+use std::cell::Cell;
 use std::hint::spin_loop;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
 use super::platform::now;
+use crate::Thread;
 use crate::arch::Padded;
 
 /// Looks before the first offer of the core: about 5 µs, several times what a context switch costs.
@@ -19,9 +27,61 @@ const EAGER_LOOKS: u32 = 256;
 /// Looks between later offers: about 1 µs, so that most of the time is spent looking.
 const LOOKS_PER_OFFER: u32 = 48;
 
+/// Looks before an offer when another program's waiters want the core: about 0.5 µs. A team that has all
+/// its threads on cores at once gets through its barriers in less, and so keeps the cores.
+const SHARED_LOOKS: u32 = 24;
+
+/// How long to spin without making offers: about what sleeping and waking cost in processor time.
+const SHY_PATIENCE: Duration = Duration::from_micros(5);
+
 /// How long to go on when threads outnumber cores: time for each of several threads on a core to
 /// take a short turn. Any longer only takes time, or a container's quota, from those that work.
 const CROWDED_PATIENCE: Duration = Duration::from_micros(200);
+
+/// An offer that nobody takes is one system call, a third of this. One that is taken is two switches.
+const OFFER_TAKEN: Duration = Duration::from_nanos(1200);
+
+/// How many offers in a row must go untaken before a thread keeps its core again.
+const OFFERS_TO_FORGET: u8 = 16;
+
+/// Waiters give the core back well within this, and the kernel's shortest time slice is longer.
+const OFFER_KEPT: Duration = Duration::from_micros(500);
+
+/// After an offer that was kept, a thread makes none for this many times as long, which bounds the
+/// share of its time that such offers lose.
+const SHYNESS: u32 = 8;
+
+/// Up to a limit, since the thread that kept the core may be a member that has gone on to finer work.
+const LONGEST_SHYNESS: Duration = Duration::from_millis(50);
+
+/// What a thread has learnt about its core.
+#[derive(Default)]
+pub(crate) struct Habits {
+    /// Above zero while other waiters want the core.
+    shared: Cell<u8>,
+    no_offers_until: Cell<Duration>,
+}
+
+impl Habits {
+    fn learn(&self, offered_at: Duration, taken_for: Duration) {
+        if taken_for > OFFER_KEPT {
+            self.shared.set(0);
+            self.no_offers_until
+                .set(offered_at + taken_for + LONGEST_SHYNESS.min(taken_for * SHYNESS));
+        } else {
+            self.shared.set(if taken_for > OFFER_TAKEN {
+                OFFERS_TO_FORGET
+            } else {
+                self.shared.get().saturating_sub(1)
+            });
+        }
+    }
+}
+
+#[inline]
+fn habits() -> Option<&'static Habits> {
+    Thread::try_current().map(|thread| &thread.habits)
+}
 
 // These three only tune the spinning, so every access is relaxed.
 static PATIENCE_NANOS: AtomicU64 = AtomicU64::new(0);
@@ -63,14 +123,16 @@ pub(crate) fn forget_workers(survivors: u32) {
 
 /// Whether the workers, and one thread that leads them, outnumber the cores.
 #[inline]
-pub(crate) fn is_crowded() -> bool {
+fn is_crowded() -> bool {
     AWAKE_WORKERS.load(Relaxed) >= CORES.load(Relaxed)
 }
 
 /// One wait's progress from spinning to sleeping.
 #[derive(Default)]
 pub(crate) struct Spinner {
+    /// Looks that are left before the next decision.
     looks: u32,
+    started: bool,
     since: Option<Duration>,
 }
 
@@ -84,27 +146,51 @@ impl Spinner {
     /// As [`Spinner::spin`], for a waiter that stays away `looks` times as long between looks.
     #[inline]
     pub fn spin_for(&mut self, looks: u32) -> bool {
-        if self.looks < EAGER_LOOKS && !is_crowded() {
-            self.looks += looks;
-            (0..looks).for_each(|_| spin_loop());
-            return true;
+        if !self.started {
+            self.started = true;
+            self.looks = looks_before_offer(EAGER_LOOKS);
         }
-        self.offer_core()
+        if self.looks == 0 {
+            return self.offer_core();
+        }
+        self.looks = self.looks.saturating_sub(looks);
+        (0..looks).for_each(|_| spin_loop());
+        true
     }
 
     fn offer_core(&mut self) -> bool {
-        let limit = if is_crowded() {
-            patience().min(CROWDED_PATIENCE)
-        } else {
-            patience()
+        let (habits, now) = (habits(), now());
+        let is_shy = habits.is_some_and(|habits| now < habits.no_offers_until.get());
+        let limit = match (is_shy, is_crowded()) {
+            (true, _) => SHY_PATIENCE,
+            (_, true) => CROWDED_PATIENCE,
+            _ => Duration::MAX,
         };
-        let now = now();
-        if now - *self.since.get_or_insert(now) >= limit {
+        if now - *self.since.get_or_insert(now) >= limit.min(patience()) {
             *self = Self::default();
             return false;
         }
+        if is_shy {
+            self.looks = LOOKS_PER_OFFER;
+            return true;
+        }
         std::thread::yield_now();
-        self.looks = EAGER_LOOKS - LOOKS_PER_OFFER;
+        if let Some(habits) = habits {
+            habits.learn(now, self::now() - now);
+        }
+        self.looks = looks_before_offer(LOOKS_PER_OFFER);
         true
+    }
+}
+
+/// How long to keep the core: `alone` if nobody else wants it.
+#[inline]
+fn looks_before_offer(alone: u32) -> u32 {
+    if is_crowded() {
+        0
+    } else if habits().is_some_and(|habits| habits.shared.get() != 0) {
+        SHARED_LOOKS
+    } else {
+        alone
     }
 }

@@ -35,10 +35,14 @@ impl<T> SpinLock<T> {
 
     #[cold]
     fn lock_contended(&self) -> Guard<'_, T> {
-        let mut spinner = Spinner::default();
+        // About 5 µs. A holder that takes longer has lost its core.
+        const EAGER_LOOKS: u32 = 256;
+        let (mut spinner, mut looks) = (Spinner::default(), 0..EAGER_LOOKS);
         loop {
-            if !spinner.spin() {
-                // The holder has lost its core, perhaps to us, if our priority is higher.
+            if looks.next().is_some() {
+                std::hint::spin_loop();
+            } else if !spinner.spin() {
+                // Perhaps it has lost it to us, if our priority is higher.
                 std::thread::sleep(Duration::from_micros(50));
             }
             // Relaxed: only a hint that the exchange is worth trying.

@@ -18,6 +18,7 @@ mod slab;
 mod spawn;
 mod task;
 mod taskloop;
+mod thief;
 mod waiting;
 
 pub use dependences::{Access, Dependence};

@@ -7,6 +7,7 @@ use onward_waits::Kind;
 use super::Task;
 use super::group::Group;
 use super::queue::Loot;
+use super::thief::Thief;
 use crate::Thread;
 use crate::link::Link;
 use crate::sync::platform::Reason;
@@ -17,10 +18,6 @@ use crate::wait::{Found, Look, wait};
 
 /// How many other members' queues one glance takes in.
 const VICTIMS_PER_GLANCE: u32 = 8;
-
-/// How many glances a thief lets pass after one that found nothing for it (about 0.3 µs). Each takes
-/// the cache line of a queue from a thread that is busy with it.
-const GLANCES_BETWEEN_THEFTS: u32 = 16;
 
 /// Which tasks a waiter may run. The task that waits stays suspended beneath whichever it picks, so
 /// picking one that needs something from it would deadlock.
@@ -70,9 +67,13 @@ impl Thread {
         if self.locks_held.get() == 0 && self.team().tasking.load(Relaxed) {
             let _inside = self.inside();
             let scope = Scope::Descendants(self.task());
-            if let Some(task) =
-                self.find_task(scope, Look::Search, self.team_size(), &|| false, &mut 0)
-            {
+            if let Some(task) = self.find_task(
+                scope,
+                Look::Search,
+                self.team_size(),
+                &|| false,
+                &mut Thief::default(),
+            ) {
                 self.run(task, TaskStatus::Yield);
             }
         }
@@ -83,9 +84,13 @@ impl Thread {
     pub(crate) fn run_postponed_tasks(&self) {
         if self.locks_held.get() == 0 && self.is_outermost() {
             self.postponed_tasks.set(false);
-            while let Some(task) =
-                self.find_task(Scope::Anything, Look::Search, 1, &|| false, &mut 0)
-            {
+            while let Some(task) = self.find_task(
+                Scope::Anything,
+                Look::Search,
+                1,
+                &|| false,
+                &mut Thief::default(),
+            ) {
                 self.run(task, TaskStatus::Switch);
             }
         }
@@ -150,13 +155,14 @@ impl Thread {
         reason: impl FnMut() -> Option<Reason>,
     ) {
         let team = self.team();
-        let mut rest = 0;
+        let mut thief = Thief::default();
         let look = |look| {
             if done() {
                 return Found::Event;
             }
             // Relaxed: see `Team::enqueue`.
-            if team.tasking.load(Relaxed) && self.run_another(scope, look, size, &done, &mut rest) {
+            if team.tasking.load(Relaxed) && self.run_another(scope, look, size, &done, &mut thief)
+            {
                 Found::Work
             } else {
                 Found::Nothing
@@ -172,9 +178,9 @@ impl Thread {
         look: Look,
         size: u32,
         done: &dyn Fn() -> bool,
-        rest: &mut u32,
+        thief: &mut Thief,
     ) -> bool {
-        self.find_task(scope, look, size, done, rest)
+        self.find_task(scope, look, size, done, thief)
             .map(|task| self.run(task, TaskStatus::Switch))
             .is_some()
     }
@@ -188,7 +194,7 @@ impl Thread {
         look: Look,
         size: u32,
         done: &dyn Fn() -> bool,
-        rest: &mut u32,
+        thief: &mut Thief,
     ) -> Option<Link<Task>> {
         let allowed = |task: &Task| scope.allows(task);
         if self.team().shared_queue.len() != 0
@@ -200,19 +206,8 @@ impl Thread {
             return Some(task);
         }
         let own = &self.member().queue;
-        own.take_newest(look, allowed).or_else(|| {
-            if look == Look::Glance && *rest > 0 && !crate::sync::spin::is_crowded() {
-                *rest -= 1;
-                return None;
-            }
-            let task = self.steal(scope, look, size, done);
-            *rest = if task.is_some() {
-                0
-            } else {
-                GLANCES_BETWEEN_THEFTS
-            };
-            task
-        })
+        let task = own.take_newest(look, allowed);
+        thief.or_steal(task, look, || self.steal(scope, look, size, done))
     }
 
     #[inline(never)]
