@@ -36,8 +36,8 @@ const DISREGARDED_SIGNALS: u64 = mask(&[
 /// Shells and interpreters catch these whatever their script does.
 const ROUTINE_SIGNALS: u64 = mask(&[libc::SIGINT, libc::SIGCHLD]);
 
-/// The signals whose handlers can run. One that every thread blocks, as a handler does its own, stays
-/// blocked if all those threads wait for nothing but each other.
+/// The signals whose handlers can run. One that every thread blocks, as a handler does its own,
+/// stays blocked if all those threads wait for nothing but each other.
 fn live_handlers(process: &Process) -> u64 {
     let out_of_reach = |thread: &Thread| match thread.wait().filter(|_| thread.still) {
         Some(Wait::Join { .. }) => thread.blocked_signals,

@@ -1,9 +1,9 @@
 //! The wait-for graph, and the outlook of each thread in it.
 //!
 //! A wait is an edge to whoever can end it. Most waits end when *any* of their targets acts, and a
-//! barrier when *all* of them do. Hope starts at the threads that move, and at waits with a way out,
-//! and flows backwards along the edges. What it never reaches is proved stuck: every edge from that
-//! set stays inside it.
+//! barrier when *all* of them do. Hope starts at the threads that move, and at waits with a way
+//! out, and flows backwards along the edges. What it never reaches is proved stuck: every edge from
+//! that set stays inside it.
 //!
 //! A wait that any thread of a process or team may end points at one junction node, so the graph
 //! grows linearly with the threads.
@@ -14,7 +14,7 @@ use std::slice;
 use super::doubt::Doubt;
 use super::groups;
 use crate::snapshot::{
-    Activity, Holder, Library, Lock, LoopExit, Object, Occasion, Pid, Process, Snapshot, TeamWait,
+    Activity, Holder, Lock, LoopExit, Object, Occasion, Pid, Process, Snapshot, TeamWait,
     TeamWaitKind, Thread, Tid, Wait,
 };
 
@@ -181,11 +181,8 @@ impl<'a> Graph<'a> {
                 }
             }
             Wait::Team(team) => self.team(&mut node, process, team),
-            Wait::Call {
-                library, spinning, ..
-            } => {
-                let opaque = *spinning || *library != Library::Openmp;
-                node.add_doubt(opaque.then_some(Doubt::Unreadable));
+            Wait::Call { .. } => {
+                node.add_doubt(wait.is_opaque().then_some(Doubt::Unreadable));
                 self.ownerless(&mut node, process, &[]);
             }
             Wait::Loop(found) => match &found.exit {

@@ -12,8 +12,8 @@ pub(super) fn identical(graph: &Graph, ids: &[Id]) -> Vec<Vec<Id>> {
     sort_by_place(graph, ids, |stack| stack.iter().collect())
 }
 
-/// The same, by the user's code alone. What lies outside an OpenMP construct is left out too, as only
-/// thread 0 has it.
+/// The same, by the user's code alone. What lies outside an OpenMP construct is left out too, as
+/// only thread 0 has it.
 pub(super) fn alike(graph: &Graph, ids: &[Id]) -> Vec<Vec<Id>> {
     sort_by_place(graph, ids, |stack| {
         let construct = stack

@@ -103,7 +103,8 @@ fn catching(signal: i32, process: Process) -> Process {
     }
 }
 
-/// Each finding as "Kind" or, if it is only suspected, "Kind?", then "stuck" if the job may be ended.
+/// Each finding as "Kind" or, if it is only suspected, "Kind?", then "stuck" if the job may be
+/// ended.
 fn outcome(snapshot: &Snapshot) -> String {
     let diagnosis = diagnose(snapshot);
     let name = |finding: &Finding| {

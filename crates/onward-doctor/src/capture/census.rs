@@ -18,7 +18,8 @@ pub(super) fn read_text(path: impl AsRef<Path>) -> std::io::Result<String> {
     Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
 }
 
-/// Whether `/proc` gives the ids of Onward's own pid namespace, which are those that `ptrace` takes.
+/// Whether `/proc` gives the ids of Onward's own pid namespace, which are those that `ptrace`
+/// takes.
 pub(super) fn is_our_proc() -> bool {
     fs::read_link("/proc/self").is_ok_and(|pid| pid.as_os_str() == &*std::process::id().to_string())
 }

@@ -214,8 +214,8 @@ impl<'a> Descriptors<'a> {
         })
     }
 
-    /// The processes of the job for which `holds` is true, unless there is none, or the thing called
-    /// `name` came from outside, or it is also true of a process there.
+    /// The processes of the job for which `holds` is true, unless there is none, or the thing
+    /// called `name` came from outside, or it is also true of a process there.
     fn peers(&self, name: &str, holds: impl Fn(&Table) -> bool) -> Option<Peers> {
         let inherited = |link: &str| self.inherited.0.iter().any(|it| it == link);
         (!inherited(name)).then_some(())?;

@@ -14,12 +14,13 @@ use crate::snapshot::{Frame, Holder, Lock, OutsideWriter, Process, Wait};
 #[rustfmt::skip]
 const SIGNALLING: &[&str] = &[
     "kill", "killpg", "sigqueue", "tgkill", "pthread_kill", "pthread_cancel", "pidfd_send_signal",
-    "syscall", "system", "popen", "posix_spawn", "posix_spawnp", "execl", "execlp", "execv", "execve",
-    "execvp",
+    "syscall", "system", "popen", "posix_spawn", "posix_spawnp", "execl", "execlp", "execv",
+    "execve", "execvp",
 ];
 #[rustfmt::skip]
 const EXITING: &[&str] = &[
-    "exit", "_exit", "_Exit", "quick_exit", "abort", "err", "errx", "error", "raise", "kill", "syscall",
+    "exit", "_exit", "_Exit", "quick_exit", "abort", "err", "errx", "error", "raise", "kill",
+    "syscall",
 ];
 const ALARMING: &[&str] = &["alarm", "ualarm", "setitimer"];
 
@@ -112,7 +113,8 @@ impl Examination<'_> {
             .collect()
     }
 
-    /// Fills in the process's full name, and what it could do besides what its threads are seen to do.
+    /// Fills in the process's full name, and what it could do besides what its threads are seen to
+    /// do.
     pub fn find_abilities(&self, process: &mut Process) {
         let program = self.target.executable();
         if process.name.len() == LONGEST_TASK_NAME && program.starts_with(&process.name) {

@@ -16,7 +16,8 @@ use crate::snapshot::{EventKind, Holder, Lock, LockKind, Tid, Wait};
 const FUTEX_LOCK_PI2: i32 = 13;
 
 /// The bits of a mutex's `__kind` that say that its word holds the owner's id: robust, and priority
-/// inheritance. With those for its type, priority ceiling, sharing and elision, they are all there are.
+/// inheritance. With those for its type, priority ceiling, sharing and elision, they are all there
+/// are.
 const ID_IN_WORD: u32 = 16 | 32;
 const ALL_KINDS: u32 = 3 | ID_IN_WORD | 64 | 128 | 256 | 512;
 
@@ -79,8 +80,8 @@ const ENTRIES: &[(&str, Waiter)] = &[
     ("syscall", Waiter::Event(EventKind::Futex)),
 ];
 
-/// Parts of the names of the functions of language runtimes that build waits of their own on a futex,
-/// a condition variable or a semaphore.
+/// Parts of the names of the functions of language runtimes that build waits of their own on a
+/// futex, a condition variable or a semaphore.
 const CALLERS: &[(&str, Waiter)] = &[
     ("__cxa_guard_acquire", Waiter::Lock(LockKind::StaticGuard)),
     ("::__call_once", Waiter::Lock(LockKind::Once)),
@@ -181,7 +182,8 @@ impl Sleeper<'_> {
             (Some(Waiter::Lock(kind @ (LockKind::ReadLock | LockKind::WriteLock))), _) => {
                 Wait::Lock(self.rwlock(kind))
             }
-            // When the kernel finds a cycle of priority-inheriting mutexes, glibc sleeps on a dummy.
+            // When the kernel finds a cycle of priority-inheriting mutexes, glibc sleeps on a
+            // dummy.
             (Some(Waiter::Lock(LockKind::Mutex)), None) if self.futex.expected == 0 => {
                 Wait::Lock(self.lock(LockKind::Mutex, 0, || None))
             }

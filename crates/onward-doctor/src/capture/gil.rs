@@ -9,7 +9,8 @@ use super::process::{Examination, Seen};
 use crate::snapshot::{Activity, Holder, Lock, LockKind, Tid, Wait};
 
 impl Examination<'_> {
-    /// The wait of the thread `tid` for a GIL, if the futex `word` belongs to one that another holds.
+    /// The wait of the thread `tid` for a GIL, if the futex `word` belongs to one that another
+    /// holds.
     pub fn gil_wait(&self, tid: Tid, word: u64) -> Option<Wait> {
         let holder = self
             .member

@@ -6,9 +6,13 @@ use super::census::{Pulse, State, Usage};
 use super::process::Seen;
 use super::sleeping::Unwound;
 
-/// How often a thread that only computes is stopped. With two more looks to confirm, an endless loop
-/// is then proved within two seconds.
+/// How often a thread that only computes is stopped. With two more looks to confirm, an endless
+/// loop is then proved within two seconds.
 const PROBE_PERIOD: Duration = Duration::from_millis(700);
+
+/// Nothing shows that a call into a library is not about to return, except time. This is more than
+/// a crowded scheduler keeps a thread waiting.
+const USUAL_CALL: Duration = Duration::from_millis(400);
 
 /// What a running thread has done since it was last measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +37,8 @@ pub(super) struct History {
     probed: Option<Instant>,
     /// Stands for the place where the last sample found it spinning.
     pub fingerprint: Option<u64>,
+    /// When a sample first found it there.
+    fingerprint_since: Instant,
     /// If the last sample found it in a loop, what that took.
     pub loop_effort: Option<usize>,
     /// Its stack, kept while it sleeps.
@@ -50,6 +56,7 @@ impl History {
             work: Work::Unmeasured,
             probed: None,
             fingerprint: None,
+            fingerprint_since: now,
             loop_effort: None,
             unwound: None,
             gil: None,
@@ -103,8 +110,17 @@ impl History {
     /// Notes a sample, and says whether it found the thread where the one before did.
     pub fn sampled(&mut self, fingerprint: Option<u64>, now: Instant) -> bool {
         self.probed = Some(now);
-        std::mem::replace(&mut self.fingerprint, fingerprint) == fingerprint
-            && fingerprint.is_some()
+        let same = std::mem::replace(&mut self.fingerprint, fingerprint) == fingerprint;
+        if !same {
+            self.fingerprint_since = now;
+        }
+        same && fingerprint.is_some()
+    }
+
+    /// Whether it has been in one call, asleep or spinning, for longer than calls usually take.
+    pub fn is_overdue(&self, now: Instant) -> bool {
+        self.has_slept(USUAL_CALL, now)
+            || self.fingerprint.is_some() && now - self.fingerprint_since >= USUAL_CALL
     }
 }
 

@@ -26,7 +26,8 @@ const WITH_SERVICE_THREADS: &[&str] = &[
 const STACK_SAMPLE: u64 = 2 << 10;
 const GLOBALS_SAMPLE: u64 = 16 << 10;
 
-/// The frames from the driver's entry point to the runtime's: three for a wait, and more for a copy.
+/// The frames from the driver's entry point to the runtime's: three for a wait, and more for a
+/// copy.
 const CUDA_RUNTIME_DEPTH: usize = 8;
 
 /// A module's name without its version, or the hash that a Python wheel adds.

@@ -1,9 +1,9 @@
 //! From a live job to a snapshot. This is the only part of the doctor that touches the system.
 //!
-//! A look has three steps. A census notes how often each thread has been scheduled. Then the threads
-//! that have stayed put since an earlier census are read: their system call, their stack and the
-//! memory that they wait on. Last, a second census confirms that they have not run meanwhile, so that
-//! what was read of them held at one moment.
+//! A look has three steps. A census notes how often each thread has been scheduled. Then the
+//! threads that have stayed put since an earlier census are read: their system call, their stack
+//! and the memory that they wait on. Last, a second census confirms that they have not run
+//! meanwhile, so that what was read of them held at one moment.
 //!
 //! A *routine* look skips the last step, loads no debug information and assumes the worst where
 //! finding out is dear. It can only say that a *thorough* one is worth its cost.

@@ -111,6 +111,11 @@ impl<'a> Examination<'a> {
                 history.fingerprint = None;
             }
         }
+        for thread in threads.iter_mut().map(|seen| &mut seen.thread) {
+            if thread.wait().is_some_and(Wait::is_opaque) {
+                thread.still &= histories[&thread.tid].is_overdue(self.look.now);
+            }
+        }
         gil::keep_waiters(&mut threads, histories, self.look.now);
         if self.look.wakes_nappers {
             self.examine_nappers(&mut threads);

@@ -14,7 +14,8 @@ use crate::snapshot::{Tid, Wait};
 #[derive(Default)]
 pub(super) struct Sample {
     pub stack: Vec<PhysicalFrame>,
-    /// If it was going nowhere: its wait, and a number that stays the same for as long as that does.
+    /// If it was going nowhere: its wait, and a number that stays the same for as long as that
+    /// does.
     pub spinning: Option<(Wait, u64)>,
     /// The loop that it cannot leave by itself, where the stack then starts.
     pub looping: Option<onward_loops::Loop>,

@@ -1,12 +1,13 @@
 //! Stopping a running thread for a moment, without a trace.
 //!
-//! - `PTRACE_SEIZE` and `PTRACE_INTERRUPT` send no signal, so the kernel resumes the thread if Onward
-//!   dies.
+//! - `PTRACE_SEIZE` and `PTRACE_INTERRUPT` send no signal, so the kernel resumes the thread if
+//!   Onward dies.
 //! - Nothing here calls `wait`, which could take the command's exit status from the supervisor. A
 //!   stop is detected by asking for its `siginfo`.
-//! - A thread that has not stopped by the deadline cannot be detached from, so the tracer is a thread
-//!   of its own, whose exit lets go of everything.
-//! - A signal that arrives meanwhile is handed on, and a call that the stop interrupted is restarted.
+//! - A thread that has not stopped by the deadline cannot be detached from, so the tracer is a
+//!   thread of its own, whose exit lets go of everything.
+//! - A signal that arrives meanwhile is handed on, and a call that the stop interrupted is
+//!   restarted.
 
 use std::io;
 use std::marker::PhantomData;

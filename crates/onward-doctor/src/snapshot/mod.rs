@@ -96,7 +96,8 @@ pub struct Process {
     pub can_exit: bool,
     /// Its code can set an alarm, which `/proc` does not show and which may end it.
     pub can_alarm: bool,
-    /// Where the locks that its threads wait for were taken, by their address, if that could be found.
+    /// Where the locks that its threads wait for were taken, by their address, if that could be
+    /// found.
     pub lock_sites: BTreeMap<u64, Frame>,
     /// Its threads, oldest first.
     pub threads: Vec<Thread>,

@@ -59,6 +59,19 @@ pub enum Wait {
     Unknown,
 }
 
+impl Wait {
+    /// Whether it is a call that may return at any moment, for reasons that cannot be seen. A sleep
+    /// in an OpenMP runtime is not: another thread must wake it.
+    pub fn is_opaque(&self) -> bool {
+        match self {
+            Self::Call {
+                library, spinning, ..
+            } => *spinning || *library != Library::Openmp,
+            _ => false,
+        }
+    }
+}
+
 /// A variable in a process's memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -16,7 +16,7 @@ pub use policy::{Policy, Reason};
 use crate::analysis::{self, Outline};
 use crate::capture::{Meter, Observer, Scope};
 use crate::diagnosis::{Diagnosis, Verdict};
-use crate::snapshot::{Occasion, Pid, Process, Snapshot, Wait};
+use crate::snapshot::{Occasion, Pid, Process, Snapshot, Thread, Wait};
 
 /// A thread that has slept from one routine look to the next is still.
 const SETTLING: Duration = Duration::from_millis(200);
@@ -26,7 +26,7 @@ const SETTLING: Duration = Duration::from_millis(200);
 const ATTACH_STEP: Duration = Duration::from_millis(12);
 
 /// How long `attach` goes on at most, to measure a running thread or to see whether a call returns.
-const ATTACH_LONGEST: Duration = Duration::from_millis(500);
+const ATTACH_LONGEST: Duration = Duration::from_millis(800);
 
 /// A job at one moment, and what follows from that.
 pub struct Case {
@@ -203,19 +203,13 @@ pub fn attach(scope: Scope) -> io::Result<Snapshot> {
 }
 
 /// A thorough look, after as many routine ones as it takes to tell who is still.
-///
-/// A call into a library may return at any moment, so it must stand for all of [`ATTACH_LONGEST`].
 fn look_briefly(observer: &mut Observer, occasion: Occasion) -> Snapshot {
     let start = Instant::now();
-    let mut looks = 0;
     loop {
         let snapshot = observer.routine();
-        looks += 1;
-        let may_return = |wait: &Wait| matches!(wait, Wait::Call { spinning: true, .. });
-        let calling = snapshot.threads().any(|(_, thread)| {
-            thread.wait().is_some_and(may_return) && (thread.still || looks <= 2)
-        });
-        let undecided = observer.is_measuring() || calling && occasion == Occasion::Attach;
+        let calling = |thread: &Thread| !thread.still && thread.wait().is_some_and(Wait::is_opaque);
+        let undecided =
+            observer.is_measuring() || snapshot.threads().any(|(_, thread)| calling(thread));
         sleep(ATTACH_STEP);
         if !undecided || start.elapsed() >= ATTACH_LONGEST {
             return observer.thorough(occasion);

@@ -1,8 +1,8 @@
 //! When to look, so that watching stays cheap whatever the job's size.
 //!
 //! A look costs time for each thread, which comes out of a budget. A small job gets a look at every
-//! tick, and a large one at fewer. But a job that deadlocks stops using the processor, which is cheap
-//! to notice, so part of the budget is kept for looks that follow such a drop.
+//! tick, and a large one at fewer. But a job that deadlocks stops using the processor, which is
+//! cheap to notice, so part of the budget is kept for looks that follow such a drop.
 
 use std::time::Duration;
 
@@ -13,15 +13,15 @@ pub(super) const TICK: Duration = Duration::from_millis(250);
 /// is more. It leaves room within the promised 1% for the time that threads spend stopped.
 const SHARE: f64 = 0.007;
 
-/// The most seconds that can be saved up or owed. It covers the first looks at a large program, which
-/// load its symbols, and keeps one dear look from blinding the watcher for long.
+/// The most seconds that can be saved up or owed. It covers the first looks at a large program,
+/// which load its symbols, and keeps one dear look from blinding the watcher for long.
 const MOST_SAVED: f64 = 0.4;
 
 /// How far a look after a drop may overdraw: a few looks at a thousand threads.
 const RESERVE: f64 = 0.25;
 
-/// A job that uses this many times less than in the tick before may have got stuck. The factor leaves
-/// room for waits that wake now and then, such as the GIL's.
+/// A job that uses this many times less than in the tick before may have got stuck. The factor
+/// leaves room for waits that wake now and then, such as the GIL's.
 const DROP: u32 = 10;
 
 /// The looks that it takes to see a wait and confirm it, and one to spare.
@@ -31,8 +31,8 @@ pub(super) struct Pace {
     saved: f64,
     /// What has been earned since the last look; `None` in the tick of a look.
     since_look: Option<f64>,
-    /// The cost of the last two looks. The lesser is what a look usually costs, and is not paid from
-    /// savings, which would make a short run dearer than a long one.
+    /// The cost of the last two looks. The lesser is what a look usually costs, and is not paid
+    /// from savings, which would make a short run dearer than a long one.
     costs: [f64; 2],
     job_used: Duration,
     urgent_ticks: u32,
@@ -77,8 +77,8 @@ impl Pace {
 mod tests {
     use super::*;
 
-    /// Which of 2,000 ticks have a look, if one costs so many milliseconds and the job keeps so many
-    /// processors busy.
+    /// Which of 2,000 ticks have a look, if one costs so many milliseconds and the job keeps so
+    /// many processors busy.
     fn looks(cost: u64, processors: impl Fn(usize) -> u32) -> Vec<usize> {
         let (mut pace, mut looked) = (Pace::new(), false);
         let looks = |&tick: &usize| {
