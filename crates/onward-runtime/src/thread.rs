@@ -224,8 +224,8 @@ unsafe extern "C" fn thread_ended(thread: *mut c_void) {
     // SAFETY: `join_runtime` stored a leaked box under the key, and glibc passes it once.
     let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
     thread.leave_runtime();
-    if !thread.is_outermost() {
-        // It called `pthread_exit` inside a region or a task, which other threads may still use.
+    if !thread.is_outermost() || thread.task().has_descendants() {
+        // It ended inside a region or a task, or has detached tasks, which other threads may still use.
         Box::leak(thread);
     }
 }

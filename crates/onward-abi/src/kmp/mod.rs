@@ -3,6 +3,7 @@
 //! Most entry points take a source location and the caller's thread number. The runtime finds the
 //! thread by itself, and needs only a few flags of the location.
 
+mod atomics;
 mod loops;
 mod memory;
 mod parallel;

@@ -92,6 +92,11 @@ entry_points! {
         Thread::current();
     }
 
+    /// Intel's compilers ask before a fork, and `form_team` makes the real decision.
+    fn __kmpc_ok_to_fork(_at: At<'_>) -> i32 {
+        1
+    }
+
     fn __kmpc_push_num_threads(_at: At<'_>, _: Gtid, threads: i32) {
         change_request(|request| Request { threads: count(threads), ..request });
     }

@@ -233,7 +233,7 @@ impl Task {
     }
 
     #[inline]
-    pub(super) fn has_descendants(&self) -> bool {
+    pub(crate) fn has_descendants(&self) -> bool {
         self.children.get() != self.released_children.load(Acquire)
     }
 
