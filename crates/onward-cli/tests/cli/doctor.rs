@@ -12,7 +12,8 @@ use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::support::{
-    GCC, ONWARD, Outcome, Running, Scratch, Watched, command, eventually, onward, program, shell,
+    CLANG, GCC, ONWARD, Outcome, Running, Scratch, Watched, command, eventually, onward, program,
+    shell,
 };
 
 /// A folder that holds the program `patient`, and a copy of its source.
@@ -209,6 +210,28 @@ fn a_look_that_is_killed_leaves_nothing_stopped() {
     eventually("it ran again", || {
         status_of(patient.pid()).contains("State:\tR")
     });
+}
+
+#[test]
+fn a_team_that_is_always_found_at_a_barrier_has_not_stalled() {
+    let scratch = Scratch::new();
+    let source = "#include <stdlib.h>
+        int main(void) {
+          volatile long *rounds = calloc(1, sizeof *rounds);
+          #pragma omp parallel num_threads(3)
+          while (++*rounds) {
+            #pragma omp barrier
+          }
+        }";
+    let team = scratch.compile(
+        CLANG,
+        &scratch.write("team.c", source),
+        "team",
+        &["-fopenmp"],
+    );
+    let mut run = onward(&["run", "--runtime=system", "--stall=0.5s", "--timeout=4s"]);
+    let report = run.arg(team).finish().expect_status(124).stderr;
+    assert!(report.starts_with("running: "), "{report}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::census::{Pulse, State, Usage};
+use super::counters::Counters;
 use super::process::Seen;
 use super::sleeping::Unwound;
 
@@ -37,6 +38,8 @@ pub(super) struct History {
     probed: Option<Instant>,
     /// Stands for the place where the last sample found it spinning.
     pub fingerprint: Option<u64>,
+    /// Its process's counters, if it is the oldest thread and the last look needed them.
+    pub counters: Option<Counters>,
     /// When a sample first found it there.
     fingerprint_since: Instant,
     /// If the last sample found it in a loop, what that took.
@@ -56,6 +59,7 @@ impl History {
             work: Work::Unmeasured,
             probed: None,
             fingerprint: None,
+            counters: None,
             fingerprint_since: now,
             loop_effort: None,
             unwound: None,

@@ -9,6 +9,7 @@
 //! finding out is dear. It can only say that a *thorough* one is worth its cost.
 
 mod census;
+mod counters;
 mod descriptors;
 mod details;
 mod futex;

@@ -7,12 +7,13 @@ use std::io;
 use onward_stacks::{PhysicalFrame, Python, Space};
 
 use super::census::{Member, Pulse, State};
+use super::counters::Counters;
 use super::history::{History, Work};
 use super::job::Job;
 use super::libraries;
 use super::target::Target;
 use super::{Look, gil, initialisers, looping, running};
-use crate::snapshot::{Activity, Thread, Tid, Wait};
+use crate::snapshot::{Activity, Library, Thread, Tid, Wait};
 
 /// A thread, with what capture knows of it beyond the snapshot.
 #[derive(Clone)]
@@ -111,11 +112,7 @@ impl<'a> Examination<'a> {
                 history.fingerprint = None;
             }
         }
-        for thread in threads.iter_mut().map(|seen| &mut seen.thread) {
-            if thread.wait().is_some_and(Wait::is_opaque) {
-                thread.still &= histories[&thread.tid].is_overdue(self.look.now);
-            }
-        }
+        self.discount_brief_calls(&mut threads, histories);
         gil::keep_waiters(&mut threads, histories, self.look.now);
         if self.look.wakes_nappers {
             self.examine_nappers(&mut threads);
@@ -170,6 +167,35 @@ impl<'a> Examination<'a> {
             self.note_spinning(seen, history, spinning);
             // Only the last look can afford a long lap, and by then no healthy job is at stake.
             seen.thread.still |= look.is_last && matches!(seen.thread.wait(), Some(Wait::Loop(_)));
+        }
+    }
+
+    /// Takes back the stillness of threads whose call into a library may not be the same one as
+    /// before.
+    fn discount_brief_calls(&self, threads: &mut [Seen], histories: &mut HashMap<Tid, History>) {
+        let spins = |seen: &Seen| {
+            matches!(
+                seen.thread.wait(),
+                Some(Wait::Call {
+                    library: Library::Openmp,
+                    spinning: true,
+                    ..
+                })
+            )
+        };
+        let only_spins =
+            threads.iter().all(|seen| seen.thread.wait().is_some()) && threads.iter().any(spins);
+        let counting = histories
+            .get_mut(&self.member.handle())
+            .is_some_and(|oldest| {
+                let earlier = oldest.counters.take();
+                oldest.counters = only_spins.then(|| Counters::read(self.target, earlier));
+                oldest.counters.as_ref().is_some_and(|it| it.are_counting)
+            });
+        for Seen { thread, .. } in threads {
+            if thread.wait().is_some_and(Wait::is_opaque) {
+                thread.still &= !counting && histories[&thread.tid].is_overdue(self.look.now);
+            }
         }
     }
 
