@@ -23,6 +23,7 @@ pub fn info() -> Result<ExitCode> {
         ("loader", loader()),
         ("cpus", cpus()),
         ("ptrace", ptrace()),
+        ("devices", devices()),
         ("gpu", gpu::devices()),
         ("nvdisasm", gpu::tool(Tool::Nvdisasm)),
         ("cuda-gdb", gpu::tool(Tool::CudaGdb)),
@@ -62,6 +63,25 @@ fn cpus() -> String {
         Ok(count) => format!("{count}, within the affinity mask and the CPU quota"),
         Err(error) => format!("unknown: {error}"),
     }
+}
+
+fn devices() -> String {
+    let describe = |slot: &onward_offload::Slot| {
+        let it = slot.description()?;
+        Ok(format!(
+            "nvidia {}: {:?}, {} MiB, {:?}",
+            slot.number(),
+            it.name,
+            it.memory >> 20,
+            it.driver
+        ))
+    };
+    let gpus = onward_offload::gpus().and_then(|all| all.iter().map(describe).collect());
+    let gpus: Vec<_> = gpus.unwrap_or_else(|error| vec![error.to_string()]);
+    format!(
+        "host, and emulated with `onward run --device emulated`\n  {}",
+        gpus.join("\n  ")
+    )
 }
 
 fn ptrace() -> String {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use crate::doctor::{Watch, WatchArguments};
@@ -15,6 +15,10 @@ pub struct Arguments {
     /// The OpenMP runtime that the command runs on
     #[arg(long, value_enum, default_value_t = Runtime::Onward)]
     runtime: Runtime,
+
+    /// The device that OpenACC and `target` regions run on, in place of a GPU or the host
+    #[arg(long, value_enum)]
+    device: Option<Device>,
 
     #[command(flatten)]
     watch: WatchArguments,
@@ -32,9 +36,24 @@ enum Runtime {
     System,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Device {
+    /// The host's code with memory and queues of its own, to find missing updates and waits
+    Emulated,
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    ensure!(
+        arguments.device.is_none() || matches!(arguments.runtime, Runtime::Onward),
+        "--device needs Onward's runtime, so it cannot go with --runtime system"
+    );
     let watch = Watch::prepare(arguments.watch)?;
-    let job = match start(&arguments.command, arguments.runtime, &watch) {
+    let job = match start(
+        &arguments.command,
+        arguments.runtime,
+        arguments.device,
+        &watch,
+    ) {
         Ok(job) => job,
         Err(error) => return watch.abandon().and(Err(error)),
     };
@@ -44,12 +63,24 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ending?.pass_on())
 }
 
-fn start(words: &[OsString], runtime: Runtime, watch: &Watch) -> Result<Job> {
+fn start(
+    words: &[OsString],
+    runtime: Runtime,
+    device: Option<Device>,
+    watch: &Watch,
+) -> Result<Job> {
     let mut command = Command::new(&words[0]);
     command
         .args(&words[1..])
         .envs(watch.variables())
         .env(onward_waits::WATCHED_VARIABLE, "1");
+    if let Some(Device::Emulated) = device {
+        // The option outranks whatever a job script has chosen.
+        command.env(onward_offload::DEVICE_VARIABLE, "emulated");
+        for variable in ["ACC_DEVICE_TYPE", "ACC_DEVICE_NUM", "OMP_DEFAULT_DEVICE"] {
+            command.env_remove(variable);
+        }
+    }
     match runtime {
         Runtime::Onward => library::put_under(&mut command)?,
         Runtime::System => library::keep_from(&mut command),

@@ -8,6 +8,7 @@ mod ending;
 mod install;
 mod job;
 mod loading;
+mod offload;
 mod openmp;
 mod support;
 mod terminal;

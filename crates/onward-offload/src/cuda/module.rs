@@ -20,7 +20,7 @@ const LOG_SIZE: usize = 16 << 10;
 impl Context {
     /// Compiles units of PTX for this GPU, at a level of optimisation from 0 to 4, and links them
     /// into an image for [`Context::load`]. An error carries the compiler's messages.
-    pub fn link(&self, units: &[&CStr], level: u32) -> Result<Vec<u8>> {
+    pub fn link(&self, units: &[impl AsRef<CStr>], level: u32) -> Result<Vec<u8>> {
         let (driver, mut linker) = (self.bind()?, 0);
         let mut log = vec![0; LOG_SIZE];
         let options = [ERROR_LOG, ERROR_LOG_SIZE, OPTIMISATION_LEVEL];
@@ -38,7 +38,7 @@ impl Context {
                 )
             )?;
             let link = || -> Result<_> {
-                for unit in units.iter().map(|unit| unit.to_bytes_with_nul()) {
+                for unit in units.iter().map(|unit| unit.as_ref().to_bytes_with_nul()) {
                     call!(
                         driver,
                         cuLinkAddData_v2(

@@ -1,6 +1,7 @@
 //! An Nvidia GPU that runs the PTX which GCC embeds.
 
 mod cache;
+mod heap;
 mod pool;
 mod size;
 mod stream;
@@ -106,7 +107,8 @@ impl Nvptx {
             gpu.attribute(Attribute::CapabilityMajor)?,
             gpu.attribute(Attribute::CapabilityMinor)?,
         ];
-        let place = cache::Place::of((&image.ptx, level, capability, cuda::driver_version()?));
+        let units = heap::with_front(&image.ptx);
+        let place = cache::Place::of((&units, level, capability, cuda::driver_version()?));
         // SAFETY: a cubin from the cache matches its checksum.
         let cached = |cubin: Vec<u8>| unsafe { self.context.load(&cubin) }.ok();
         if let Some(module) = place.as_ref().and_then(cache::Place::read).and_then(cached) {
@@ -118,7 +120,7 @@ impl Nvptx {
                 self.number
             ))
         };
-        let cubin = self.context.link(&image.ptx, level).map_err(failed)?;
+        let cubin = self.context.link(&units, level).map_err(failed)?;
         if let Some(place) = place {
             place.write(&cubin);
         }

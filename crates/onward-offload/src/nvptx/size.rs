@@ -10,9 +10,6 @@ const WARP: u32 = 32;
 /// A block has 16 barriers. GCC's code takes one, and one for each worker that spans several warps.
 const MOST_WIDE_WORKERS: u32 = 15;
 
-/// Twice as many gangs as fit at once, so that those which finish early leave no gap.
-const GANGS_PER_WARP: u32 = 2;
-
 /// Enough threads to share the cost of starting a team, and few enough to leave room for others.
 const THREADS_PER_TEAM: u32 = 8;
 
@@ -58,7 +55,8 @@ impl<F: Fn(u32) -> Result<u32>> Limits<F> {
             );
         }
         let gangs = match gangs {
-            0 => (self.resident)(threads)? * threads.div_ceil(WARP) * GANGS_PER_WARP,
+            // A gang for each warp that fits. More would only take longer to launch.
+            0 => (self.resident)(threads)? * threads.div_ceil(WARP),
             gangs => gangs,
         };
         Ok([gangs, workers, vector])
@@ -93,7 +91,7 @@ mod tests {
 
     #[test]
     fn defaults_fill_the_gpu() {
-        assert_eq!(limits().gangs([[0; 3]; 3]).unwrap(), [960, 24, 32]);
+        assert_eq!(limits().gangs([[0; 3]; 3]).unwrap(), [480, 24, 32]);
         assert_eq!(limits().teams(0, 0).unwrap(), [80, 8, 32]);
         assert_eq!(limits().teams(500, 64).unwrap(), [20, 24, 32]);
     }

@@ -30,7 +30,7 @@ impl Entering<'_, '_> {
                 }
                 Role::UseDevice { optional } => match self.table.pointed_at(item.host) {
                     Some(entry) => self.mapped.arguments[next] = entry.translate(item.host),
-                    None if optional => {}
+                    None if optional || self.plan.model == Model::OpenMp => {}
                     None => bail!(
                         "the device address of {:#x} is asked for, and it is not mapped",
                         item.host
