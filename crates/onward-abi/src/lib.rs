@@ -24,6 +24,7 @@ mod variadic;
 mod acc;
 mod directive;
 mod gomp;
+mod heap;
 mod kmp;
 mod load_check;
 mod offload;

@@ -1,6 +1,6 @@
 //! The host as a device. It shares the program's memory, and does everything at once.
 
-use std::alloc::Layout;
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
 use std::sync::Arc;
 use std::{mem, ptr};
@@ -16,10 +16,11 @@ pub(crate) struct Host;
 struct Heap(usize, Layout);
 
 impl Heap {
+    /// Not from the global allocator, which may end the program where this must return `None`.
     fn allocate(size: usize) -> Option<Self> {
         let layout = Layout::from_size_align(size.max(1), cuda::Memory::ALIGNMENT).ok()?;
         // SAFETY: the size is not zero.
-        let start = unsafe { std::alloc::alloc(layout) };
+        let start = unsafe { System.alloc(layout) };
         (!start.is_null()).then(|| Self(start as usize, layout))
     }
 }
@@ -27,7 +28,7 @@ impl Heap {
 impl Drop for Heap {
     fn drop(&mut self) {
         // SAFETY: it was allocated with this layout.
-        unsafe { std::alloc::dealloc(self.0 as *mut u8, self.1) };
+        unsafe { System.dealloc(self.0 as *mut u8, self.1) };
     }
 }
 

@@ -8,6 +8,8 @@ use std::os::fd::FromRawFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use smallvec::SmallVec;
+
 /// Writes text in one piece and under no lock, so that threads do not mix their lines and a forked
 /// child cannot hang here.
 pub fn print(text: &str) {
@@ -28,7 +30,11 @@ pub fn set_quiet(quiet: bool) {
 /// Prints one line, even if warnings are off.
 #[cold]
 pub fn say(text: impl Display) {
-    print(&format!("onward: {text}\n"));
+    // A usual line needs no heap, so the lack of memory can be told too.
+    let mut line = SmallVec::<[u8; 256]>::new();
+    // Writing to memory cannot fail.
+    let _ = writeln!(line, "onward: {text}");
+    print(&String::from_utf8_lossy(&line));
 }
 
 /// Prints one line, and goes on.

@@ -143,3 +143,30 @@ fn a_critical_section_inside_itself_aborts_when_no_doctor_watches() {
     assert_eq!(outcome.status.signal(), Some(nix::libc::SIGABRT));
     outcome.expect_message("entered a critical section from inside the same section");
 }
+
+#[test]
+fn a_library_that_uses_the_runtime_can_be_closed_and_opened_again() {
+    for compiler in [GCC, CLANG] {
+        let scratch = Scratch::new();
+        let source = program("openmp/plugin.c");
+        let flags = ["-fopenmp", "-shared", "-fPIC", "-DPLUGIN"];
+        let plugin = scratch.compile(compiler, &source, "plugin.so", &flags);
+        let host = scratch.compile(compiler, &source, "host", &[]);
+        let outcome = under_onward(host).arg(plugin).finish();
+        assert_eq!(outcome.quiet_output(), "closed\n");
+    }
+}
+
+#[test]
+fn exhausted_memory_ends_the_program_with_a_message() {
+    for compiler in [GCC, CLANG] {
+        let scratch = Scratch::new();
+        let app = build(&scratch, compiler, "exhaustion.c", &[]);
+        for construct in ["first_region", "larger_team", "tasks", "dependences"] {
+            println!("{compiler} {construct}");
+            let outcome = run(&app, "", &[construct]).expect_status(1);
+            assert_eq!(outcome.stdout, "no memory is left\n");
+            outcome.expect_message("out of memory");
+        }
+    }
+}

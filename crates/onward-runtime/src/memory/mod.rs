@@ -12,8 +12,9 @@ use crate::message;
 /// What `malloc` aligns to.
 const MALLOC_ALIGN: usize = 16;
 
+/// Ends the program, with a message that names `purpose`.
 #[cold]
-fn exhausted(size: usize, purpose: &str) -> ! {
+pub fn exhausted(size: usize, purpose: &str) -> ! {
     message::fail(format_args!(
         "out of memory: cannot allocate {size} bytes for {purpose}"
     ))
