@@ -54,6 +54,14 @@ const LIBRARY_FLAGS: [&str; 9] = [
     "-lm",
 ];
 
+const SANITIZER_FLAGS: [&str; 4] = [
+    "-Zexternal-clangrt",
+    "-Cunsafe-allow-abi-mismatch=sanitizer",
+    // With these, the standard library checks what its unsafe functions require of their callers.
+    "-Cdebug-assertions",
+    "-Cforce-frame-pointers",
+];
+
 const HOOK_FLAGS: [&str; 3] = [
     "-nostdlib",
     "-Wl,-init,onward_hook_init",
@@ -75,6 +83,7 @@ pub struct Builder {
     out: PathBuf,
     table: String,
     sources: Vec<PathBuf>,
+    sanitizer: Option<String>,
 }
 
 impl Builder {
@@ -87,7 +96,14 @@ impl Builder {
             out: out.into(),
             table,
             sources: vec![path],
+            sanitizer: None,
         })
+    }
+
+    /// Instruments the library for a sanitizer, such as `address`. The program must bring that
+    /// sanitizer's runtime.
+    pub fn sanitize(&mut self, sanitizer: String) {
+        self.sanitizer = Some(sanitizer);
     }
 
     /// Builds the shared library, and returns its path.
@@ -96,7 +112,9 @@ impl Builder {
         let exports = self.exports()?;
         let assembly = x86_64::thunks(&exports) + &x86_64::export_list(&exports)?;
         let script = table::version_script(&exports);
-        self.link(names::LIBRARY, &assembly, &script, &archive, LIBRARY_FLAGS)
+        let undefined = self.sanitizer.as_ref().map(|_| "-Wl,-z,undefs");
+        let flags = LIBRARY_FLAGS.into_iter().chain(undefined);
+        self.link(names::LIBRARY, &assembly, &script, &archive, flags)
     }
 
     /// Builds the hook from `loader`, the folder of `onward-loader`, and returns its path.
@@ -139,7 +157,14 @@ impl Builder {
             .env("CARGO_BUILD_BUILD_DIR", &target);
         // The outer build's flags and Clippy are not meant for this one. Unwind tables are: without
         // them no stack could be followed from a wait in the runtime back to the user's code.
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Cforce-unwind-tables=yes");
+        let mut flags = vec!["-Cforce-unwind-tables=yes".to_owned()];
+        if let Some(sanitizer) = &self.sanitizer {
+            // Sanitizers are unstable, and the standard library comes built without them.
+            cargo.env("RUSTC_BOOTSTRAP", "1");
+            flags.push(format!("-Zsanitizer={sanitizer}"));
+            flags.extend(SANITIZER_FLAGS.map(String::from));
+        }
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
         cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
         run(cargo.arg("--").args(rustc_flags))?;
 

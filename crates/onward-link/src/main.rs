@@ -8,13 +8,18 @@ use anyhow::{Context, Result};
 use onward_link::Builder;
 use onward_loader::names;
 
+const USAGE: &str = "usage: onward-link FOLDER [SANITIZER]";
+
 fn main() -> Result<()> {
-    let out = PathBuf::from(env::args_os().nth(1).context("usage: onward-link FOLDER")?);
+    let out = PathBuf::from(env::args_os().nth(1).context(USAGE)?);
     fs::create_dir_all(&out)?;
     let sibling = |name| Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(name);
     let mut builder = Builder::new(&sibling("onward-abi"), &out)?;
+    match env::args().nth(2) {
+        Some(sanitizer) => builder.sanitize(sanitizer),
+        None => drop(builder.hook(&sibling("onward-loader"))?),
+    }
     let library = builder.library()?;
-    builder.hook(&sibling("onward-loader"))?;
     for link in names::USUAL.map(|name| out.join(name)) {
         if !link.exists() {
             symlink(names::LIBRARY, link)?;
