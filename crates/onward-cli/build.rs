@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use onward_link::Builder;
+use walkdir::WalkDir;
 
 fn main() -> Result<()> {
     let folder = |name| env::var_os(name).map(PathBuf::from).context(name);
@@ -31,20 +32,16 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// An array of the name and the content of each file in `folder`.
+/// An array of the relative path and the content of each file below `folder`.
 fn headers(folder: &Path) -> Result<String> {
+    println!("cargo::rerun-if-changed={}", folder.display());
     let mut rows = Vec::new();
-    if folder.exists() {
-        println!("cargo::rerun-if-changed={}", folder.display());
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            rows.push(format!(
-                "({:?}, include_bytes!({:?}))",
-                entry.file_name(),
-                entry.path()
-            ));
+    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.is_file() {
+            let name = path.strip_prefix(folder)?;
+            rows.push(format!("({name:?}, include_bytes!({path:?}))"));
         }
     }
-    rows.sort();
     Ok(format!("[{}]", rows.join(", ")))
 }

@@ -10,7 +10,7 @@ use onward_loader::names;
 
 use crate::library;
 
-/// The files of `onward-abi/include`, by name.
+/// The files of `onward-abi/include`, by their paths within it.
 const HEADERS: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// Relative to its own folder, so that the installation can be moved.
@@ -57,8 +57,9 @@ fn write_all(folder: &Path) -> Result<()> {
         );
     }
     let write = |subfolder: &str, name: &str, content: &[u8]| {
-        fs::create_dir_all(folder.join(subfolder))?;
-        library::replace(&folder.join(subfolder).join(name), content)
+        let path = folder.join(subfolder).join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        library::replace(&path, content)
     };
     write("", names::LIBRARY, library::LIBRARY)?;
     library::link_usual_names(folder)?;

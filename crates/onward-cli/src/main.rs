@@ -7,23 +7,17 @@ mod info;
 mod install;
 mod job;
 mod library;
+mod manual;
 mod run;
 mod status;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-
-const EXAMPLES: &str = "\
-Examples:
-  onward run -- ./app input.dat          run a program on Onward's OpenMP runtime
-  onward run --runtime system -- pytest  watch a program, and leave it its own runtime
-  onward attach 4242                     say why a running process is stuck
-  onward install ~/opt/onward            unpack the library, to link against it";
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Runs parallel programs so that they make progress, or says why they cannot.
 #[derive(Parser)]
-#[command(name = "onward", version, after_help = EXAMPLES)]
+#[command(name = "onward", version, after_help = manual::ONWARD)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -32,15 +26,28 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a command on Onward's OpenMP runtime, and watch it and its descendants for hangs
+    #[command(after_help = manual::RUN)]
     Run(run::Arguments),
     /// Say whether a running process is stuck, and why, and leave it running
+    #[command(after_help = manual::ATTACH)]
     Attach(doctor::AttachArguments),
     /// Give the report of saved snapshots
+    #[command(after_help = manual::EXPLAIN)]
     Explain(doctor::ExplainArguments),
     /// Write the library under its usual names, with headers and a pkg-config file
+    #[command(after_help = manual::INSTALL)]
     Install(install::Arguments),
     /// Say what works on this machine, and how to fix the rest
     Info,
+    /// Print the script that completes Onward's arguments in a shell
+    #[command(after_help = manual::COMPLETIONS)]
+    Completions {
+        /// The shell to write it for
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    #[command(after_help = manual::MAN)]
+    Man,
 }
 
 fn main() -> ExitCode {
@@ -54,6 +61,8 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => doctor::explain(arguments),
         Command::Install(arguments) => install::install(&arguments),
         Command::Info => info::info(),
+        Command::Completions { shell } => manual::completions(Cli::command(), shell),
+        Command::Man => manual::page(Cli::command()),
     };
     outcome.unwrap_or_else(|error| status::of_error(&error))
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
+use clap::{ValueEnum, ValueHint};
 
 use crate::doctor::{Watch, WatchArguments};
 use crate::job::Job;
@@ -24,7 +24,7 @@ pub struct Arguments {
     watch: WatchArguments,
 
     /// The command and its arguments
-    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 

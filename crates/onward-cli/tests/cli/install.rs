@@ -12,6 +12,7 @@ fn both_compilers_link_against_an_installation_and_run_on_it() {
     for _again in 0..2 {
         onward(&["install"]).arg(&folder).finish().quiet_output();
     }
+    assert!(folder.join("include/onward/dispatch.cuh").is_file());
     let mut pkg_config = command("pkg-config");
     pkg_config
         .args(["--cflags", "--libs", "onward"])
