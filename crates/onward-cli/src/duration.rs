@@ -9,8 +9,14 @@ const DAY: f64 = 24.0 * HOUR;
 /// Far beyond any job, and small enough to add to an `Instant`.
 const LONGEST: f64 = 36_500.0 * DAY;
 
+/// Room for every unit, spelt out.
+const MOST_BYTES: usize = 100;
+
 /// Reads `90`, `90s`, `500ms`, `1.5m`, `1h30m`, `1:30`, `01:30:00` or Slurm's `2-12:00:00`.
 pub fn parse(text: &str) -> Result<Duration, String> {
+    if text.len() > MOST_BYTES {
+        return Err(format!("a duration has at most {MOST_BYTES} characters"));
+    }
     let text = text.trim().to_ascii_lowercase();
     let seconds = match text.contains(':') {
         true => clock_time(&text),
@@ -105,6 +111,13 @@ mod tests {
                 "{text}"
             );
         }
-        assert!(parse(&"9".repeat(400)).unwrap_err().contains("longest"));
+        assert!(parse(&"9".repeat(40)).unwrap_err().contains("longest"));
+        assert!(parse(&"1s".repeat(60_000)).unwrap_err().contains("at most"));
+    }
+
+    #[test]
+    fn fuzz_durations() {
+        let samples = ["90", "1.5m", "1h 30m 2s 500ms", "01:30:00", "2-12:00"];
+        onward_fuzz::text(&samples, |text| parse(text).is_ok());
     }
 }

@@ -67,4 +67,17 @@ mod tests {
             assert!(!is_runtime(name.as_bytes()), "{name}");
         }
     }
+
+    #[test]
+    fn fuzz_library_names() {
+        let samples = ["/opt/lib/libgomp-24e2ab19-e985bcbb.so.1.0", "libomp.so.5"];
+        onward_fuzz::bytes(&samples, |path| {
+            assert!(
+                !crate::text::printable(path)
+                    .iter()
+                    .any(u8::is_ascii_control)
+            );
+            is_runtime(path)
+        });
+    }
 }

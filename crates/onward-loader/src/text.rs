@@ -90,4 +90,13 @@ mod tests {
         assert_eq!(printable("/tmp/é\x1b[2J".as_bytes()), "/tmp/é".as_bytes());
         assert_eq!(printable(b"a\x9b2J"), b"a");
     }
+
+    #[test]
+    fn fuzz_tunables() {
+        onward_fuzz::bytes(&["512:glibc.malloc.check=1", "0x200"], |text| {
+            let (_, length) = leading_number(text);
+            assert!(length <= text.len());
+            length > 0
+        });
+    }
 }

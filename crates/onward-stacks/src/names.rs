@@ -14,6 +14,9 @@ const BRACKET_OPERATORS: [&str; 14] =
 /// stack of a thread.
 const DEEPEST_TEMPLATE: u32 = 192;
 
+/// Of a longer name only this much is read. What is shown of a name comes from its start.
+const MOST_BYTES: usize = 1 << 16;
+
 /// The short, qualified name of a function or variable: `Kokkos::deep_copy`, `solver::step`.
 ///
 /// `name` may be mangled by a C++, Rust or Fortran compiler, or be a demangled C++ signature.
@@ -36,6 +39,8 @@ pub struct Name {
 impl Name {
     pub fn parse(raw: &str, language: Language) -> Self {
         let outlined = is_outlined(raw);
+        let end = (0..=MOST_BYTES).rfind(|&end| end >= raw.len() || raw.is_char_boundary(end));
+        let raw = end.and_then(|end| raw.get(..end)).unwrap_or(raw);
         // What follows a dot is the compiler's: `.cold`, `.isra.0`, `._omp_fn.1`.
         let stem = raw.split('.').next().unwrap_or(raw);
         let (text, language) = if let Some(path) = rust(raw) {
@@ -283,5 +288,25 @@ mod tests {
             let name = Name::parse(symbol, language);
             assert_eq!((name.text.as_str(), name.outlined), (function, true));
         }
+    }
+
+    #[test]
+    fn only_the_start_of_a_huge_name_is_read() {
+        let name = format!("ns::f<{}>(int)::g", "é, ".repeat(MOST_BYTES));
+        assert_eq!(readable_name(&name), "ns::f");
+    }
+
+    #[test]
+    fn fuzz_function_names() {
+        let samples = [
+            "std::enable_if<(a<b), void>::type* ns::f<int>(int) const [clone .isra.0]",
+            "(anonymous namespace)::run()::{lambda(int)#1}::operator<<(A<B> const&)",
+            "_ZNSt6vectorIiSaIiEE17_M_realloc_insertIJRKiEEEvN9__gnu_cxx3posIPiS1_EEDpOT_",
+            "_ZN6Kokkos4Impl4stepILi3EEEvv._omp_fn.0",
+            "_ZN42_$LT$app..Job$u20$as$u20$core..ops..Fn$GT$4call17h0123456789abcdefE",
+            "_RNvXs_NtCs1234_3app3jobNtB4_3JobNtNtCs5678_4core3ops4Drop4drop",
+            "__solver_MOD_step",
+        ];
+        onward_fuzz::text(&samples, |name| readable_name(name).contains("::"));
     }
 }

@@ -283,3 +283,14 @@ impl Census {
         Some(&self.members[*self.index.get(&pid)?])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_thread_status() {
+        let status = read_text("/proc/thread-self/status").unwrap();
+        onward_fuzz::text(&[&status], |text| Pulse::parse(1, text).is_some());
+    }
+}

@@ -348,4 +348,13 @@ mod tests {
         assert!(!wanted.is_blocked_by(&lock("POSIX ADVISORY READ 8 08:01:77 0 EOF"), false));
         assert!(!wanted.is_blocked_by(&lock("FLOCK ADVISORY WRITE 8 08:01:77 0 EOF"), false));
     }
+
+    #[test]
+    fn fuzz_file_locks() {
+        let wanted = lock("POSIX ADVISORY WRITE 7 08:01:77 10 19");
+        let samples = ["lock:\t1: OFDLCK ADVISORY READ -1 08:01:77 0 EOF"];
+        onward_fuzz::text(&samples, |line| {
+            FileLock::held(line).is_some_and(|held| wanted.is_blocked_by(&held, false))
+        });
+    }
 }

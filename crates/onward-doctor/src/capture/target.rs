@@ -269,4 +269,9 @@ mod tests {
         assert_eq!(writer("/[aio] (deleted)"), Some(OutsideWriter::AsyncIo));
         assert_eq!(writer("/dev/nvidiactl"), Some(OutsideWriter::Device));
     }
+
+    #[test]
+    fn fuzz_memory_maps() {
+        onward_fuzz::text(&[MAPS], |text| Layout::parse(text).at(0x2800).is_some());
+    }
 }

@@ -223,4 +223,13 @@ mod tests {
             })
         );
     }
+
+    #[test]
+    fn fuzz_system_calls() {
+        let samples = [0, 7, 61, 72, 202, 247, 271]
+            .map(|number| format!("{number} 0x3 0x7 0x1 0x0 0x0 0x0 0x7ffc00000000 0x401000"));
+        onward_fuzz::text(&samples.each_ref().map(String::as_str), |text| {
+            Syscall::parse(text).map(|call| call.blocking()).is_some()
+        });
+    }
 }

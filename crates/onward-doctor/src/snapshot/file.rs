@@ -17,6 +17,9 @@ const SIGNATURE: &str = "onward-snapshot ";
 /// The signature, the longest `u32` and a newline fit.
 const LONGEST_HEADER: u64 = 32;
 
+/// A thread with its stack takes a few kilobytes, and a full GPU some tens of megabytes.
+const MOST_BYTES: u64 = 1 << 30;
+
 /// Why a file gave no snapshot.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -29,6 +32,9 @@ pub enum LoadError {
     /// A later release wrote it, in a format that this one would misread.
     #[error("it has format {0}, and this Onward reads up to {FORMAT}; use a newer Onward")]
     Newer(u32),
+    /// It is larger than any that Onward writes.
+    #[error("a snapshot has at most {} MiB", MOST_BYTES >> 20)]
+    TooLarge,
     /// It was cut short or altered.
     #[error("the snapshot is damaged: {0}")]
     Damaged(String),
@@ -63,7 +69,12 @@ impl Snapshot {
 
     /// Reads a file that [`Snapshot::save`] wrote.
     pub fn load(path: &Path) -> Result<Self, LoadError> {
-        Self::read(BufReader::new(File::open(path)?))
+        let file = File::open(path)?;
+        if file.metadata()?.len() > MOST_BYTES {
+            return Err(LoadError::TooLarge);
+        }
+        // A pipe has no length to check.
+        Self::read(BufReader::new(file.take(MOST_BYTES)))
     }
 
     fn read(mut input: impl BufRead) -> Result<Self, LoadError> {
@@ -139,5 +150,13 @@ mod tests {
         let threads = &Snapshot::read(text.as_bytes()).unwrap().processes[0].threads;
         assert_eq!(threads[0].activity, Activity::Unknown);
         assert_eq!(threads[1].wait(), Some(&Wait::Unknown));
+    }
+
+    #[test]
+    fn a_huge_file_is_refused_unread() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(MOST_BYTES + 1).unwrap();
+        let refusal = Snapshot::load(file.path());
+        assert!(matches!(refusal, Err(LoadError::TooLarge)));
     }
 }

@@ -207,3 +207,21 @@ fn integer(text: &str) -> Option<i64> {
         None => magnitude(text).map(|it| it as i64),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_gpu_assembly() {
+        let samples = [
+            "@!P0 LDG.E.64.STRONG.GPU R2, desc[UR4][R4.64+0x10]",
+            "FFMA.FTZ R0, -|R1|.reuse, c[0x0][R2+-0x210], 1.5e-3",
+            "@UP1 BRA `(.L_x_3)",
+            "ISETP.GE.U32.AND P0, PT, ~R0, -0x1, !PT",
+        ];
+        onward_fuzz::text(&samples, |text| {
+            !Instruction::parse(text).operands.is_empty()
+        });
+    }
+}

@@ -387,3 +387,38 @@ fn check(text: &str, code: usize) -> Result<(), String> {
         Ok(())
     }
 }
+
+#[test]
+fn fuzz_machine_code() {
+    const CODE: u64 = 0x1000;
+    let samples: [&[u8]; 4] = [
+        // inc rcx; cmp dword [rdi], 1; pause; jne back
+        b"\x48\xff\xc1\x83\x3f\x01\xf3\x90\x75\xf6",
+        // push rax; call next; shl rax, cl; idiv rsi; pop rax; pop rax; jmp back
+        b"\x50\xe8\0\0\0\0\x48\xd3\xe0\x48\xf7\xfe\x58\x58\xeb\xf0",
+        // addsd xmm0, xmm1; vpshufb ymm2, ymm2, [rdi]; ucomisd xmm0, xmm1; jmp back
+        b"\xf2\x0f\x58\xc1\xc4\xe2\x6d\x00\x17\x66\x0f\x2e\xc1\xeb\xf1",
+        // fld1; fadd qword [rdi]; fistp dword [rdi + 8]; lock cmpxchg [rdi], ecx; jmp back
+        b"\xd9\xe8\xdc\x07\xdb\x5f\x08\xf0\x0f\xb1\x0f\xeb\xf3",
+    ];
+    let (mut random, mut xsave) = (Rng::with_seed(0), [0; AREA]);
+    xsave[area::X87_CONTROL..][..2].copy_from_slice(&0x37f_u16.to_le_bytes());
+    xsave[area::MXCSR..][..2].copy_from_slice(&0x1f80_u16.to_le_bytes());
+    onward_fuzz::bytes(&samples, |code| {
+        let mut registers = from_fn(|_| word(&mut random));
+        for (index, value) in [(user::CS, LONG_MODE), (user::EFLAGS, 0), (user::RIP, CODE)] {
+            registers[index] = value;
+        }
+        let registers = Registers::from_ptrace(&registers, &xsave).unwrap();
+        // The code is repeated over all of memory.
+        let mut read = |address: u64, into: &mut [u8]| {
+            let start = address.wrapping_sub(CODE) as usize % code.len().max(1);
+            let bytes = code.iter().cycle().skip(start);
+            into.iter_mut()
+                .zip(bytes)
+                .for_each(|(to, from)| *to = *from);
+            !code.is_empty()
+        };
+        crate::examine(&registers, &mut read, crate::GLANCE).is_ok()
+    });
+}

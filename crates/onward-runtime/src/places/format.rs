@@ -11,6 +11,9 @@ use crate::{Thread, fork, message};
 /// The widest field, which bounds the memory that a short format can ask for.
 const WIDEST: usize = u16::MAX as usize;
 
+/// A description ends at the first field that takes it past this many bytes.
+const LONGEST: usize = 1 << 18;
+
 /// Formats that the program has set, from the oldest. None is freed, so that readers need no lock;
 /// programs set one or two.
 struct Formats {
@@ -160,6 +163,7 @@ impl Thread {
         loop {
             rest = match rest {
                 [] => return out,
+                _ if out.len() > LONGEST => return out,
                 [b'%', b'%', rest @ ..] => {
                     out.push(b'%');
                     rest
@@ -191,5 +195,22 @@ impl Thread {
             self.display_affinity(b"");
         }
         self.shown.set(shown);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_affinity_formats() {
+        let samples = [
+            "%0.4n of %.8{num_threads} on %20H: %A 100%%",
+            "%t%T%L%a%P%i",
+        ];
+        onward_fuzz::bytes(&samples, |format| {
+            let described = Thread::current().describe_affinity(format);
+            !String::from_utf8_lossy(&described).contains("undefined")
+        });
     }
 }

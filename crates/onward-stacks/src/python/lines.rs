@@ -56,3 +56,21 @@ fn signed_varint(bytes: &[u8]) -> Option<i64> {
         -(value >> 1)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_python_line_tables() {
+        let samples: [&[u8]; 2] = [
+            b"\x00\x01\x08\x80\x06\xff\x04\x02",
+            b"\x80\x00\xd8\x04\x09\xe9\x45\x01\xf0\x03\x01\x01\x01\xf8",
+        ];
+        onward_fuzz::bytes(&samples, |table| {
+            let lines = [increments, ranges, locations]
+                .map(|format| [0, 6, u64::MAX].map(|offset| format(table, offset)));
+            lines[1..].as_flattened().iter().any(Option::is_some)
+        });
+    }
+}

@@ -1,5 +1,3 @@
-use proptest::prelude::*;
-
 use super::*;
 use crate::{Policy, Schedule};
 
@@ -140,9 +138,32 @@ fn places_can_be_left_out() {
     );
 }
 
-proptest! {
-    #[test]
-    fn no_value_panics_or_gets_two_warnings(row in 0..VARIABLES.len(), value in r"[-0-9{}\[\](),:!= a-zé]{0,24}") {
-        prop_assert!(read(&[(VARIABLES[row].name, &value)]).1.len() <= 1);
-    }
+#[test]
+fn fuzz_settings() {
+    let samples = [
+        "OMP_NUM_THREADS=4,2,1",
+        "OMP_DYNAMIC=true",
+        "OMP_SCHEDULE=nonmonotonic:guided,4",
+        "OMP_PROC_BIND=spread,close",
+        "OMP_PLACES={0:2:2,!2}:3:1,!{1},7",
+        "OMP_PLACES=cores(2)",
+        "OMP_STACKSIZE=16 M",
+        "OMP_ALLOCATOR=omp_default_mem_space:alignment=64,pool_size=4096,fallback=null_fb",
+        "GOMP_CPU_AFFINITY=0 3 1-2 4-15:2",
+        "GOMP_SPINCOUNT=10k",
+        "KMP_AFFINITY=granularity=fine,compact,1,0",
+        "KMP_AFFINITY=verbose,explicit,proclist=[0,{1,2},4-7]",
+        "KMP_BLOCKTIME=200ms",
+    ];
+    // Each value also goes to one other variable, and so in time to all.
+    let mut others = VARIABLES.iter().cycle();
+    onward_fuzz::text(&samples, |text| {
+        let (name, value) = text.split_once('=').unwrap_or(("", text));
+        let [_, own] = [others.next().unwrap().name, name].map(|name| {
+            let (_, warnings) = read(&[(name, value)]);
+            assert!(warnings.len() <= 1 && !warnings.concat().contains(char::is_control));
+            warnings
+        });
+        own.is_empty() && VARIABLES.iter().any(|variable| variable.name == name)
+    });
 }
