@@ -259,7 +259,7 @@ impl Thread {
         self.take_place();
         if self.observed.get() {
             self.announce();
-            self.set_state(None);
+            self.set_idle(false);
             self.emit(|| Event::ImplicitTask(Endpoint::Begin));
         }
     }

@@ -15,7 +15,6 @@ use crate::link::Link;
 use crate::settings::settings;
 use crate::sync::{arrivals, spin};
 use crate::tasks::Scope;
-use crate::tool::State;
 use crate::wait::wait;
 use crate::{Thread, fork};
 
@@ -81,7 +80,7 @@ extern "C" fn main(member: *mut c_void) -> *mut c_void {
     };
     // On the stack, so that a worker which never allocates costs no malloc arena.
     let thread = Thread::new(member);
-    thread.set_state(Some(State::Idle));
+    thread.set_idle(true);
     // SAFETY: `thread` stays here until `leave_runtime` below.
     unsafe { thread.install() };
     thread.serve();
@@ -140,7 +139,7 @@ impl Thread {
         // SAFETY: the leader vouched for the job in `Formed::start`.
         unsafe { (job.run)(self, &job) };
         self.close_region();
-        self.set_state(Some(State::Idle));
+        self.set_idle(true);
         let workers = opening.size() - 1;
         if team.roster().join.arrive(
             &team.gate.joined,

@@ -4,6 +4,7 @@
 //! first gives the return address and an exact boundary, whether or not the program keeps frame pointers.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Release;
 use std::sync::atomic::compiler_fence;
 
@@ -68,26 +69,31 @@ fn here() -> usize {
     std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
 
-/// Where the return address of the program's call lies, if that came through a thunk.
-fn entry() -> Option<usize> {
-    Some(arch::read_slot::<{ slot::STACK }>()).filter(|stack| stack.wrapping_sub(here()) < NEAR)
-}
-
-/// The frame of the runtime's entry point.
-fn runtimes_frame() -> (usize, i32) {
-    entry().map_or((here(), STACK_ADDRESS), |stack| {
-        (stack + size_of::<usize>(), CANONICAL_FRAME_ADDRESS)
-    })
-}
-
 impl Thread {
+    /// The addresses that the current task's frames can have.
+    #[inline(always)]
+    fn own_stack(&self) -> Range<usize> {
+        match self.task().view.frames.exit.get() {
+            0 => here()..here() + NEAR,
+            exit => here()..exit,
+        }
+    }
+
+    /// Where the return address of the current task's call lies, if that came through a thunk.
+    fn entry(&self) -> Option<usize> {
+        Some(arch::read_slot::<{ slot::STACK }>()).filter(|stack| self.own_stack().contains(stack))
+    }
+
+    /// The frame of the runtime's entry point.
+    fn runtimes_frame(&self) -> (usize, i32) {
+        self.entry().map_or((here(), STACK_ADDRESS), |stack| {
+            (stack + size_of::<usize>(), CANONICAL_FRAME_ADDRESS)
+        })
+    }
+
     /// The frame of the program's function that has called the runtime.
     fn programs_frame(&self) -> (usize, i32) {
-        let (stack, _) = runtimes_frame();
-        let limit = match self.task().view.frames.exit.get() {
-            0 => stack + NEAR,
-            exit => exit,
-        };
+        let ((stack, _), limit) = (self.runtimes_frame(), self.own_stack().end);
         // Code that is built without frame pointers keeps other things in that register.
         match arch::read_slot::<{ slot::FRAME }>() {
             frame if (stack..limit).contains(&frame) => (frame, OF_THE_PROGRAM | FRAME_POINTER),
@@ -102,7 +108,8 @@ impl Thread {
             task.view.call_site.get()
         } else if self.is_in_own_code() {
             // SAFETY: the address is in a frame of this thread's stack, above ours.
-            entry().map_or(0, |stack| unsafe { *(stack as *const usize) })
+            self.entry()
+                .map_or(0, |stack| unsafe { *(stack as *const usize) })
         } else if task.is_implicit() {
             task.team().view.call_site()
         } else {
@@ -142,7 +149,7 @@ impl Thread {
             let frame = if program_calls {
                 self.programs_frame()
             } else {
-                runtimes_frame()
+                self.runtimes_frame()
             };
             publish(frame, &view.frames.enter, &view.frames.enter_kind);
         }

@@ -106,7 +106,10 @@ pub fn finish() {
         part(thread);
     }
     if PHASE.swap(ABSENT, AcqRel) == ACTIVE {
-        (tool.finish)();
+        match Thread::try_current() {
+            Some(thread) => thread.run_tool_code(tool.finish),
+            None => (tool.finish)(),
+        }
     }
 }
 

@@ -23,7 +23,7 @@ impl Thread {
     /// What the thread is doing, and what it waits for. Safe in a signal handler.
     pub fn state(&self) -> (State, usize) {
         match self.view.state.get() {
-            Some(State::Idle) => (State::Idle, 0),
+            _ if self.view.idle.get() => (State::Idle, 0),
             Some(state) => (state, self.view.wait_id.get()),
             None if self.task().team().level() == 0 => (State::WorkSerial, 0),
             None => (State::WorkParallel, 0),
@@ -58,11 +58,10 @@ impl Thread {
 
     /// Makes the thread idle, or sets it to work in a region.
     #[inline]
-    pub(crate) fn set_state(&self, state: Option<State>) {
+    pub(crate) fn set_idle(&self, idle: bool) {
         // A signal handler must see the change after the region is entered, and before it is left.
         compiler_fence(SeqCst);
-        self.view.idle.set(state == Some(State::Idle));
-        self.view.state.set(state);
+        self.view.idle.set(idle);
         compiler_fence(SeqCst);
     }
 
