@@ -9,4 +9,4 @@ mod parallel;
 mod reduction;
 mod sync;
 pub(crate) mod target;
-mod tasks;
+pub(crate) mod tasks;

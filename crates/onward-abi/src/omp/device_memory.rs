@@ -2,11 +2,12 @@
 
 use libc::EINVAL;
 use onward_offload::{Data, Direction, Error, Kind, Result};
-use onward_runtime::message;
+use onward_runtime::{Thread, message};
 
 use super::devices::{Use, slot};
 use crate::gomp::depend::{Depend, Object};
 use crate::gomp::target::{NOWAIT, spawn_work};
+use crate::gomp::tasks::GOMP_taskwait_depend;
 use crate::items;
 use crate::offload::or_fail;
 
@@ -130,19 +131,27 @@ unsafe fn defer(
     // SAFETY: by the standard, there are that many objects.
     unsafe {
         let clause = Depend::of_objects(items(objects, count));
-        spawn_work(NOWAIT, Depend(clause.as_ptr()), move || or_fail(work()));
+        if Thread::current().in_tool() {
+            // A callback may come after the region's last barrier, or be about a new task itself.
+            GOMP_taskwait_depend(Depend(clause.as_ptr()));
+            or_fail(work());
+        } else {
+            spawn_work(NOWAIT, Depend(clause.as_ptr()), move || or_fail(work()));
+        }
     }
     0
 }
 
 entry_points! {
     fn omp_target_alloc(size: usize, device: i32) -> usize {
+        defer_to_libomptarget!(c"omp_target_alloc"(size, device));
         let used = Use::for_routine(device).filter(|_| size != 0);
         // SAFETY: it names no memory.
         used.and_then(|used| or_fail(unsafe { used.call(|call| call.allocate(size)) })).unwrap_or(0)
     }
 
     fn omp_target_free(block: usize, device: i32) {
+        defer_to_libomptarget!(c"omp_target_free"(block, device));
         if let Some(used) = Use::for_routine(device).filter(|_| block != 0) {
             // SAFETY: by the standard, it is from `omp_target_alloc`.
             status(unsafe { used.call(|call| call.free(block)) });
@@ -150,6 +159,7 @@ entry_points! {
     }
 
     fn omp_target_is_present(address: usize, device: i32) -> i32 {
+        defer_to_libomptarget!(c"omp_target_is_present"(address, device));
         (address == 0 || device_address(address, device).is_some()).into()
     }
 
@@ -158,10 +168,12 @@ entry_points! {
     }
 
     fn omp_get_mapped_ptr(address: usize, device: i32) -> usize {
+        defer_to_libomptarget!(c"omp_get_mapped_ptr"(address, device));
         device_address(address, device).unwrap_or(0)
     }
 
     fn omp_target_associate_ptr(host: usize, start: usize, size: usize, offset: usize, device: i32) -> i32 {
+        defer_to_libomptarget!(c"omp_target_associate_ptr"(host, start, size, offset, device));
         let Some(used) = accelerator(device) else { return EINVAL };
         let data = Data { host, device: start.wrapping_add(offset), size };
         if or_fail(used.device.device_address(host, size)) == Some(data.device) {
@@ -172,11 +184,13 @@ entry_points! {
     }
 
     fn omp_target_disassociate_ptr(host: usize, device: i32) -> i32 {
+        defer_to_libomptarget!(c"omp_target_disassociate_ptr"(host, device));
         // SAFETY: it reads no memory.
         accelerator(device).map_or(EINVAL, |used| status(unsafe { used.call(|call| call.disassociate(host)) }))
     }
 
     fn omp_target_memcpy(to: usize, from: usize, size: usize, to_offset: usize, from_offset: usize, to_device: i32, from_device: i32) -> i32 {
+        defer_to_libomptarget!(c"omp_target_memcpy"(to, from, size, to_offset, from_offset, to_device, from_device));
         let Some(route) = Route::new(to_device, from_device) else { return EINVAL };
         // SAFETY: by the standard, both have that many bytes at their offsets.
         status(unsafe { route.copy(to.wrapping_add(to_offset), from.wrapping_add(from_offset), size) })
@@ -186,6 +200,7 @@ entry_points! {
         to: usize, from: usize, size: usize, to_offset: usize, from_offset: usize, to_device: i32, from_device: i32,
         count: i32, objects: *const Object,
     ) -> i32 {
+        defer_to_libomptarget!(c"omp_target_memcpy_async"(to, from, size, to_offset, from_offset, to_device, from_device, count, objects));
         let Some(route) = Route::new(to_device, from_device) else { return EINVAL };
         // SAFETY: by the standard, both have that many bytes at their offsets until the task is done.
         unsafe { defer(count, objects, move || route.copy(to.wrapping_add(to_offset), from.wrapping_add(from_offset), size)) }
@@ -196,6 +211,7 @@ entry_points! {
         to: usize, from: usize, element: usize, depth: i32, volume: *const usize, to_offsets: *const usize,
         from_offsets: *const usize, to_sizes: *const usize, from_sizes: *const usize, to_device: i32, from_device: i32,
     ) -> i32 {
+        defer_to_libomptarget!(c"omp_target_memcpy_rect"(to, from, element, depth, volume, to_offsets, from_offsets, to_sizes, from_sizes, to_device, from_device));
         if to == 0 && from == 0 {
             return i32::MAX;
         }
@@ -211,6 +227,7 @@ entry_points! {
         from_offsets: *const usize, to_sizes: *const usize, from_sizes: *const usize, to_device: i32, from_device: i32,
         count: i32, objects: *const Object,
     ) -> i32 {
+        defer_to_libomptarget!(c"omp_target_memcpy_rect_async"(to, from, element, depth, volume, to_offsets, from_offsets, to_sizes, from_sizes, to_device, from_device, count, objects));
         if to == 0 && from == 0 {
             return i32::MAX;
         }
@@ -222,6 +239,7 @@ entry_points! {
     }
 
     fn omp_target_memset(start: usize, byte: i32, size: usize, device: i32) -> usize {
+        defer_to_libomptarget!(c"omp_target_memset"(start, byte, size, device));
         if let Some(used) = Use::for_routine(device) {
             // SAFETY: by the standard, it has that many bytes.
             or_fail(unsafe { used.call(|call| call.fill(start, byte as u8, size)) });
@@ -230,6 +248,7 @@ entry_points! {
     }
 
     fn omp_target_memset_async(start: usize, byte: i32, size: usize, device: i32, count: i32, objects: *const Object) -> usize {
+        defer_to_libomptarget!(c"omp_target_memset_async"(start, byte, size, device, count, objects));
         if let Some(used) = Use::for_routine(device) {
             // SAFETY: by the standard, it has that many bytes until the task is done.
             unsafe { defer(count, objects, move || used.call(|call| call.fill(start, byte as u8, size))) };

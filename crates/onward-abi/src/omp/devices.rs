@@ -41,14 +41,8 @@ fn device_count() -> i32 {
     if let count @ 1.. = accelerators().len() {
         return count as i32;
     }
-    // SAFETY: the name is a string, and libomptarget defines it as such a function.
-    unsafe {
-        let count: Option<unsafe extern "C" fn() -> i32> = std::mem::transmute(libc::dlsym(
-            libc::RTLD_DEFAULT,
-            c"__tgt_get_num_devices".as_ptr(),
-        ));
-        count.map_or(0, |count| count())
-    }
+    defer_to_libomptarget!(c"omp_get_num_devices"());
+    0
 }
 
 /// The device that a routine's argument names.

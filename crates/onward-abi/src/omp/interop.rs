@@ -1,4 +1,5 @@
-//! Questions about `interop` objects. The runtime makes none, so they are all `omp_interop_none`.
+//! Questions about `interop` objects. The runtime makes none, so any but
+//! `omp_interop_none` is libomptarget's.
 
 use std::ffi::{CStr, c_char};
 use std::ptr;
@@ -37,20 +38,52 @@ fn text(table: &[&'static CStr], first: i32, number: i32) -> *const c_char {
         .map_or(ptr::null(), |text| text.as_ptr())
 }
 
+/// The value of any property of `omp_interop_none`.
+fn no_value(property: i32, outcome: Option<&mut i32>) -> usize {
+    const EMPTY: i32 = -1;
+    const OUT_OF_RANGE: i32 = -2;
+    if let Some(outcome) = outcome {
+        *outcome = if text(&PROPERTIES, -1, property).is_null() {
+            OUT_OF_RANGE
+        } else {
+            EMPTY
+        };
+    }
+    0
+}
+
 entry_points! {
-    /// Also `omp_get_interop_type_desc`, whose answer is null.
-    fn omp_get_num_interop_properties(_object: usize) -> usize {
+    /// Besides the standard's, which neither runtime has.
+    fn omp_get_num_interop_properties(_object: usize) -> i32 {
         0
     }
 
-    /// Also for pointers and strings.
-    fn omp_get_interop_int(_object: usize, property: i32, outcome: Option<&mut i32>) -> usize {
-        const EMPTY: i32 = -1;
-        const OUT_OF_RANGE: i32 = -2;
-        if let Some(outcome) = outcome {
-            *outcome = if text(&PROPERTIES, -1, property).is_null() { OUT_OF_RANGE } else { EMPTY };
+    fn omp_get_interop_int(object: usize, property: i32, outcome: Option<&mut i32>) -> usize {
+        if object != 0 {
+            defer_to_libomptarget!(c"omp_get_interop_int"(object, property, outcome));
         }
-        0
+        no_value(property, outcome)
+    }
+
+    fn omp_get_interop_ptr(object: usize, property: i32, outcome: Option<&mut i32>) -> usize {
+        if object != 0 {
+            defer_to_libomptarget!(c"omp_get_interop_ptr"(object, property, outcome));
+        }
+        no_value(property, outcome)
+    }
+
+    fn omp_get_interop_str(object: usize, property: i32, outcome: Option<&mut i32>) -> usize {
+        if object != 0 {
+            defer_to_libomptarget!(c"omp_get_interop_str"(object, property, outcome));
+        }
+        no_value(property, outcome)
+    }
+
+    fn omp_get_interop_type_desc(object: usize, property: i32) -> *const c_char {
+        if object != 0 {
+            defer_to_libomptarget!(c"omp_get_interop_type_desc"(object, property));
+        }
+        ptr::null()
     }
 
     fn omp_get_interop_name(_object: usize, property: i32) -> *const c_char {

@@ -1,5 +1,8 @@
 //! The `omp_*` routines, which are the same for both compilers, and their Fortran forms.
 
+#[macro_use]
+mod libomptarget;
+
 pub(crate) mod affinity;
 mod controls;
 mod device_memory;
