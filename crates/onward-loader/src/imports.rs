@@ -103,6 +103,16 @@ pub fn missing_unversioned(
     })
 }
 
+/// Whether the object calls the entry points of LLVM's runtime, as Clang's code does.
+pub fn uses_llvm_abi(object: &Object) -> bool {
+    object
+        .needed_versions()
+        .filter(|it| names::is_runtime(it.file.to_bytes()))
+        .filter_map(|it| object.calls(it.index))
+        .flatten()
+        .any(|name| name.to_bytes().starts_with(b"__kmpc_"))
+}
+
 fn is_exported(name: &[u8], version: &[u8]) -> bool {
     // SAFETY: the table has that many rows, and is never written.
     let rows = unsafe { slice::from_raw_parts(&raw const onward_exports, onward_export_count) };

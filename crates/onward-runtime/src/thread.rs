@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, compiler_fence};
 use crate::arch::{self, slot};
 use crate::link::Link;
 use crate::places::Shown;
-use crate::settings::{Controls, Settings, settings};
+use crate::settings::{Controls, Settings, follows_llvm, settings};
 use crate::sync::once_box::OnceBox;
 use crate::sync::spin::Habits;
 use crate::tasks::Task;
@@ -111,7 +111,10 @@ impl Thread {
         unsafe { thread.install() };
         // SAFETY: the key is valid, and its destructor expects a leaked `Thread`.
         unsafe { libc::pthread_setspecific(exit_key(), std::ptr::from_mut(thread).cast()) };
-        thread.take_place();
+        // Other threads are bound at their first region, since many only ask a question.
+        if fork::thread_id() == std::process::id() && !follows_llvm() {
+            thread.take_place();
+        }
         tool::meet(thread);
         thread
     }

@@ -36,7 +36,16 @@ fn static_work(at: At<'_>) -> Work {
     }
 }
 
-fn schedule(number: i32, chunk: i64) -> Schedule {
+/// The chunk size that shares a loop evenly, in whole vectors of `width` iterations.
+fn simd_share(count: u64, shares: u64, width: u64) -> u64 {
+    count
+        .div_ceil(shares)
+        .div_ceil(width)
+        .saturating_mul(width)
+        .max(1)
+}
+
+fn schedule(number: i32, chunk: i64, space: Space) -> Schedule {
     let (kind, chunk) = (
         number & !(MONOTONIC | NONMONOTONIC),
         chunk.max(0).cast_unsigned(),
@@ -51,14 +60,20 @@ fn schedule(number: i32, chunk: i64) -> Schedule {
         STATIC | STATIC_GREEDY | STATIC_BALANCED | STATIC_SIMD => (Policy::Static, 0),
         DYNAMIC | STATIC_STEAL => (Policy::Dynamic, chunk),
         RUNTIME | RUNTIME_SIMD => {
-            let schedule = Thread::current().controls().schedule().needing(order);
-            let width = if kind == RUNTIME_SIMD {
-                chunk.max(1)
-            } else {
-                1
+            let thread = Thread::current();
+            let schedule = thread.controls().schedule().needing(order);
+            let chunk = match (kind, schedule.chunk) {
+                (RUNTIME, own) => own,
+                (_, 0) => simd_share(space.count(), thread.team_size().into(), chunk.max(1)),
+                (_, own) => own.saturating_mul(chunk.max(1)),
+            };
+            let policy = match schedule.policy {
+                Policy::Auto => Policy::Guided,
+                policy => policy,
             };
             return Schedule {
-                chunk: schedule.chunk.saturating_mul(width),
+                policy,
+                chunk,
                 ..schedule
             };
         }
@@ -96,13 +111,7 @@ fn static_init<T: Index>(
     );
     let size = match kind {
         STATIC_CHUNKED | DISTRIBUTE_CHUNKED => Some(chunk),
-        STATIC_SIMD => Some(
-            count
-                .div_ceil(shares)
-                .div_ceil(chunk)
-                .saturating_mul(chunk)
-                .max(1),
-        ),
+        STATIC_SIMD => Some(simd_share(count, shares, chunk)),
         _ => None,
     };
     let first = size.map_or_else(
@@ -203,7 +212,8 @@ macro_rules! loops_over {
             }
 
             fn $dispatch_init(_at: At<'_>, _: Gtid, number: i32, lower: $type, upper: $type, step: $signed, chunk: $signed) {
-                Thread::current().begin_loop(Space::through(lower, upper, step.into()), schedule(number, chunk.into()));
+                let space = Space::through(lower, upper, step.into());
+                Thread::current().begin_loop(space, schedule(number, chunk.into(), space));
             }
 
             fn $dispatch_next(

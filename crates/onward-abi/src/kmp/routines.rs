@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{c_char, c_void};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use onward_runtime::places::cpus;
@@ -15,6 +17,10 @@ use crate::c_text;
 const SERIAL: i32 = 1;
 const TURNAROUND: i32 = 2;
 const THROUGHPUT: i32 = 3;
+
+/// What the program has last asked for, which may be longer than a waiter ever spins; negative until
+/// then. It guards no data, so every access is relaxed.
+static BLOCKTIME: AtomicI32 = AtomicI32::new(-1);
 
 /// A `kmp_affinity_mask_t`.
 type Mask = Option<Box<BTreeSet<u32>>>;
@@ -36,12 +42,13 @@ fn with_cpu(cpu: i32, mask: &mut Mask, act: impl FnOnce(&mut BTreeSet<u32>, u32)
 
 entry_points! {
     fn kmp_get_blocktime() -> i32 {
-        settings();
-        patience().as_millis() as i32
+        let asked = Some(BLOCKTIME.load(Relaxed)).filter(|&asked| asked >= 0);
+        asked.unwrap_or(settings().patience.as_millis().try_into().unwrap_or(i32::MAX))
     }
 
     fn kmp_set_blocktime(milliseconds: i32) {
         settings();
+        BLOCKTIME.store(milliseconds.max(0), Relaxed);
         set_patience(Duration::from_millis(milliseconds.max(0) as u64));
     }
 

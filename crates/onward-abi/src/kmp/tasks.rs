@@ -199,7 +199,14 @@ entry_points! {
         _at: At<'_>, _: Gtid, head: *mut Head, count: i32, list: *const DependInfo, more: i32, rest: *const DependInfo,
     ) -> i32 {
         // SAFETY: by the ABI, it is a task that the program has filled in, and the lists are that long.
-        unsafe { Thread::current().spawn(filled(head), &decode([(count, list), (more, rest)])) };
+        let (task, dependences) = unsafe { (filled(head), decode([(count, list), (more, rest)])) };
+        // SAFETY: as above. A task with no function stands for `taskwait nowait`.
+        if unsafe { (*head).routine } == 0 {
+            task.discard();
+            Thread::current().spawn_marker(&dependences);
+        } else {
+            Thread::current().spawn(task, &dependences);
+        }
         0
     }
 

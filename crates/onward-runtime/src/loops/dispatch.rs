@@ -46,12 +46,16 @@ struct Shrinking {
 }
 
 impl Shrinking {
-    /// Chunk `index`. Each has a member's share of what is left up to `last`, and at least `least`.
+    /// Chunk `index`. Each has a member's share of what is left up to `last`, rounded up to a multiple
+    /// of `least`, which a `simd` modifier relies on.
     #[inline]
     fn advance_to(&mut self, index: u64, last: u64, members: u64, least: u64) -> Option<Chunk> {
         loop {
             let left = last - self.first;
-            let end = self.first + (left / members).max(least - 1).min(left);
+            let end = self.first
+                + (left / members.saturating_mul(least) * least)
+                    .saturating_add(least - 1)
+                    .min(left);
             if self.index == index {
                 return Some(Chunk {
                     first: self.first,
@@ -85,7 +89,8 @@ impl Thread {
     /// Begins a worksharing loop. The thread then calls [`Thread::next_chunk`] until that gives none.
     pub fn begin_loop(&self, space: Space, schedule: Schedule) {
         let work = match schedule.policy {
-            _ if self.team_size() == 1 => Work::StaticLoop,
+            // Its first chunk is the whole loop.
+            Policy::Guided if self.team_size() == 1 => Work::StaticLoop,
             Policy::Static | Policy::Auto => Work::StaticLoop,
             Policy::Dynamic => Work::DynamicLoop,
             Policy::Guided => Work::GuidedLoop,

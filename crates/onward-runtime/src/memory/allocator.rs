@@ -157,8 +157,9 @@ impl Allocator {
         // SAFETY: passed on from the caller.
         let (traits, pool) = unsafe { (self.traits(), self.pool()) };
         if let Some(in_use) = pool {
+            // A pool pays for the header and the padding too, as in GCC's and LLVM's runtimes.
             let take = |used: usize| {
-                used.checked_add(size)
+                used.checked_add(extent)
                     .filter(|&used| used <= traits.pool_size)
             };
             in_use.fetch_update(Relaxed, Relaxed, take).ok()?;
@@ -172,7 +173,7 @@ impl Allocator {
             }
         };
         if start.is_null() {
-            pool.map(|in_use| in_use.fetch_sub(size, Relaxed));
+            pool.map(|in_use| in_use.fetch_sub(extent, Relaxed));
             return None;
         }
         let block =
@@ -210,12 +211,12 @@ impl Allocator {
             let Header {
                 start,
                 extent,
-                size,
                 allocator,
+                ..
             } = block.cast::<Header>().sub(1).read();
             allocator
                 .pool()
-                .map(|in_use| in_use.fetch_sub(size, Relaxed));
+                .map(|in_use| in_use.fetch_sub(extent, Relaxed));
             if allocator.traits().pinned {
                 libc::munmap(start.cast(), extent);
             } else {

@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 use std::io::Write;
 
-use super::cpus;
-use crate::settings::settings;
+use super::{Bind, cpus};
+use crate::settings::{follows_llvm, settings};
 use crate::sync::once_box::OnceBox;
 use crate::{Thread, fork, message};
 
@@ -50,8 +50,9 @@ pub fn set_affinity_format(format: &[u8]) {
     }
 }
 
-/// What a thread's description depends on: its team's size, its parent's number and its place.
-pub(crate) type Shown = (u32, u32, Option<u32>);
+/// What the descriptions of a thread's team depend on: its level, size and binding, the number of its
+/// parent, and the thread's place.
+pub(crate) type Shown = (u32, u32, Bind, u32, Option<u32>);
 
 const FIELDS: [(u8, &str); 10] = [
     (b't', "team_num"),
@@ -111,7 +112,7 @@ impl Thread {
             .map_or((false, spec), |rest| (true, rest));
         let (right, spec) = spec
             .strip_prefix(b".")
-            .map_or((zeros, spec), |rest| (true, rest));
+            .map_or((false, spec), |rest| (true, rest));
         let (digits, spec) =
             spec.split_at(spec.iter().take_while(|byte| byte.is_ascii_digit()).count());
         let width = digits.iter().fold(0, |width, digit| {
@@ -145,7 +146,7 @@ impl Thread {
             value.map_or_else(|text| text, |number| number.to_string())
         };
         let _ = match value {
-            Ok(number) if zeros => write!(out, "{number:0width$}"),
+            Ok(number) if zeros && right => write!(out, "{number:0width$}"),
             value if right => write!(out, "{:>width$}", text(value)),
             value => write!(out, "{:<width$}", text(value)),
         };
@@ -177,9 +178,16 @@ impl Thread {
         }
     }
 
-    /// Prints the thread's description on standard error.
+    /// Prints the thread's description: on standard error as GCC's runtime does, or on C's standard
+    /// output as LLVM's does.
     pub fn display_affinity(&self, format: &[u8]) {
-        message::print(&(String::from_utf8_lossy(&self.describe_affinity(format)) + "\n"));
+        let line = String::from_utf8_lossy(&self.describe_affinity(format)).into_owned() + "\n";
+        if follows_llvm() {
+            // SAFETY: the format takes a length, and that many bytes.
+            unsafe { libc::printf(c"%.*s".as_ptr(), line.len() as i32, line.as_ptr()) };
+        } else {
+            message::print(&line);
+        }
     }
 
     /// Prints it if this is the thread's first region at this level, or differs from its last.
@@ -188,10 +196,22 @@ impl Thread {
         let Some(parent) = self.parent_num() else {
             return;
         };
-        let (mut shown, level) = (self.shown.take(), self.team().level() as usize);
-        shown.resize(shown.len().max(level + 1), None);
-        let now = Some((self.team_size(), parent, self.place.get()));
-        if std::mem::replace(&mut shown[level], now) != now {
+        let (mut shown, team) = (self.shown.take(), self.team());
+        // LLVM's runtime compares with the thread's last region at any level.
+        let index = if follows_llvm() {
+            0
+        } else {
+            team.level() as usize
+        };
+        shown.resize(shown.len().max(index + 1), None);
+        let now = Some((
+            team.level(),
+            team.size(),
+            team.bind(),
+            parent,
+            self.place.get(),
+        ));
+        if std::mem::replace(&mut shown[index], now) != now {
             self.display_affinity(b"");
         }
         self.shown.set(shown);

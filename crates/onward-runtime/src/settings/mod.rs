@@ -7,14 +7,14 @@ mod variables;
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::Duration;
 
 pub use controls::{Controls, MOST_ACTIVE_LEVELS, NO_LIMIT};
 
-use crate::message;
 use crate::places::{Bind, Place, cpus};
 use crate::sync::once_box::OnceBox;
+use crate::{Order, Policy, message};
 
 /// The version of OpenMP that the runtime provides, as `_OPENMP` gives it: 5.2.
 pub const OPENMP_VERSION: u32 = 202111;
@@ -67,7 +67,8 @@ pub struct Settings {
     /// Binding policies, by level.
     binds: Vec<Bind>,
     max_active_levels: Option<u8>,
-    pub(crate) patience: Duration,
+    /// How long waiters are asked to spin, at the start.
+    pub patience: Duration,
     display: Option<bool>,
     warnings: bool,
     /// These three can be set at any time, and guard no data, so every access is relaxed.
@@ -77,6 +78,20 @@ pub struct Settings {
 }
 
 static SETTINGS: OnceBox<Settings> = OnceBox::new();
+
+/// Written while the library is loaded, before any other thread can read it, so every access is relaxed.
+static LLVM_DEFAULTS: AtomicBool = AtomicBool::new(false);
+
+/// Where the standard leaves a choice that users can see, and LLVM's runtime differs from GCC's, makes
+/// LLVM's. It is called before the settings are read.
+pub fn take_llvm_defaults() {
+    LLVM_DEFAULTS.store(true, Relaxed);
+}
+
+/// See [`take_llvm_defaults`].
+pub(crate) fn follows_llvm() -> bool {
+    LLVM_DEFAULTS.load(Relaxed)
+}
 
 /// The process's settings.
 #[inline]
@@ -116,8 +131,12 @@ pub fn start(overrides: &[(&str, &str)]) -> bool {
 
 impl Settings {
     fn defaults(cpus: Vec<u32>, cores: u32) -> Self {
+        let mut controls = Controls::initial(cores);
+        if follows_llvm() {
+            controls.set_schedule(Policy::Static, 0, Order::Any);
+        }
         Self {
-            controls: Controls::initial(cores),
+            controls,
             cores,
             cpus,
             places: Vec::new(),

@@ -107,7 +107,7 @@ pub(super) fn schedule(text: &str) -> Option<(Policy, i32, Order)> {
         ("auto", Policy::Auto),
     ];
     let policy = choice(name, &policies)?;
-    let implied = if policy == Policy::Static {
+    let implied = if policy == Policy::Static && !super::follows_llvm() {
         Order::Monotonic
     } else {
         Order::Any

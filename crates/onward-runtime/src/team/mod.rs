@@ -209,6 +209,11 @@ impl Team {
         self.shape().active_level
     }
 
+    /// How its threads are spread over places.
+    pub(crate) fn bind(&self) -> Bind {
+        self.shape().bind
+    }
+
     /// What the team is for.
     pub fn purpose(&self) -> Purpose {
         self.shape().purpose
