@@ -14,4 +14,5 @@ mod openmp;
 mod snapshots;
 mod support;
 mod terminal;
+mod tools;
 mod wheels;
