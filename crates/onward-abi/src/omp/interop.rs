@@ -94,3 +94,30 @@ entry_points! {
         text(&OUTCOMES, 1, outcome)
     }
 }
+
+/// Gives Fortran a pointer to a string, or to none, and its length.
+unsafe fn give(text: *const c_char, result: &mut *const c_char, length: &mut usize) {
+    // SAFETY: passed on from the caller.
+    (*result, *length) = (text, unsafe { crate::c_text(text) }.len());
+}
+
+entry_points! {
+    fn omp_get_interop_str_(result: &mut *const c_char, length: &mut usize, object: usize, property: i32, outcome: Option<&mut i32>) {
+        // SAFETY: the answer is a string or null.
+        unsafe { give(omp_get_interop_int(object, property, outcome) as *const c_char, result, length) };
+    }
+
+    fn omp_get_interop_name_(result: &mut *const c_char, length: &mut usize, object: usize, property: i32) {
+        // SAFETY: the answer is a string or null.
+        unsafe { give(omp_get_interop_name(object, property), result, length) };
+    }
+
+    fn omp_get_interop_type_desc_(result: &mut *const c_char, length: &mut usize) {
+        (*result, *length) = (ptr::null(), 0);
+    }
+
+    fn omp_get_interop_rc_desc_(result: &mut *const c_char, length: &mut usize, object: usize, outcome: i32) {
+        // SAFETY: the answer is a string or null.
+        unsafe { give(omp_get_interop_rc_desc(object, outcome), result, length) };
+    }
+}
