@@ -73,7 +73,7 @@ pub fn completions(mut onward: Command, shell: Shell) -> Result<ExitCode> {
 
 /// One page, with a section for each command.
 pub fn page(onward: Command) -> Result<ExitCode> {
-    let mut onward = onward.disable_help_subcommand(true);
+    let mut onward = onward.disable_help_subcommand(true).next_line_help(true);
     onward.build();
     let (man, mut page) = (Man::new(onward.clone()), Vec::new());
     man.render_title(&mut page)?;

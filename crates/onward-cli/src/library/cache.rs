@@ -53,10 +53,12 @@ fn places() -> Vec<PathBuf> {
     };
     let cache =
         variable("XDG_CACHE_HOME").filter(|it| is_own(it) || it.is_absolute() && !it.exists());
-    let home = variable("HOME")
-        .filter(is_own)
-        .map(|home| home.join(".cache"));
-    let private = [cache, home]
+    let home = variable("HOME").filter(is_own);
+    // Root's jobs may become another user, as containers' entry points do, and must still load the files.
+    let is_closed = |home: &Path| fs::metadata(home).is_ok_and(|it| it.mode() & libc::S_IXOTH == 0);
+    let system = (geteuid().is_root() && home.as_deref().is_some_and(is_closed))
+        .then(|| "/var/cache".into());
+    let private = [cache, system, home.map(|home| home.join(".cache"))]
         .into_iter()
         .flatten()
         .map(|it| it.join("onward"));
