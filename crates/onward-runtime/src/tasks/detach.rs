@@ -3,7 +3,7 @@
 //! The end of the body and the fulfilment each set a bit, and whichever comes second completes the
 //! task. Both use acquire and release, so that it passes on what the other side wrote.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use super::{Flags, NewTask, Task};
 use crate::link::Link;
@@ -12,6 +12,11 @@ use crate::{Thread, message};
 
 const BODY_DONE: u8 = 1;
 const FULFILLED: u8 = 2;
+
+/// Tools are told before those bits are set, since the task may be gone after. So that the two reports
+/// agree on which side came first, each sets one of these before it tells. They guard no data.
+const ENDING: u8 = 4;
+const FULFILLING: u8 = 8;
 
 /// The event of a detached task, as a word that the program can keep.
 #[derive(Clone, Copy)]
@@ -50,7 +55,7 @@ impl CompletionEvent {
         // Completing the task may end the region, and the last thread of the team.
         let team = task.team().share();
         if crate::tool::is_active() {
-            let late = task.event.load(Acquire) & BODY_DONE != 0;
+            let late = task.event.fetch_or(FULFILLING, Relaxed) & ENDING != 0;
             let status = if late {
                 TaskStatus::LateFulfill
             } else {
@@ -62,7 +67,7 @@ impl CompletionEvent {
                 next: None,
             });
         }
-        match task.event.fetch_or(FULFILLED, AcqRel) {
+        match task.event.fetch_or(FULFILLED, AcqRel) & (BODY_DONE | FULFILLED) {
             0 => {}
             BODY_DONE => team.complete(task, None),
             _ => message::fail("omp_fulfill_event was called twice for the same event"),
@@ -74,8 +79,7 @@ impl CompletionEvent {
 impl Thread {
     #[cold]
     pub(super) fn end_detached(&self, task: Link<Task>, resumed: Link<Task>) {
-        // Tools are told first, since the task may be gone once the bit is set.
-        if task.event.load(Acquire) & FULFILLED != 0 {
+        if task.event.fetch_or(ENDING, Relaxed) & FULFILLING != 0 {
             self.report_end(task, resumed);
         } else {
             self.emit(|| Event::TaskSchedule {
