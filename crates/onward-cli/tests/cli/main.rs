@@ -3,6 +3,7 @@
 
 mod bystanders;
 mod cache;
+mod choices;
 mod doctor;
 mod ending;
 mod install;

@@ -48,6 +48,23 @@ fn a_thread_that_is_no_member_of_a_team_can_be_told_so() {
 }
 
 #[test]
+fn a_signal_handler_learns_what_a_thread_waits_for() {
+    let expected = "\
+        ompt_state_wait_lock, in the runtime, for the mutex\n\
+        ompt_state_wait_critical, in the runtime, for the mutex\n\
+        ompt_state_wait_ordered, in the runtime, for the mutex\n\
+        ompt_state_wait_barrier_implicit_workshare, in the runtime\n\
+        ompt_state_wait_taskwait, in the runtime\n\
+        ompt_state_wait_barrier_implicit_parallel\n\
+        ompt_state_idle\n";
+    for compiler in [GCC, CLANG] {
+        let scratch = Scratch::new();
+        let mut run = under_onward(build(&scratch, compiler, "waits.c", "waits", &[]));
+        assert_eq!(run.finish().quiet_output(), expected, "{compiler}");
+    }
+}
+
+#[test]
 fn any_routine_can_be_called_from_any_callback() {
     // GCC's code makes no call for `masked` (21), `flush` (29) or a reduction (31).
     for (compiler, callbacks) in [
