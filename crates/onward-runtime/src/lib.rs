@@ -13,6 +13,7 @@ compile_error!("Onward runs on x86-64 Linux");
 mod arch;
 pub mod blocking;
 mod fork;
+mod labels;
 mod link;
 mod locks;
 mod loops;

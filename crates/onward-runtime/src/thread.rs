@@ -42,6 +42,8 @@ pub struct Thread {
     pub next_request: Cell<Request>,
     /// Likewise, of its next `teams` construct.
     pub next_league: Cell<League>,
+    /// See [`Thread::under_label`], in whose frame it lives.
+    pub(crate) label: Cell<Option<Link<onward_waits::Label>>>,
     pub(crate) teams: HotTeams,
     pub(crate) lone_teams: HotTeams,
     pub(crate) habits: Habits,
@@ -82,6 +84,7 @@ impl Thread {
             shown: Cell::default(),
             next_request: Cell::default(),
             next_league: Cell::default(),
+            label: Cell::new(None),
             teams: HotTeams::default(),
             lone_teams: HotTeams::default(),
             habits: Habits::default(),

@@ -108,6 +108,36 @@ impl Record {
     }
 }
 
+/// Names the kernel that a thread is running, whether or not it waits in the runtime. It lies on that
+/// thread's stack, where the lowest one that is whole is the innermost.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+pub struct Label {
+    /// Its own address mixed with [`Label::SEAL`], which no copy or leftover has. It is cleared when
+    /// the kernel ends.
+    pub seal: u64,
+    /// The address of [`Label::len`] bytes of UTF-8.
+    pub text: u64,
+    /// Their number.
+    pub len: u64,
+}
+
+impl Label {
+    /// See [`Label::seal`].
+    pub const SEAL: u64 = u64::from_le_bytes(*b"OnwdName");
+
+    /// The first label in `stack`, which was read from `address`, a multiple of eight.
+    pub fn find(stack: &[u8], address: u64) -> Option<Self> {
+        let candidates = stack.windows(size_of::<Self>()).zip(address..);
+        candidates
+            .step_by(align_of::<Self>())
+            .find_map(|(bytes, address)| {
+                let label: Self = bytemuck::pod_read_unaligned(bytes);
+                (label.seal == address ^ Self::SEAL).then_some(label)
+            })
+    }
+}
+
 /// The kinds of wait, each with the threads that can end it.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -235,6 +265,14 @@ mod tests {
         };
         assert!(opened(8, 8) && opened(8, 11) && opened(u32::MAX.into(), 2));
         assert!(!opened(8, 7) && !opened(2, u32::MAX));
+    }
+
+    #[test]
+    fn a_label_counts_only_where_it_was_sealed() {
+        let stack = [7, 0x1008 ^ Label::SEAL, 0x5000, 4, 9_u64];
+        let found = Label::find(bytemuck::bytes_of(&stack), 0x1000);
+        assert_eq!(found.map(|it| (it.text, it.len)), Some((0x5000, 4)));
+        assert_eq!(Label::find(bytemuck::bytes_of(&stack), 0x2000), None);
     }
 
     #[test]

@@ -98,6 +98,7 @@ pub(super) fn dispatch(thread: &Thread, event: &Event<'_>) {
         Event::Mutex { step, mutex, id } => mutex_step(step, mutex, id, site),
         Event::Flush => call!(FLUSH(thread.tool_data().as_ptr(), site)),
         Event::Cancel { construct, step } => call!(CANCEL(own, construct as i32 | step as i32, site)),
+        Event::Labelled { .. } => {}
         Event::Error { fatal, message } => {
             // Tools print it as a C string, which Fortran's is not.
             let text = [message, b"\0"].concat();

@@ -89,6 +89,9 @@ functions! {
     cuFuncGetAttribute(*mut c_int, c_int, Handle);
     cuGetErrorString(Status, *mut *const c_char);
     cuInit(c_uint);
+    cuLaunchCooperativeKernel(
+        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const c_void
+    );
     cuLaunchKernel(
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,
         *const *const c_void, *const *const c_void

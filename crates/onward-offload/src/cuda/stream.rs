@@ -181,6 +181,38 @@ impl Stream {
         }
     }
 
+    /// As [`Stream::launch`], with all the blocks running at once, or not at all.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::launch`].
+    pub unsafe fn launch_resident(
+        &self,
+        function: &Function,
+        geometry: Geometry,
+        parameters: &[*const c_void],
+    ) -> Result<()> {
+        let ([x, y, z], [width, height, depth]) = (geometry.grid, geometry.block);
+        // SAFETY: the caller vouches for the parameters.
+        unsafe {
+            call!(
+                self.context.bind()?,
+                cuLaunchCooperativeKernel(
+                    function.handle,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    geometry.shared_bytes,
+                    self.handle,
+                    parameters.as_ptr()
+                )
+            )
+        }
+    }
+
     /// The point that the stream reaches once its present work is done.
     pub fn mark(&self) -> Result<Event> {
         const WITHOUT_TIMING: u32 = 2;

@@ -7,6 +7,7 @@
 //!
 //! A task that has started stays on its thread, untied or not.
 
+mod cautious;
 mod dependences;
 mod detach;
 mod graph;

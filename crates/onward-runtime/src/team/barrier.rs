@@ -11,7 +11,7 @@ use crate::sync::arrivals;
 use crate::sync::platform::Reason;
 use crate::tasks::Scope;
 use crate::tool::Sync;
-use crate::{Thread, message, wait};
+use crate::{Thread, message};
 
 impl Thread {
     /// Waits for the team and its tasks, or until the region is cancelled.
@@ -80,7 +80,7 @@ impl Thread {
             region_code: member.region_code.get() as u64,
             open_events: team.open_events.as_ptr().addr() as u64,
             detail,
-            ..wait::record(kind)
+            ..self.labelled_record(kind)
         }))
     }
 }

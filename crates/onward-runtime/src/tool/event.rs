@@ -72,6 +72,13 @@ pub enum Event<'a> {
         id: usize,
     },
     Flush,
+    /// An operation that the program has labelled. The standard has no such event.
+    Labelled {
+        operation: &'static str,
+        space: &'static str,
+        label: &'a str,
+        endpoint: Endpoint,
+    },
     Cancel {
         construct: Cancellable,
         step: CancelStep,

@@ -1,0 +1,32 @@
+//! Tasks for a program whose locks the runtime cannot see, such as Rust's. Its threads are taken to
+//! hold a lock at all times.
+
+use super::NewTask;
+use crate::Thread;
+
+impl Thread {
+    /// Hands a task over, and does not run it before the thread next waits.
+    #[inline]
+    pub fn defer(&self, task: NewTask) {
+        self.as_if_locked(|| self.spawn(task, &[]));
+    }
+
+    /// As [`Thread::end_taskgroup`], running no task meanwhile that is not in the group.
+    #[inline]
+    pub fn end_taskgroup_cautiously(&self) {
+        self.as_if_locked(|| self.end_taskgroup());
+    }
+
+    /// How many tasks lie in the thread's own queue, for others to take. It is only a hint.
+    #[inline]
+    pub fn queued_tasks(&self) -> u32 {
+        self.member().queue.len()
+    }
+
+    #[inline]
+    fn as_if_locked(&self, call: impl FnOnce()) {
+        self.locks_held.set(self.locks_held.get() + 1);
+        call();
+        self.locks_held.set(self.locks_held.get() - 1);
+    }
+}
