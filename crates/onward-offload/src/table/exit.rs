@@ -66,7 +66,9 @@ impl Table {
                 _ => continue,
             };
             let range = item.range();
-            let Some(entry) = self.overlapping(&range) else {
+            // Only in OpenMP does a section of no length stand for what it points into.
+let is_void = range.is_empty() && (plan.model == Model::OpenAcc || matches!(item.role, Role::Data(_)));
+let Some(entry) = self.overlapping(&range).filter(|_| !is_void) else {
                 continue;
             };
             if !entry.covers(&range) && (plan.model == Model::OpenAcc || motion.from) {

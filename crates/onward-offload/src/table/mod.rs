@@ -103,13 +103,13 @@ impl Entry {
         }
     }
 
-    /// Copies a part of it, but for attached pointers, whose two copies are meant to differ.
+    /// Copies a part of it. OpenMP leaves out attached pointers, and OpenACC copies every bit.
     fn copy(&self, plan: &mut Plan<'_>, range: Range<usize>, transfer: fn(Data) -> Transfer) {
-        let mut start = range.start;
+        let (mut start, skips) = (range.start, plan.model == Model::OpenMp);
         let pointers = self
             .attached
             .range(start.saturating_sub(POINTER - 1)..range.end);
-        for end in pointers.map(|(&pointer, _)| pointer).chain([range.end]) {
+        for end in pointers.filter_map(|(&pointer, _)| skips.then_some(pointer)).chain([range.end]) {
             if start < end {
                 plan.transfer(transfer(self.data(start..end)));
             }

@@ -138,7 +138,7 @@ fn members_share_a_count_in_openmp_only() {
 
 #[test]
 fn an_attached_pointer_keeps_both_of_its_values_through_an_update() {
-    let (mut rig, mut target) = (Rig::new(Model::OpenAcc), 7);
+    let (mut rig, mut target) = (Rig::new(Model::OpenMp), 7);
     let target = &raw mut target;
     let mut structure = [1, target as usize, 1];
     let [first, pointer, last] = [0, 1, 2].map(|index| &raw mut structure[index]);
