@@ -8,7 +8,7 @@ use std::path::Path;
 use super::census::read_text;
 use super::libraries::is_toolchain;
 use super::process::{Examination, Seen};
-use crate::snapshot::{Frame, Holder, Lock, OutsideWriter, Process, Wait};
+use crate::snapshot::{Activity, Frame, Holder, Lock, OutsideWriter, Process, Wait};
 
 /// Functions through which a program can end another's wait from outside, or have that done.
 #[rustfmt::skip]
@@ -61,6 +61,20 @@ impl Examination<'_> {
                 });
             }
             seen.thread.stack = frames;
+            if let Activity::Waiting(Wait::Call {
+                function,
+                region_code: code @ 1..,
+                ..
+            }) = &mut seen.thread.activity
+                && let Some(Frame {
+                    file: Some(file),
+                    line: Some(line),
+                    ..
+                }) = self.space.frames_at(*code).pop()
+            {
+                let name = file.rsplit('/').next().unwrap_or_default();
+                *function = format!("a wait for the GPU to finish the region at {name}:{line}");
+            }
             for object in seen
                 .thread
                 .objects_mut()

@@ -139,6 +139,7 @@ impl<'a> Call<'a> {
             library: self.library,
             function: function.into(),
             spinning,
+            region_code: 0,
         }
     }
 

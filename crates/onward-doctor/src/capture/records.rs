@@ -35,8 +35,12 @@ impl Sleeper<'_> {
             Some(Kind::Queue) => lock(LockKind::Queue),
             Some(Kind::Gpu) => Some(Wait::Call {
                 library: Library::Cuda,
-                function: "a region on the GPU".into(),
+                function: match self.label(&record) {
+                    Some(kernel) => format!("a wait for `{kernel}` on the GPU"),
+                    None => "a wait for the GPU".into(),
+                },
                 spinning: false,
+                region_code: record.region_code,
             }),
             Some(Kind::IdleQueue) => Some(Wait::Event {
                 kind: EventKind::Work,

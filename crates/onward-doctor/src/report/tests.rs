@@ -37,6 +37,7 @@ fn openmp() -> Wait {
         library: Library::Openmp,
         function: String::new(),
         spinning: false,
+        region_code: 0,
     }
 }
 

@@ -51,6 +51,9 @@ pub enum Wait {
         function: String,
         /// The thread spins. It is then only sampled, so it can be part of no proof.
         spinning: bool,
+        /// The host's version of the offloaded region that it waits for, or zero.
+        #[serde(default)]
+        region_code: u64,
     },
     /// The thread runs in a loop that it cannot leave by itself.
     Loop(Loop),

@@ -67,8 +67,9 @@ impl Table {
             };
             let range = item.range();
             // Only in OpenMP does a section of no length stand for what it points into.
-let is_void = range.is_empty() && (plan.model == Model::OpenAcc || matches!(item.role, Role::Data(_)));
-let Some(entry) = self.overlapping(&range).filter(|_| !is_void) else {
+            let is_void = range.is_empty()
+                && (plan.model == Model::OpenAcc || matches!(item.role, Role::Data(_)));
+            let Some(entry) = self.overlapping(&range).filter(|_| !is_void) else {
                 continue;
             };
             if !entry.covers(&range) && (plan.model == Model::OpenAcc || motion.from) {

@@ -109,7 +109,10 @@ impl Entry {
         let pointers = self
             .attached
             .range(start.saturating_sub(POINTER - 1)..range.end);
-        for end in pointers.filter_map(|(&pointer, _)| skips.then_some(pointer)).chain([range.end]) {
+        for end in pointers
+            .filter_map(|(&pointer, _)| skips.then_some(pointer))
+            .chain([range.end])
+        {
             if start < end {
                 plan.transfer(transfer(self.data(start..end)));
             }
