@@ -90,6 +90,8 @@ struct Look {
     now: Instant,
     thorough: bool,
     /// The job is about to be ended, so that a stop can do no harm.
+    stops_freely: bool,
+    /// No other look will follow.
     is_last: bool,
     /// Threads that nap may be stopped too, as the user has asked what the job is doing.
     wakes_nappers: bool,
@@ -116,6 +118,8 @@ pub(crate) struct Observer {
     census: Census,
     /// The processes that the latest look was not allowed to read or stop.
     pub refused: Vec<Pid>,
+    /// The job is about to be ended, whatever the looks find.
+    pub job_is_ending: bool,
 }
 
 impl Observer {
@@ -130,6 +134,7 @@ impl Observer {
             studies: looping::Studies::default(),
             census: Census::default(),
             refused: Vec::new(),
+            job_is_ending: false,
         }
     }
 
@@ -183,6 +188,7 @@ impl Observer {
         let look = Look {
             now,
             thorough,
+            stops_freely: self.job_is_ending,
             is_last: occasion == Some(Occasion::Timeout),
             wakes_nappers: matches!(occasion, Some(Occasion::Timeout | Occasion::Attach)),
             studied: self.studies.choose(&self.histories, now),

@@ -58,6 +58,7 @@ pub(super) fn is_worth_opening(
     histories: &HashMap<Tid, History>,
 ) -> bool {
     look.thorough
+        || look.stops_freely
         || member.threads.iter().any(|pulse| {
             let history = &histories[&pulse.tid];
             look.finds_settled(history) || history.is_due(look.now)
@@ -108,7 +109,7 @@ impl<'a> Examination<'a> {
             let due = may_nap && history.is_due(self.look.now);
             if pulse.state == State::Asleep && (self.look.thorough || may_hold_gil || due) {
                 self.read_sleeper(seen, history, false);
-            } else if history.work != Work::Computing && !may_nap {
+            } else if history.work != Work::Computing && !may_nap && !self.look.stops_freely {
                 history.fingerprint = None;
             }
         }
@@ -133,11 +134,11 @@ impl<'a> Examination<'a> {
         let look = self.look;
         let wanted = |pulse: &Pulse| {
             let history = &histories[&pulse.tid];
-            let harmless = history.work == Work::Computing || look.is_last;
+            let harmless = history.work == Work::Computing || look.stops_freely;
             pulse.state == State::Running
                 && !pulse.traced
                 && harmless
-                && (look.thorough || history.is_due(look.now))
+                && (look.thorough || look.stops_freely || history.is_due(look.now))
         };
         let chosen = threads
             .iter_mut()

@@ -204,6 +204,7 @@ pub fn attach(scope: Scope) -> io::Result<Snapshot> {
 
 /// A thorough look, after as many routine ones as it takes to tell who is still.
 fn look_briefly(observer: &mut Observer, occasion: Occasion) -> Snapshot {
+    observer.job_is_ending = occasion == Occasion::Timeout;
     let start = Instant::now();
     loop {
         let snapshot = observer.routine();
