@@ -5,7 +5,8 @@
 #include "stress.h"
 
 Value parallel_loop(Node node) {
-    int size = draw_team(&node), count = draw_count(&node), chunk = draw(&node, 1, 9);
+    // With no iteration, GCC has every thread write `last`, which is a race.
+    int size = draw_team(&node), count = 1 + draw_count(&node), chunk = draw(&node, 1, 9);
     bool active = draw(&node, 0, 7);
     Value sum = 0, most = 0, last = 0;
 #define LOOP(...)                                                                   \
@@ -23,7 +24,7 @@ Value parallel_loop(Node node) {
     case 2: LOOP(dynamic, chunk);
     case 3: LOOP(guided, chunk);
     }
-    return chain(chain(sum, most), count ? last : 0);
+    return chain(chain(sum, most), last);
 }
 
 Value parallel_sections(Node node) {
