@@ -26,8 +26,8 @@ EXCUSED = Path(__file__).with_name("llvm_suite_excused.txt")
 LLVM = Path("/usr/lib/llvm-19")
 PACKAGE = "llvm-toolchain-19"
 TESTS = Path("openmp/runtime/test")
-# Many times what the slowest test takes on two loaded cores.
-TIMEOUT = 120
+# The slowest test, kmp_sch_simd_guided.c, spins for minutes on two loaded cores.
+TIMEOUT = 600
 # Several tests take for granted that the machine has many cores.
 ENVIRONMENT = "OMP_NUM_THREADS=4"
 PASSED = {"PASS", "XFAIL", "XPASS"}
@@ -52,7 +52,7 @@ def fetch(cache: Path) -> Path:
         subprocess.run([*apt, "source", "--tar-only", PACKAGE], cwd=work, check=True)
         [archive] = work.glob("*.orig.tar.*")
         wanted = ["--strip-components=1", "--wildcards", f"*/{TESTS.parent}"]
-        subprocess.run(["tar", "-xf", archive, *wanted], cwd=work, check=True)
+        subprocess.run(["tar", "--no-same-owner", "-xf", archive, *wanted], cwd=work, check=True)
         (work / "openmp").rename(cache / "openmp")
     return cache / TESTS
 

@@ -104,7 +104,7 @@ impl Reporter {
     fn words(&self, thread: &Thread) -> (Data, Data) {
         let task =
             Some(thread.task().view.data.as_ptr()).filter(|&task| task as usize != self.task);
-        let own = (self.construct != Construct::Routine).then(|| self.word.as_ptr());
+        let own = (self.construct != Construct::Routine).then_some(self.word.as_ptr());
         (task.unwrap_or_default(), own.unwrap_or_default())
     }
 
