@@ -98,10 +98,11 @@ static long bare_launch(long rounds) {
   return rounds;
 }
 
+// A long row comes first, to bring the GPU's clocks up.
 const struct row rows[] = {
+    {"Jacobi, 2048 x 2048", jacobi},
     {"tiny region", tiny_region},
     {"tiny region, 1 KB copied", tiny_region_with_copies},
-    {"Jacobi sweep, 2048 x 2048", jacobi},
     {"128 MB there and back", large_copies},
     {"bare CUDA launch", bare_launch},
     {0},

@@ -16,7 +16,7 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Allocates memory, aligned as a GPU's is, or gives `None` if there is no room.
     fn allocate(self: Arc<Self>, size: usize) -> Result<Option<Block>>;
 
-    /// The allocation that a device address lies in.
+    /// The allocation of the device's own that an address lies in.
     fn extent(&self, address: usize) -> Option<Range<usize>>;
 
     /// The images that should be loaded now. It gives the same `Arc` for as long as they stay the same.

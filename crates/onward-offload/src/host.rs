@@ -103,7 +103,7 @@ impl Backend for Host {
     }
 
     fn extent(&self, _: usize) -> Option<Range<usize>> {
-        Some(0..usize::MAX)
+        None
     }
 
     fn stream(self: Arc<Self>, _: Option<i32>) -> Result<Box<dyn Stream>> {

@@ -195,14 +195,19 @@ impl Slot {
         Ok(self.description.get_or_init(|| description))
     }
 
-    /// The device, if it has started.
-    pub fn running(&self) -> Result<Option<Arc<Device>>> {
+    pub(crate) fn check_process(&self) -> Result<()> {
         if self.left_in_parent.load(Relaxed) {
             bail!(
                 "a forked child cannot use a device that its parent has started: fork before the \
                  first use of the device, or have the child run a new program"
             );
         }
+        Ok(())
+    }
+
+    /// The device, if it has started.
+    pub fn running(&self) -> Result<Option<Arc<Device>>> {
+        self.check_process()?;
         Ok(self.running.load_full())
     }
 
@@ -244,7 +249,7 @@ impl Slot {
 
     /// Waits for the device's work, and lets go of it with all of its memory.
     pub fn stop(&self) -> Result<()> {
-        self.running()?;
+        self.check_process()?;
         self.running
             .swap(None)
             .map_or(Ok(()), |device| device.drain())

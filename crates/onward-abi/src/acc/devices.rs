@@ -85,11 +85,10 @@ entry_points! {
     }
 
     fn acc_get_current_cuda_device() -> Option<&'static c_int> {
-        let slot = selection::current();
-        or_fail(slot.running()).and(slot.gpu()).map(|gpu| gpu.id())
+        Some(selection::in_use()?.slot().gpu()?.id())
     }
 
     fn acc_get_current_cuda_context() -> usize {
-        or_fail(selection::current().running()).and_then(|device| device.context()).map_or(0, |context| context.handle())
+        selection::in_use().and_then(|device| device.context()).map_or(0, |context| context.handle())
     }
 }

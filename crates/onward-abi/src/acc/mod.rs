@@ -71,6 +71,12 @@ impl Use {
 
     /// Has its queue, or the host, wait for a queue. `None` stands for every queue.
     fn wait(&self, awaited: Option<i32>) {
+        // A wait for a queue that was never used must not make another.
+        if self.reporter.queue != SYNCHRONOUS
+            && awaited.is_some_and(|queue| !self.device.has_queue(queue))
+        {
+            return;
+        }
         // SAFETY: a wait names no memory.
         unsafe { self.call(|call| call.wait(awaited)) };
     }

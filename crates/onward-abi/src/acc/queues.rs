@@ -1,7 +1,9 @@
 //! The routines for asynchronous queues.
 
+use onward_runtime::message;
+
 use super::report::Construct;
-use super::{DEFAULT_QUEUE, SYNCHRONOUS, Use, queue, selection};
+use super::{DEFAULT_QUEUE, SYNCHRONOUS, Use, queue, selection, trace};
 use crate::offload::or_fail;
 
 fn is_idle(queue: Option<i32>) -> i32 {
@@ -37,11 +39,14 @@ entry_points! {
     }
 
     fn acc_get_cuda_stream(argument: i32) -> usize {
-        or_fail(selection::current().running()).and_then(|device| device.cuda_stream(argument)).unwrap_or(0)
+        selection::in_use().and_then(|device| device.cuda_stream(argument)).unwrap_or(0)
     }
 
     /// Gives 1 if it is done, 0 if it is refused, and -1 if the device is no GPU.
     fn acc_set_cuda_stream(argument: i32, stream: usize) -> i32 {
+        if argument == SYNCHRONOUS && trace::is_on() {
+            message::warn("Refusing request to set CUDA stream associated with \"acc_async_sync\", which is no queue");
+        }
         if argument < DEFAULT_QUEUE || stream == 0 {
             return 0;
         }

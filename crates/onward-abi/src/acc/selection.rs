@@ -198,6 +198,11 @@ pub(super) fn current() -> &'static Slot {
     unsafe { CHOSEN.load(Relaxed).as_ref() }.unwrap_or_else(|| slot(DEFAULT, None))
 }
 
+/// The device that the thread has used, if that is running.
+pub(super) fn in_use() -> Option<Arc<Device>> {
+    or_fail(own_choice()?.slot.running())
+}
+
 pub(super) fn current_type() -> i32 {
     if IS_STARTING.get() {
         NONE
@@ -216,7 +221,7 @@ pub(super) fn device(construct: Construct) -> Arc<Device> {
     device.unwrap_or_else(|| start(slot, Reporter::implicit(construct, slot).with_type(DEFAULT)))
 }
 
-/// The devices that OpenACC has started. OpenMP may have started one too, with no word to profilers.
+/// Whether a device needs no start. The first one loads the profilers, even if OpenMP got there before.
 fn is_announced(slot: &Slot) -> bool {
     or_fail(slot.running()).is_some() && callbacks::libraries_are_loaded()
 }

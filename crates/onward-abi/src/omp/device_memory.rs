@@ -163,8 +163,8 @@ entry_points! {
         (address == 0 || device_address(address, device).is_some()).into()
     }
 
-    fn omp_target_is_accessible(_address: usize, _size: usize, device: i32) -> i32 {
-        slot(device).is_some_and(|slot| slot.kind() == Kind::Host).into()
+    fn omp_target_is_accessible(address: usize, size: usize, device: i32) -> i32 {
+        (address != 0 && size != 0 && slot(device).is_some_and(|slot| slot.kind() == Kind::Host)).into()
     }
 
     fn omp_get_mapped_ptr(address: usize, device: i32) -> usize {

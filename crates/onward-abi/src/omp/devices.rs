@@ -19,6 +19,8 @@ use crate::ompt::devices::{Construct, Reporter, finalize};
 const INITIAL_DEVICE: i32 = -1;
 /// `omp_invalid_device`, as GCC numbers it.
 const INVALID_DEVICE: i32 = -4;
+/// `omp_default_device`, likewise.
+const DEFAULT_DEVICE: i32 = -5;
 /// What GCC passes for a construct that names no device.
 const UNNAMED: i32 = -1;
 /// What it passes if the `if` clause is false, or the construct names `omp_initial_device`.
@@ -26,8 +28,7 @@ const HOST_FALLBACK: i32 = -2;
 
 const HARD_PAUSE: i32 = 2;
 
-/// With no accelerator the default device is the host, which a program has not thereby asked for.
-/// Relaxed: it carries no data.
+/// Whether the program has called `omp_set_default_device`. Relaxed: it carries no data.
 static DEFAULT_WAS_SET: AtomicBool = AtomicBool::new(false);
 
 fn accelerators() -> &'static [Slot] {
@@ -45,8 +46,26 @@ fn device_count() -> i32 {
     0
 }
 
+/// Where offloading is mandatory and impossible, it is no device at all, unless the user has named one.
+fn default_device() -> i32 {
+    let is_void = settings().offload == Offload::Mandatory
+        && !DEFAULT_WAS_SET.load(Relaxed)
+        && std::env::var_os("OMP_DEFAULT_DEVICE").is_none()
+        && device_count() == 0;
+    if is_void {
+        INVALID_DEVICE
+    } else {
+        Thread::current().controls().device
+    }
+}
+
 /// The device that a routine's argument names.
 pub(super) fn slot(number: i32) -> Option<&'static Slot> {
+    let number = if number == DEFAULT_DEVICE {
+        default_device()
+    } else {
+        number
+    };
     let accelerator = usize::try_from(number)
         .ok()
         .and_then(|index| accelerators().get(index));
@@ -59,18 +78,14 @@ pub(super) fn slot(number: i32) -> Option<&'static Slot> {
 fn accelerator(named: i32) -> Option<&'static Slot> {
     let number = match named {
         HOST_FALLBACK => return None,
-        UNNAMED => Thread::current().controls().device,
+        UNNAMED | DEFAULT_DEVICE => default_device(),
         _ => named,
     };
     let (all, offload) = (accelerators(), settings().offload);
     let count = all.len();
     match usize::try_from(number) {
         Ok(index) if index < count => return Some(&all[index]),
-        Ok(0)
-            if named == UNNAMED
-                && offload == Offload::Mandatory
-                && !DEFAULT_WAS_SET.load(Relaxed) =>
-        {
+        _ if count == 0 && number == INVALID_DEVICE && offload == Offload::Mandatory => {
             message::fail(
                 "OMP_TARGET_OFFLOAD is MANDATORY, but there is no device to run a `target` construct on; \
              `onward info` lists the devices",
@@ -186,12 +201,14 @@ entry_points! {
     }
 
     fn omp_set_default_device(device: i32) {
-        DEFAULT_WAS_SET.store(true, Relaxed);
-        Thread::current().change_controls(|controls| controls.device = device);
+        if device != DEFAULT_DEVICE {
+            DEFAULT_WAS_SET.store(true, Relaxed);
+            Thread::current().change_controls(|controls| controls.device = device);
+        }
     }
 
     fn omp_get_default_device() -> i32 {
-        Thread::current().controls().device
+        default_device()
     }
 
     fn omp_get_uid_from_device(device: i32) -> *const c_char {

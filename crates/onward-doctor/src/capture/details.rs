@@ -73,7 +73,7 @@ impl Examination<'_> {
                 }) = self.space.frames_at(*code).pop()
             {
                 let name = file.rsplit('/').next().unwrap_or_default();
-                *function = format!("a wait for the GPU to finish the region at {name}:{line}");
+                *function = format!("the GPU's region at {name}:{line}");
             }
             for object in seen
                 .thread

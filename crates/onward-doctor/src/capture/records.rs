@@ -36,8 +36,8 @@ impl Sleeper<'_> {
             Some(Kind::Gpu) => Some(Wait::Call {
                 library: Library::Cuda,
                 function: match self.label(&record) {
-                    Some(kernel) => format!("a wait for `{kernel}` on the GPU"),
-                    None => "a wait for the GPU".into(),
+                    Some(kernel) => format!("the GPU's region `{kernel}`"),
+                    None => "a queue of the GPU's".into(),
                 },
                 spinning: false,
                 region_code: record.region_code,

@@ -69,6 +69,7 @@ macro_rules! functions {
     };
 }
 
+// `tests/offload/mock_cuda.c` has to define each of these.
 functions! {
     cuCtxGetCurrent(*mut Handle);
     cuCtxGetDevice(*mut c_int);

@@ -16,9 +16,6 @@ use super::{Context, Function, Geometry};
 /// How long a waiter polls. The driver takes about a thousandth of this to wake a sleeper.
 const POLLING: Duration = Duration::from_millis(100);
 
-/// How often a sleeper asks for itself, in case a GPU that has failed calls nobody back.
-const LONGEST_SLEEP: Duration = Duration::from_secs(5);
-
 /// What the doctor is told of a wait for a stream.
 #[derive(Clone, Copy, Default)]
 pub struct Awaited<'a> {
@@ -273,7 +270,7 @@ impl Stream {
             };
             is_set
                 .get_or_insert_with(set)
-                .then_some(Reason::RecordedFor(record, LONGEST_SLEEP))
+                .then_some(Reason::Recorded(record))
         };
         let is_done = || alarm.has_rung.load(Relaxed) || !self.is_busy();
         alarm.bell.wait_awake(POLLING, is_done, reason);
@@ -282,7 +279,8 @@ impl Stream {
     }
 }
 
-/// How the driver's own thread wakes a sleeper. The flag carries no data, so it is relaxed.
+/// How the driver's own thread wakes a sleeper. Unlike a host function, a stream's callback is also
+/// called if a kernel fails. The flag carries no data, so it is relaxed.
 #[derive(Default)]
 struct Alarm {
     has_rung: AtomicBool,

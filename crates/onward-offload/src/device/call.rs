@@ -63,6 +63,7 @@ impl Device {
         queue: Option<i32>,
         observer: Option<&'a dyn Observer>,
     ) -> Result<Call<'a>> {
+        self.slot.check_process()?;
         let queue = queue.filter(|_| !self.is_host());
         let stream =
             queue.map_or_else(|| Ok(self.synchronous.clone()), |number| self.queue(number))?;
@@ -187,8 +188,9 @@ impl Call<'_> {
             return Ok(());
         }
         let Data { host, device, size } = data;
-        let is_on_device =
-            |address| !self.device.is_host() && self.device.backend.extent(address).is_some();
+        let is_on_device = |address| {
+            !self.is_shared(address, size) && self.device.backend.extent(address).is_some()
+        };
         let transfer = match direction {
             Direction::Within => self.check(host, size).map(|()| Transfer::Copy(data))?,
             _ if host == 0 => bail!("cannot copy {size} bytes: null is an invalid host address"),
@@ -220,9 +222,19 @@ impl Call<'_> {
         ))
     }
 
+    /// Whether memory is its own copy, as all is on the host, and some is on the emulated device.
+    fn is_shared(&self, address: usize, size: usize) -> bool {
+        address != 0
+            && self
+                .device
+                .device_address(address, size)
+                .is_ok_and(|copy| copy == Some(address))
+    }
+
     fn check(&self, device: usize, size: usize) -> Result<()> {
         let span = Span(device, size);
-        match self.device.backend.extent(device).filter(|_| device != 0) {
+        match self.device.backend.extent(device) {
+            _ if self.is_shared(device, size) => Ok(()),
             None => bail!("invalid device address: {span} is not allocated on this device"),
             Some(extent) if size > extent.end - device => bail!(
                 "invalid size: {span} runs past the end of {}",

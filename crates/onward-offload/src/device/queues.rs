@@ -34,6 +34,11 @@ impl Device {
             .collect()
     }
 
+    /// Whether a queue has ever been used.
+    pub fn has_queue(&self, number: i32) -> bool {
+        self.queues.load().contains_key(&number)
+    }
+
     /// Whether a queue has done all of its work. `None` asks about every queue.
     pub fn is_idle(&self, queue: Option<i32>) -> Result<bool> {
         let queues = self.queues(queue);

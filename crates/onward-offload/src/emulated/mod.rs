@@ -13,7 +13,7 @@ use onward_runtime::blocking::Mutex;
 
 use crate::backend::{Backend, Block, Stream};
 use crate::host::{Host, Immediate};
-use crate::images::{self, Images};
+use crate::images::Images;
 use crate::{Region, Result};
 
 /// Fills fresh memory. It reads as NaN, as -1, and as a pointer that faults.
@@ -87,20 +87,9 @@ impl Backend for Emulated {
     }
 
     fn extent(&self, address: usize) -> Option<Range<usize>> {
-        let images = self.images();
         let allocated = self.allocated.lock();
-        let below = allocated
-            .sizes
-            .range(..=address)
-            .next_back()
-            .map(|(&start, size)| start..start + size);
-        let declared = images::each(&images)
-            .flat_map(|image| &image.variables)
-            .map(|variable| variable.host.clone());
-        below
-            .into_iter()
-            .chain(declared)
-            .find(|range| range.contains(&address))
+        let (&start, size) = allocated.sizes.range(..=address).next_back()?;
+        Some(start..start + size).filter(|range| range.contains(&address))
     }
 
     fn images(&self) -> Images {
