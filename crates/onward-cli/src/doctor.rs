@@ -218,7 +218,7 @@ fn snapshots_at(path: &Path) -> Result<Vec<PathBuf>> {
 pub struct Watch {
     policy: Policy,
     inherited: Inherited,
-    /// Absent if there is nowhere to put a dump.
+    /// Absent if no limit is set, since only a limit leads to a dump, or if there is nowhere to put one.
     arming: Option<Arming>,
     archive: Archive,
     outputs: Outputs,
@@ -249,7 +249,10 @@ impl Watch {
                 only_report: arguments.on_hang == OnHang::Report,
             },
             inherited: Inherited::note(),
-            arming: Arming::new().ok(),
+            arming: arguments
+                .timeout
+                .or(arguments.stall)
+                .and_then(|_| Arming::new().ok()),
             archive: Archive::open(arguments.look.save)?,
             outputs: Outputs::open(arguments.look.report)?,
         })

@@ -26,7 +26,7 @@ mod sass;
 pub mod snapshot;
 mod tools;
 
-pub use analysis::{Analysis, Cause, Finding, Group, KernelState, analyse};
+pub use analysis::{Analysis, Cause, Finding, Group, KernelState, analyse, has_moved};
 pub use corefile::{is_elf, read_core, read_core_with};
 pub use error::Error;
 pub use snapshot::GpuSnapshot;

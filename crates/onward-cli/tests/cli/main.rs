@@ -6,6 +6,7 @@ mod cache;
 mod choices;
 mod doctor;
 mod ending;
+mod gpu;
 mod install;
 mod job;
 mod loading;

@@ -5,7 +5,7 @@ use onward_gpu::{Cause, GpuSnapshot};
 
 use crate::diagnosis::{Diagnosis, Finding, Group, Kind, Location, Verdict};
 use crate::report;
-use crate::snapshot::{Activity, Frame, Occasion, Process, Snapshot};
+use crate::snapshot::{Activity, Frame, Occasion, Process, Snapshot, Thread};
 
 /// A finding that lists more places on the GPU than this points at none.
 const MOST_LOCATIONS: usize = 8;
@@ -17,6 +17,16 @@ struct Device<'a> {
     process: &'a Process,
     gpu: &'a GpuSnapshot,
     analysis: onward_gpu::Analysis,
+}
+
+/// Whether a thread is one that CUDA's driver keeps for itself, and that no report needs.
+pub(super) fn is_drivers(thread: &Thread) -> bool {
+    let in_driver = |frame: &Frame| {
+        frame
+            .module_name()
+            .is_some_and(|it| it.starts_with("libcuda"))
+    };
+    thread.service && thread.stack.iter().any(in_driver)
 }
 
 /// Adds the kernels to a diagnosis of the host.
@@ -182,7 +192,7 @@ impl Device<'_> {
             ),
         };
         let mut groups: Vec<_> = state.groups.iter().collect();
-        groups.sort_by_key(|it| std::cmp::Reverse(it.threads));
+        groups.sort_by_key(|it| (!it.is_working(), std::cmp::Reverse(it.threads)));
         let places = groups
             .iter()
             .map(|it| (&it.stack, format!("{} {}", it.who(), it.role())));

@@ -40,7 +40,8 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
         }
         causes.push(stall);
     }
-    let everyone: Vec<Id> = (0..graph.threads.len()).collect();
+    let is_shown = |&id: &Id| !gpu::is_drivers(graph.threads[id].1);
+    let everyone: Vec<Id> = (0..graph.threads.len()).filter(is_shown).collect();
     let sets = groups::identical(&graph, &everyone);
     let mut diagnosis = Diagnosis {
         verdict,

@@ -44,6 +44,8 @@ pub(super) struct History {
     fingerprint_since: Instant,
     /// If the last sample found it in a loop, what that took.
     pub loop_effort: Option<usize>,
+    /// It was a library's service thread when its stack was last read.
+    pub serves: bool,
     /// Its stack, kept while it sleeps.
     pub unwound: Option<Unwound>,
     /// The look that last found it waiting for a GIL.
@@ -62,6 +64,7 @@ impl History {
             counters: None,
             fingerprint_since: now,
             loop_effort: None,
+            serves: false,
             unwound: None,
             gil: None,
         }

@@ -109,6 +109,9 @@ impl<'a> Examination<'a> {
             let due = may_nap && history.is_due(self.look.now);
             if pulse.state == State::Asleep && (self.look.thorough || may_hold_gil || due) {
                 self.read_sleeper(seen, history, false);
+            } else if history.serves && history.work != Work::Computing {
+                // CUDA's wakes ten times a second, which must not pass for progress between readings.
+                (seen.thread.service, seen.thread.activity) = (true, Activity::Sleeping);
             } else if history.work != Work::Computing && !may_nap && !self.look.stops_freely {
                 history.fingerprint = None;
             }

@@ -99,6 +99,7 @@ impl Examination<'_> {
             }) => true,
             _ => vague && libraries::is_service(layout, &seen.stack),
         };
+        history.serves = thread.service;
         // MPI and CUDA sleep between polls. In an OpenMP runtime, a deadline is a real one.
         let blocked = thread.wait().is_some();
         let call = Call::find(layout, &seen.stack).filter(|call| {

@@ -170,7 +170,11 @@ impl Page {
 
     fn remark(&mut self, ink: Ink, title: &str, text: &str) {
         let mut lead = format!("  {title}: ");
-        for line in textwrap::wrap(text, WIDTH - lead.len()) {
+        for line in textwrap::wrap(
+            text,
+            textwrap::Options::new(WIDTH - lead.len())
+                .word_splitter(textwrap::WordSplitter::NoHyphenation),
+        ) {
             self.line(&[(ink, &lead), (Ink::Plain, &line)]);
             lead = " ".repeat(lead.len());
         }

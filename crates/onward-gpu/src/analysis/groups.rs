@@ -12,6 +12,8 @@ use super::walk::Site;
 use crate::sass::{Operation, Space, Sync};
 use crate::snapshot::Kernel;
 
+const WORKING: &str = "compute";
+
 /// The groups of a kernel, and who is in which.
 pub struct Groups {
     pub all: Vec<Group>,
@@ -76,10 +78,15 @@ fn describe(survey: &Survey, member: Member) -> (String, Site) {
             .filter(|_| together)
             .or(Some(barrier_action(barrier))),
     };
+    let otherwise = if kernel.is_disassembled() {
+        WORKING
+    } else {
+        "stand here"
+    };
     let place = kernel.places.get(member.lanes.place);
     described.unwrap_or_else(|| {
         (
-            "run".to_owned(),
+            otherwise.to_owned(),
             place.map_or(Site::entry(kernel), Site::of),
         )
     })
@@ -125,6 +132,11 @@ impl Group {
     /// What they do, to follow their number: "wait at the barrier", or for one thread "waits ...".
     pub fn role(&self) -> String {
         conjugate(&self.action, self.threads)
+    }
+
+    /// Whether they compute, as against wait.
+    pub fn is_working(&self) -> bool {
+        self.action == WORKING
     }
 
     /// "256 threads".

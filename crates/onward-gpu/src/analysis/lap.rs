@@ -258,7 +258,12 @@ impl Slice {
             .all_edges()
             .filter(|&(from, to, &earlier)| earlier && component[&from] == component[&to]);
         let carried: HashSet<usize> = edges.map(|(from, ..)| component[&from]).collect();
-        let computes = |node: usize| lap.node(node).effects.class != Class::Copy;
+        let computes = |node: usize| {
+            !matches!(
+                lap.node(node).effects.class,
+                Class::Copy | Class::Collective
+            )
+        };
         component
             .iter()
             .filter(|(node, id)| carried.contains(id) && computes(**node))

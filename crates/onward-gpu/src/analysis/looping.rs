@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use super::lap::{Depth, Lap, Slice};
 use super::program::{Loop, Program};
 use super::reason;
-use super::walk::{Site, TRIAL_STACK, Walk};
+use super::walk::{Node, Site, TRIAL_STACK, Walk};
 use crate::sass::{Access, Class, Location, Operation, Register, Space, State, Surroundings};
 use crate::snapshot::{Sample, Word};
 
@@ -222,36 +222,44 @@ impl<'a> Examiner<'a> {
         let polls = self.is_poll(lap, &exits, &slice, &loads);
 
         // Where the memory is known, see what the thread makes of it.
-        let given = loads.iter().filter(|(_, load)| {
+        let given = loads.iter().map(|it| it.1).filter(|load| {
             let overwrites =
                 |(_, it): (usize, Access)| it.operation == Operation::Store && it.may_overlap(load);
-            load.operation != Operation::Update
-                && !(load.space == Space::Shared && lap.accesses().any(overwrites))
+            let is_relayed = load.space == Space::Shared
+                && load.operation == Operation::Load
+                && lap.accesses().any(overwrites);
+            load.operation != Operation::Update && !is_relayed
         });
-        let given: Vec<Access> = given.map(|it| it.1).collect();
-        let words = given.iter().flat_map(tested);
-        let memory: Vec<_> = words
-            .filter_map(|word| Some((word, *memory.get(&word)?)))
-            .collect();
+        let given: Vec<Access> = given.collect();
+        let values = given.iter().flat_map(|load| {
+            // A lock that is held has the value that its taker writes.
+            let held = load.claims.filter(|_| !polls);
+            tested(load).filter_map(move |word| Some((word, memory.get(&word).copied().or(held)?)))
+        });
+        let memory: Vec<_> = values.collect();
         if memory.is_empty() {
             return polls.then_some(Verdict::Poll(poll));
         }
-        let thread = Subject {
-            around: Surroundings {
-                memory: &memory,
-                ..thread.around
-            },
-            ..thread
+        let around = Surroundings {
+            memory: &memory,
+            ..thread.around
         };
+        let thread = Subject { around, ..thread };
         let walk = self.walk(thread, state, lap.within)?;
         let frozen = Lap::new(self.program, &walk, lap.within)?;
         if polls {
             return Some(Verdict::Poll(poll));
         }
-        let disturbs = |(_, it): (usize, Access)| {
-            it.modifies() && given.iter().any(|load| load.may_overlap(&it))
+        // The present lap counts too, for in it the holder of a lock releases it.
+        let disturbs = |node: &Node| {
+            let is_test = poll.loads.iter().any(|(site, _)| *site == node.site);
+            let access = node
+                .effects
+                .access
+                .filter(|it| it.modifies() || (it.operation == Operation::Claim && !is_test));
+            access.is_some_and(|it| given.iter().any(|load| load.may_overlap(&it)))
         };
-        if walk.can_leave() || frozen.accesses().any(disturbs) || self.has_barrier(&frozen) {
+        if walk.can_leave() || walk.nodes.iter().any(disturbs) || self.has_barrier(&frozen) {
             return None;
         }
         // Volatile shared memory is read like any other.
@@ -259,8 +267,9 @@ impl<'a> Examiner<'a> {
             .iter()
             .any(|load| load.strong || load.space == Space::Shared)
         {
-            let claims = claims_follow_memory(lap, &slice, &loads);
-            return (!claims && !does_work(&frozen, |_| false)).then_some(Verdict::Poll(poll));
+            let works = claims_follow_memory(lap, &slice, &loads)
+                || walk.nodes.iter().any(|it| does_work(it, false));
+            return (!works).then_some(Verdict::Poll(poll));
         }
         self.endless(thread, &frozen, Certainty::GivenMemory)
             .map(Verdict::Endless)
@@ -286,7 +295,9 @@ impl<'a> Examiner<'a> {
             && slice.updates(lap).is_empty()
             && !claims_follow_memory(lap, slice, loads)
             && !exchanges
-            && !does_work(lap, |index| slice.contains(index))
+            && !lap
+                .nodes()
+                .any(|(index, node)| does_work(node, slice.contains(index)))
     }
 
     fn endless(&self, thread: Subject, lap: &Lap, certainty: Certainty) -> Option<Endless> {
@@ -360,13 +371,10 @@ fn claims_follow_memory(lap: &Lap, slice: &Slice, loads: &[(usize, Access)]) -> 
     })
 }
 
-/// Whether a lap computes with floating point or goes through memory, other than for its exit tests.
-fn does_work(lap: &Lap, feeds_exit: impl Fn(usize) -> bool) -> bool {
-    lap.nodes().any(|(index, node)| {
-        let is_float = node.effects.class == Class::Float && !feeds_exit(index);
-        let moves = |it: Access| it.address.is_none() && (it.modifies() || !feeds_exit(index));
-        is_float || node.effects.access.is_some_and(moves)
-    })
+/// Whether an instruction computes with floating point or goes through memory, other than for an exit test.
+fn does_work(node: &Node, feeds_exit: bool) -> bool {
+    let moves = |it: Access| it.address.is_none() && (it.modifies() || !feeds_exit);
+    (node.effects.class == Class::Float && !feeds_exit) || node.effects.access.is_some_and(moves)
 }
 
 /// The tested words whose value the thread still has, having just loaded them.

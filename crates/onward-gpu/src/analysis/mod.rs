@@ -110,9 +110,9 @@ pub enum Cause {
 pub fn analyse(snapshot: &GpuSnapshot) -> Analysis {
     let programs: Vec<_> = snapshot.kernels.iter().map(Program::new).collect();
     let surveys: Vec<_> = programs.iter().map(Survey::new).collect();
-    let has_moved = snapshot.moved == Some(true);
+    let moved = snapshot.moved == Some(true);
     // One kernel may wait for another, on the same GPU or not.
-    let all_stuck = !has_moved && !surveys.iter().any(Survey::is_working);
+    let all_stuck = !moved && !surveys.iter().any(Survey::is_working);
     let mut analysis = Analysis::default();
     for (index, survey) in surveys.iter().enumerate() {
         let groups = Groups::new(survey);
@@ -123,9 +123,9 @@ pub fn analyse(snapshot: &GpuSnapshot) -> Analysis {
             index,
         }
         .find(all_stuck);
-        let finding = finding.filter(|it| !survey.kernel().faulted && (it.proved || !has_moved));
+        let finding = finding.filter(|it| !survey.kernel().faulted && (it.proved || !moved));
         analysis.kernels.push(KernelState {
-            working: finding.is_none() && (has_moved || survey.is_working()),
+            working: finding.is_none() && (moved || survey.is_working()),
             groups: groups.all,
             map: groups.map,
         });
@@ -146,7 +146,7 @@ pub(crate) fn tested_words(kernel: &Kernel) -> BTreeSet<Word> {
 }
 
 /// Whether a second look shows that the kernels have got on since the first.
-pub(crate) fn moved(first: &GpuSnapshot, second: &GpuSnapshot) -> bool {
+pub fn has_moved(first: &GpuSnapshot, second: &GpuSnapshot) -> bool {
     let threads = |kernel: &Kernel| -> Vec<_> {
         let live = |lanes: &[crate::snapshot::Lanes]| {
             lanes.iter().map(|it| it.mask.count_ones()).sum::<u32>()

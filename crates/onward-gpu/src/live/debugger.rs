@@ -25,7 +25,7 @@ pub fn look(pid: u32) -> Result<GpuSnapshot, Error> {
     let Ok(mut second) = dump(pid).and_then(Dump::read) else {
         return Ok(first);
     };
-    second.moved = Some(analysis::moved(&first, &second));
+    second.moved = Some(analysis::has_moved(&first, &second));
     Ok(second)
 }
 

@@ -27,28 +27,51 @@ const FLAGS: &str = "CUDA_COREDUMP_GENERATION_FLAGS";
 /// What the driver uses in the absence of [`FILE`].
 const DEFAULT_FILE: &str = "core_%t_%h_%p.nvcudmp";
 
-/// The file appears once the threads have been read, which takes 7 s for a full card.
-const PATIENCE: Duration = Duration::from_secs(45);
+/// The file appears once the threads have been read, which takes 5 to 7 s for a full card.
+const START_PATIENCE: Duration = Duration::from_secs(25);
+/// After that it is written at the speed of the disk. A dump that does not grow for this long is dead.
+const PAUSE_PATIENCE: Duration = Duration::from_secs(4);
+/// So no dump is waited for longer than two minutes, even if it has all of a card's memory.
+const MOST_PAUSES: usize = 24;
 
-/// The private folder for a job's pipes and dumps. It is removed when this is dropped.
+/// Where the pipes go. A process whose driver cannot make its pipe gets no GPU at all, so this must
+/// exist wherever the variable may travel: to another user, another node, or a daemon that outlives
+/// the job. `TMPDIR` need not.
+const PIPES: &str = "/tmp";
+
+/// The pipes and dumps of a job. They are removed when this is dropped.
 #[derive(Debug)]
 pub struct Arming {
     folder: TempDir,
-    patience: Duration,
+    /// How the names of the pipes begin. It is random, and is seen by nobody before the first is made.
+    pipes: String,
+}
+
+impl Drop for Arming {
+    /// The driver removes its pipe on exit, but not when it is killed.
+    fn drop(&mut self) {
+        let entries = fs::read_dir(PIPES).into_iter().flatten().flatten();
+        let own = entries.filter(|it| it.file_name().as_bytes().starts_with(self.pipes.as_bytes()));
+        own.for_each(|pipe| _ = fs::remove_file(pipe.path()));
+    }
 }
 
 impl Arming {
-    /// Makes the folder.
+    /// Makes a private folder for the dumps, and checks that pipes can be made.
     pub fn new() -> io::Result<Self> {
+        let trial = (tempfile::Builder::new()
+            .prefix("onward-gpu-")
+            .rand_bytes(16))
+        .tempfile_in(PIPES)?;
         Ok(Self {
             folder: private_folder()?,
-            patience: PATIENCE,
+            pipes: trial
+                .path()
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
         })
-    }
-
-    /// Sets how long a dump may take.
-    pub fn with_patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
     }
 
     /// The variables to add to a job's environment, given a way to look up those that it has.
@@ -63,7 +86,7 @@ impl Arming {
         let mut variables = Vec::new();
         if get(ON_REQUEST).is_none() {
             variables.push((ON_REQUEST, "1".into()));
-            variables.push((PIPE, self.folder.path().join("pipe.%p").into()));
+            variables.push((PIPE, format!("{PIPES}/{}.%p", self.pipes).into()));
             if !is_on(ON_EXCEPTION) {
                 variables.push((FILE, self.folder.path().join("core.%p").into()));
                 // Aborting would write a core of the host process as well.
@@ -97,18 +120,23 @@ impl Arming {
         let mut options = OpenOptions::new();
         let options = options.write(true).custom_flags(libc::O_NONBLOCK);
         options.open(pipe)?.write_all(b"1")?;
-        let mut core = None;
-        let complete = wait_until(self.patience, || {
-            core = core.take().or_else(|| process.find(file, Some(asked)));
-            core.as_deref().is_some_and(corefile::is_complete) || !process.is_alive()
-        });
-        let path = core.ok_or(Error::NoDump("start"))?;
-        let dump = Dump {
-            path,
-            host_memory,
-            _folder: None,
-        };
-        complete.then_some(dump).ok_or(Error::NoDump("finish"))
+        let find = || process.find(file, Some(asked));
+        wait_until(START_PATIENCE, || find().is_some() || !process.is_alive());
+        let path = find().ok_or(Error::NoDump("start"))?;
+        let size = || path.metadata().map(|it| it.len()).ok();
+        for _ in 0..MOST_PAUSES {
+            let before = size();
+            if wait_until(PAUSE_PATIENCE, || corefile::is_complete(&path)) {
+                return Ok(Dump {
+                    path,
+                    host_memory,
+                    _folder: None,
+                });
+            } else if size() == before {
+                break;
+            }
+        }
+        Err(Error::NoDump("finish"))
     }
 }
 
@@ -135,6 +163,7 @@ impl Dump {
 /// A process, as its driver sees it.
 struct Process {
     folder: PathBuf,
+    working_folder: PathBuf,
     environment: HashMap<OsString, OsString>,
     /// Its id in its own namespace.
     own_pid: String,
@@ -160,6 +189,7 @@ impl Process {
                 .split(|&it| it == 0)
                 .filter_map(variable)
                 .collect(),
+            working_folder: folder.join("cwd").read_link()?,
             own_pid: own_pid.map_or(pid.to_string(), str::to_owned),
             folder,
         })
@@ -183,12 +213,10 @@ impl Process {
     /// The file that the driver makes of a template, if it exists and is no older than `since`.
     fn find(&self, template: &OsStr, since: Option<SystemTime>) -> Option<PathBuf> {
         let template = template.to_str()?.replace("%p", &self.own_pid);
-        // A process with a root of its own loses it when it exits, so the plain path is tried first.
-        let absolute = template.starts_with('/');
-        let inside = self.folder.join(if absolute { "root" } else { "cwd" });
-        let inside = inside.join(template.trim_start_matches('/'));
-        let paths = absolute.then(|| PathBuf::from(&template)).into_iter();
-        paths.chain([inside]).find_map(|path| {
+        // The links in /proc vanish when the process exits, and serve only if it has a root of its own.
+        let path = self.working_folder.join(template);
+        let inside = self.folder.join("root").join(path.strip_prefix("/").ok()?);
+        [path, inside].iter().find_map(|path| {
             let pattern = path.file_name()?.to_str()?;
             let mut entries = path.parent()?.read_dir().ok()?.flatten();
             let found = entries.find(|entry| {

@@ -45,6 +45,8 @@ pub struct Access {
     pub bytes: u64,
     /// It is volatile or atomic, so other threads are expected to touch this memory.
     pub strong: bool,
+    /// The constant that it writes, if it is an exchange of one word.
+    pub claims: Option<u32>,
 }
 
 impl Access {
@@ -214,6 +216,9 @@ impl Step<'_> {
             address,
             bytes: it.bytes(),
             strong,
+            claims: (data.last().and_then(|it| it.get())).filter(|_| {
+                operation == Operation::Claim && has_any(&["CAS", "EXCH"]) && width == 1
+            }),
         };
 
         let mut words = match (space, address) {

@@ -1,0 +1,218 @@
+//! `run`, `attach` and `explain` on GPU kernels, with recordings behind a mock driver and debugger.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::{GCC, Outcome, PYTHON, Scratch, Watched, command, onward, program};
+
+const POLL: &str = "in kernel `consume`, 2 threads poll memory at leader_polls.cu:7";
+const HOST: &str = "waits_for_gpu.c:14";
+
+/// A program whose kernel stands as in a recording.
+struct Mock {
+    scratch: Scratch,
+    program: PathBuf,
+    core: PathBuf,
+}
+
+impl Mock {
+    fn new(recording: &str) -> Self {
+        let scratch = Scratch::new();
+        let driver = scratch.compile(
+            GCC,
+            &program("mock_driver.c"),
+            "libcuda.so.1",
+            &["-shared", "-fPIC"],
+        );
+        let flags = ["-g", "-Wl,--no-as-needed", driver.to_str().unwrap()];
+        let program = scratch.compile(GCC, &program("waits_for_gpu.c"), "app", &flags);
+        let recordings =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("../onward-gpu/tests/recordings");
+        let packed = fs::read(recordings.join(format!("{recording}.core.xz"))).unwrap();
+        let core = scratch.join("recording");
+        lzma_rs::xz_decompress(&mut &packed[..], &mut File::create(&core).unwrap()).unwrap();
+        fs::create_dir(scratch.join("tmp")).unwrap();
+        Self {
+            scratch,
+            program,
+            core,
+        }
+    }
+
+    /// `onward`, which finds nvdisasm among Python's packages and no tool but those in the scratch folder.
+    fn onward(&self, arguments: &[&str]) -> Command {
+        let path = std::env::join_paths([self.scratch.path(), Path::new(PYTHON).parent().unwrap()]);
+        let mut command = onward(arguments);
+        command
+            .current_dir(self.scratch.path())
+            .env("PATH", path.unwrap());
+        command
+            .env("MOCK_CORE", &self.core)
+            .env("TMPDIR", self.scratch.join("tmp"));
+        command
+    }
+
+    fn run(&self, flags: &[&str]) -> Command {
+        let mut command = self.onward(&["run", "--stall", "0.5s"]);
+        command.args(flags).arg("--").arg(&self.program);
+        command
+    }
+
+    fn install_debugger(&self, script: &str) {
+        let path = self
+            .scratch
+            .write("cuda-gdb", &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    fn attach(&self) -> Outcome {
+        let mut running = command(&self.program).start();
+        assert_eq!(running.line(), "launched");
+        self.onward(&["attach", &running.pid().to_string()])
+            .finish()
+    }
+}
+
+/// Copies the recording to the quoted path in the debugger's commands.
+const DEBUGGER: &str = r#"all="$*"; all="${all#*\"}"; /bin/cp "$MOCK_CORE" "${all%\"*}""#;
+
+#[track_caller]
+fn says(outcome: &Outcome, texts: &[&str]) {
+    let unwrapped = Vec::from_iter(outcome.stderr.split_whitespace()).join(" ");
+    for text in texts {
+        assert!(
+            unwrapped.contains(text),
+            "no {text:?} in:\n{}",
+            outcome.stderr
+        );
+    }
+    assert!(!outcome.stderr.contains("EvtHandlr"), "{}", outcome.stderr);
+}
+
+#[test]
+fn run_reports_host_and_device_and_leaves_nothing_behind() {
+    let mock = Mock::new("leader_polls.lines");
+    let outcome = mock.run(&["--save", "saved"]).finish().expect_status(124);
+    says(
+        &outcome,
+        &[POLL, HOST, "waits in cuCtxSynchronize for the kernel"],
+    );
+    assert_eq!(mock.scratch.join("tmp").read_dir().unwrap().count(), 0);
+
+    let mut explain = mock.onward(&["explain", "saved"]);
+    let again = explain.env("PATH", "").finish().expect_status(124);
+    assert!(
+        outcome.stderr.starts_with(&again.stderr),
+        "{}",
+        again.stderr
+    );
+}
+
+#[test]
+fn the_pipe_of_a_killed_process_is_removed() {
+    let mock = Mock::new("leader_polls.lines");
+    let script = r#"pipe="${CUDA_COREDUMP_PIPE%\%p}$$"; /usr/bin/mkfifo "$pipe" && echo "$pipe""#;
+    let pipe = mock
+        .onward(&["run", "--timeout", "1h", "/bin/sh", "-c", script])
+        .finish()
+        .quiet_output();
+    assert!(
+        pipe.starts_with("/tmp/") && !Path::new(pipe.trim()).exists(),
+        "{pipe}"
+    );
+}
+
+#[test]
+fn nothing_is_armed_without_a_limit() {
+    let environment = onward(&["run", "env"]).finish().quiet_output();
+    assert!(!environment.contains("COREDUMP"), "{environment}");
+}
+
+#[test]
+fn a_forked_child_is_dumped_and_a_proof_is_shown_as_one() {
+    let outcome = Mock::new("step_absorbed.lines")
+        .run(&[])
+        .arg("fork")
+        .finish();
+    says(
+        &outcome.expect_status(124),
+        &["hung: in kernel `integrate`", "(process ", HOST],
+    );
+}
+
+#[test]
+fn the_users_own_settings_stay_and_so_does_their_file() {
+    let mock = Mock::new("leader_polls.lines");
+    let mut run = mock.run(&[]);
+    run.env("CUDA_COREDUMP_FILE", "mine.%p")
+        .env("CUDA_COREDUMP_PIPE", "my-pipe.%p");
+    says(&run.finish().expect_status(124), &[POLL]);
+    let mut files = mock.scratch.path().read_dir().unwrap();
+    assert!(files.any(|it| {
+        it.unwrap()
+            .file_name()
+            .to_string_lossy()
+            .starts_with("mine.")
+    }));
+
+    let mut run = onward(&["run", "--timeout", "1h", "env"]);
+    let environment = run
+        .env("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1")
+        .finish()
+        .quiet_output();
+    assert!(
+        !environment.contains("CUDA_COREDUMP_FILE") && !environment.contains("GENERATION_FLAGS")
+    );
+}
+
+#[test]
+fn a_dump_that_does_not_finish_leaves_the_hosts_report() {
+    let mock = Mock::new("leader_polls.lines");
+    File::options()
+        .write(true)
+        .open(&mock.core)
+        .unwrap()
+        .set_len(1000)
+        .unwrap();
+    let outcome = mock.run(&[]).finish().expect_status(124);
+    says(&outcome, &[HOST, "did not finish its dump"]);
+    let outcome = mock.onward(&["explain", "recording"]).finish();
+    outcome
+        .expect_status(125)
+        .expect_message("cut short: it has 1000 bytes");
+}
+
+#[test]
+fn attach_looks_through_the_debugger() {
+    let mock = Mock::new("leader_polls.lines");
+    says(&mock.attach(), &["cuda-gdb is not installed", HOST]);
+    mock.install_debugger("echo 'ptrace: Operation not permitted.'");
+    says(&mock.attach(), &["Operation not permitted", HOST]);
+    mock.install_debugger(DEBUGGER);
+    says(&mock.attach().expect_status(124), &[POLL, HOST]);
+}
+
+#[test]
+fn a_long_kernel_is_not_accused() {
+    let mock = Mock::new("long_one_warp.lines");
+    mock.install_debugger(DEBUGGER);
+    says(
+        &mock.attach().expect_status(0),
+        &["no hang was found", "1 thread of kernel `prepare` computes"],
+    );
+    let outcome = mock.onward(&["explain", "recording"]).finish();
+    says(
+        &outcome.expect_status(0),
+        &["kernel `prepare` is still computing"],
+    );
+}
+
+#[test]
+fn without_nvdisasm_explain_gives_the_lines_and_the_remedy() {
+    let mock = Mock::new("leader_polls.lines");
+    let mut explain = mock.onward(&["explain", "recording"]);
+    let outcome = explain.env("PATH", "").finish().expect_status(124);
+    says(&outcome, &["leader_polls.cu:7", "nvidia-cuda-nvdisasm"]);
+}

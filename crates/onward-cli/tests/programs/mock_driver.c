@@ -1,0 +1,46 @@
+// Stands in for libcuda.so.1 in a process whose kernel never ends. It keeps the driver's side of the
+// dump: a service thread, a pipe, a file, and a failure of the call that was waiting.
+// $MOCK_CORE is the file that it hands over.
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static atomic_int failed;
+
+static char *path_in(const char *variable) {
+    char *template = getenv(variable), *path;
+    if (!template) return "";
+    char *pid = strstr(template, "%p");
+    if (asprintf(&path, "%.*s%d%s", (int)(pid - template), template, getpid(), pid + 2) < 0) abort();
+    return path;
+}
+
+static void *serve(void *unused) {
+    pthread_setname_np(pthread_self(), "cuda-EvtHandlr");
+    char *pipe = path_in("CUDA_COREDUMP_PIPE");
+    mkfifo(pipe, 0640);
+    struct pollfd request = {open(pipe, O_RDONLY | O_NONBLOCK), POLLIN};
+    while (poll(&request, 1, 100) == 0) {}
+    int from = open(getenv("MOCK_CORE"), O_RDONLY), to = creat(path_in("CUDA_COREDUMP_FILE"), 0644);
+    while (sendfile(to, from, NULL, 4096) > 0) {}
+    failed = 1;
+    return unused;
+}
+
+void cuInit(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, serve, NULL);
+}
+
+int cuCtxSynchronize(void) {
+    while (!failed) {}
+    return 719;
+}

@@ -1,0 +1,35 @@
+//! The reader and the analysis, on core files of the programs in `tests/kernels`.
+//!
+//! `scripts/test-gpu --record` makes the recordings. They are from an H200 with driver 580.
+
+mod damaged;
+mod diagnoses;
+mod layout;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use onward_gpu::GpuSnapshot;
+
+fn tests() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests")
+}
+
+/// The bytes of a core file, by a name such as `leader_polls.lines`.
+fn recording(name: &str) -> Vec<u8> {
+    let packed = fs::read(tests().join(format!("recordings/{name}.core.xz")));
+    let packed = packed.unwrap_or_else(|error| panic!("no recording of {name}: {error}"));
+    let mut core = Vec::new();
+    lzma_rs::xz_decompress(&mut &packed[..], &mut core).unwrap();
+    core
+}
+
+fn nvdisasm() -> PathBuf {
+    let pythons = tests().join("../../../target/venv/lib").read_dir();
+    let python = pythons.expect("scripts/setup installs nvdisasm").next();
+    (python.unwrap().unwrap().path()).join("site-packages/nvidia/cu13/bin/nvdisasm")
+}
+
+fn snapshot(name: &str) -> GpuSnapshot {
+    onward_gpu::read_core_with(&recording(name), Some(&nvdisasm())).unwrap()
+}

@@ -1,0 +1,24 @@
+// A thread that spends its time waiting for bulk copies, which do arrive.
+// expect: healthy
+// builds: lines
+#include "harness.cuh"
+#include <cuda/ptx>
+
+namespace ptx = cuda::ptx;
+
+__global__ void stream_in(const int* in, long steps) {
+    __shared__ alignas(16) int tile[8192];
+    __shared__ uint64_t full;
+    ptx::mbarrier_init(&full, 1);
+    ptx::fence_proxy_async();
+    for (long step = 0; step < steps; ++step) {
+        ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full, sizeof tile);
+        ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, in, sizeof tile, &full);
+        while (!ptx::mbarrier_try_wait_parity(&full, step & 1)) {}
+    }
+}
+
+int main() {
+    int* in = zeros<int>(8192);
+    return run_long([&](long steps) { stream_in<<<1, 1>>>(in, steps); });
+}

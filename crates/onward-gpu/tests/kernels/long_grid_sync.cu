@@ -1,0 +1,16 @@
+// A cooperative grid that does little but meet.
+// expect: healthy
+// builds: lines
+#include "harness.cuh"
+#include <cooperative_groups.h>
+
+__global__ void iterate(long steps) {
+    for (long step = 0; step < steps; ++step) cooperative_groups::this_grid().sync();
+}
+
+int main() {
+    return run_long([&](long steps) {
+        void* arguments[] = {&steps};
+        check(cudaLaunchCooperativeKernel((void*)iterate, 8, 64, arguments));
+    });
+}

@@ -1,0 +1,23 @@
+// An mbarrier expects more bytes than the bulk copy brings.
+// expect: endless-poll
+// builds: lines
+#include "harness.cuh"
+#include <cuda/ptx>
+
+namespace ptx = cuda::ptx;
+
+__global__ void load_tile(const int* in, int* out) {
+    __shared__ alignas(16) int tile[64];
+    __shared__ uint64_t full;
+    if (threadIdx.x == 0) {
+        ptx::mbarrier_init(&full, 1);
+        ptx::fence_proxy_async();
+        ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full, 512);
+        ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, in, 256, &full);
+    }
+    __syncthreads();
+    while (!ptx::mbarrier_try_wait_parity(&full, 0)) {}  // STUCK
+    out[threadIdx.x] = tile[threadIdx.x];
+}
+
+int main() { load_tile<<<2, 64>>>(zeros<int>(64), zeros<int>(64)); return finish(); }
