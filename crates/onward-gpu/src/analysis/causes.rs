@@ -113,6 +113,9 @@ impl<'a> Causes<'a> {
         let place = Places::default().site(self.kernel(), &endless.test);
         let summary = format!("the loop at {place} cannot end: {}", endless.reason);
         let help = match endless.update {
+            _ if matches!(endless.certainty, Certainty::NoExit { .. }) => {
+                "look for a test that is always true, or on a flag that is neither volatile nor atomic"
+            }
             Some(_) => {
                 "count the steps with an integer, or make sure that each one brings the exit nearer"
             }

@@ -54,5 +54,7 @@ fn private_folder() -> io::Result<TempDir> {
 }
 
 /// What a dump leaves out. Global memory can be a hundred gigabytes, and the threads' stacks make
-/// the file four times as large. Shared memory and the constant banks are small and worth having.
-const SKIPPED: &str = "skip_nonrelocated_elf_images,skip_global_memory,skip_local_memory";
+/// the file four times as large. Asked for the constant banks alone, driver 580 never completes the
+/// dump of a kernel that uses a `__device__` variable. Shared memory is small and worth having.
+const SKIPPED: &str =
+    "skip_nonrelocated_elf_images,skip_global_memory,skip_local_memory,skip_constbank_memory";
