@@ -88,7 +88,10 @@ def gpu_users() -> set[str]:
 def launched(command: list[str], env: dict[str, str]) -> Iterator[tuple[int, Callable[[], int]]]:
     """The id of a program whose kernel is under way, and a way to wait for its status."""
     with subprocess.Popen(
-        [*WATCHDOG, *command], env=os.environ | env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        [*WATCHDOG, *command],
+        env=os.environ | env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     ) as watchdog:
         try:
             assert watchdog.stdout
@@ -105,7 +108,7 @@ def try_stuck(case: Case, command: list[str], onward: str, report: Path) -> str:
     """Why the outcome is wrong, or nothing if it is right."""
     limits = ["--stall", "0.5s", "--timeout", "20s"]
     run = [*WATCHDOG, onward, "run", *limits, "--json", str(report), "--", *command]
-    if (status := subprocess.run(run, stdout=subprocess.DEVNULL).returncode) != OUT_OF_TIME:
+    if (status := subprocess.call(run, stdout=subprocess.DEVNULL)) != OUT_OF_TIME:
         return f"status {status}"
     if not (findings := json.loads(report.read_text())["findings"]):
         return "no finding"
@@ -122,7 +125,7 @@ def try_stuck(case: Case, command: list[str], onward: str, report: Path) -> str:
 
 def try_healthy(command: list[str], onward: str, report: Path) -> str:
     with launched(command, {}) as (pid, wait):
-        status = subprocess.run([onward, "attach", str(pid), "--json", report]).returncode
+        status = subprocess.call([onward, "attach", str(pid), "--json", report])
         if status != 0:
             return f"attach gave status {status}"
         if not any("kernel" in it["who"] for it in json.loads(report.read_text())["groups"]):
