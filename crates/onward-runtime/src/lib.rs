@@ -28,7 +28,7 @@ mod thread;
 pub mod tool;
 mod wait;
 
-pub use locks::{ATOMIC_LOCK, Lock, NestLock};
+pub use locks::{ATOMIC_LOCK, Lock, NestLock, UNNAMED_CRITICAL};
 pub use loops::{Chunk, Index, Order, Policy, Posts, Schedule, Space};
 pub use sync::once_box::OnceBox;
 pub use sync::spin::{patience, set_patience};

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use onward_waits::{Kind, LOCK_CONTENDED, Record};
 
+use crate::arch::Padded;
 use crate::sync::platform::{Reason, futex_wait, now};
 use crate::sync::spin::Spinner;
 use crate::sync::word_lock;
@@ -32,7 +33,13 @@ pub struct NestLock {
 }
 
 /// The lock behind atomic updates that are too wide for the processor.
-pub static ATOMIC_LOCK: Lock = Lock::new();
+pub static ATOMIC_LOCK: &Lock = &GLOBAL_LOCKS[0].0;
+
+/// The lock of `critical` sections that have no name, where the compiler provides none.
+pub static UNNAMED_CRITICAL: &Lock = &GLOBAL_LOCKS[1].0;
+
+/// Apart from other statics, some of which a waiter reads as it spins.
+static GLOBAL_LOCKS: [Padded<Lock>; 2] = [const { Padded(Lock::new()) }; 2];
 
 impl Lock {
     /// A free lock.

@@ -3,11 +3,9 @@
 use std::ffi::c_char;
 
 use onward_runtime::tool::{Mutex, Sync};
-use onward_runtime::{ATOMIC_LOCK, Cancellable, Lock, Thread};
+use onward_runtime::{ATOMIC_LOCK, Cancellable, Lock, Thread, UNNAMED_CRITICAL};
 
 use crate::{c_text, directive, items};
-
-static UNNAMED_CRITICAL: Lock = Lock::new();
 
 fn construct(which: i32) -> Cancellable {
     match which {
@@ -41,11 +39,11 @@ entry_points! {
     }
 
     fn GOMP_critical_start() {
-        Thread::current().lock(&UNNAMED_CRITICAL, Mutex::Critical, 0);
+        Thread::current().lock(UNNAMED_CRITICAL, Mutex::Critical, 0);
     }
 
     fn GOMP_critical_end() {
-        Thread::current().unlock(&UNNAMED_CRITICAL, Mutex::Critical);
+        Thread::current().unlock(UNNAMED_CRITICAL, Mutex::Critical);
     }
 
     /// Each name has a zeroed word of its own, which serves as the lock.
@@ -58,11 +56,11 @@ entry_points! {
     }
 
     fn GOMP_atomic_start() {
-        Thread::current().lock(&ATOMIC_LOCK, Mutex::Atomic, 0);
+        Thread::current().lock(ATOMIC_LOCK, Mutex::Atomic, 0);
     }
 
     fn GOMP_atomic_end() {
-        Thread::current().unlock(&ATOMIC_LOCK, Mutex::Atomic);
+        Thread::current().unlock(ATOMIC_LOCK, Mutex::Atomic);
     }
 
     fn GOMP_single_start() -> bool {

@@ -39,7 +39,7 @@ const SHY_PATIENCE: Duration = Duration::from_micros(5);
 const CROWDED_PATIENCE: Duration = Duration::from_micros(200);
 
 /// An offer that nobody takes is one system call, a third of this. One that is taken is two switches.
-const OFFER_TAKEN: Duration = Duration::from_nanos(1200);
+const OFFER_TAKEN: Duration = Duration::from_nanos(1500);
 
 /// How many offers in a row must go untaken before a thread keeps its core again.
 const OFFERS_TO_FORGET: u8 = 16;
@@ -150,11 +150,14 @@ impl Spinner {
             self.started = true;
             self.looks = looks_before_offer(EAGER_LOOKS);
         }
-        if self.looks == 0 {
-            return self.offer_core();
+        if self.looks == 0 && !self.offer_core() {
+            return false;
         }
-        self.looks = self.looks.saturating_sub(looks);
-        (0..looks).for_each(|_| spin_loop());
+        // There is none to spend when every look is followed by an offer.
+        if self.looks != 0 {
+            self.looks = self.looks.saturating_sub(looks);
+            (0..looks).for_each(|_| spin_loop());
+        }
         true
     }
 

@@ -45,13 +45,10 @@ impl Thread {
     /// Reports an event if a tool is present.
     #[inline(always)]
     pub fn emit<'a>(&self, event: impl FnOnce() -> Event<'a>) {
-        #[cold]
-        #[inline(never)]
-        fn make<'a>(thread: &Thread, event: impl FnOnce() -> Event<'a>) {
-            thread.deliver(&event());
-        }
         if self.observed.get() {
-            make(self, event);
+            // The event is made here, so that the fast path stores nothing for it.
+            std::hint::cold_path();
+            self.deliver(&event());
         }
     }
 
