@@ -8,6 +8,15 @@ use crate::snapshot::{
 
 /// What the first of `ids` does, with the verb in the number of them all.
 pub(super) fn role(graph: &Graph, ids: &[Id]) -> String {
+    let (thread, activity) = (graph.threads[ids[0]].1, activity(graph, ids));
+    let is_named = matches!(thread.wait(), Some(Wait::Team(team)) if team.label.is_some());
+    match &thread.kernel {
+        Some(label) if !is_named => format!("{activity} in the kernel `{label}`"),
+        _ => activity,
+    }
+}
+
+fn activity(graph: &Graph, ids: &[Id]) -> String {
     let (s, is) = if ids.len() == 1 {
         ("s", "is")
     } else {

@@ -1,13 +1,18 @@
 //! The waits of Onward's own runtime, which says what each is in a record.
 
-use onward_waits::{Kind, LOCK_CONTENDED, Record};
+use onward_stacks::PhysicalFrame;
+use onward_waits::{Kind, LOCK_CONTENDED, Label, Record};
 
 use super::futex::Sleeper;
+use super::target::Target;
 use crate::snapshot::{EventKind, Library, LockKind, TeamWait, TeamWaitKind, Tid, Wait};
 
 /// Bounds on what is read from a record, which lies in memory that the program may have trampled.
 const LARGEST_TEAM: u32 = 1 << 16;
-const LONGEST_LABEL: u32 = 256;
+const LONGEST_LABEL: u64 = 256;
+
+/// How much of one frame is searched for a label. Only large arrays make a frame larger.
+const LARGEST_FRAME: u64 = 64 << 10;
 
 impl Sleeper<'_> {
     /// The wait that the thread's record describes, if it has one.
@@ -99,9 +104,25 @@ impl Sleeper<'_> {
     }
 
     fn label(&self, record: &Record) -> Option<String> {
-        let bytes = self
-            .target
-            .bytes(record.label, record.label_len.min(LONGEST_LABEL) as usize)?;
-        (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into_owned())
+        text(self.target, record.label, record.label_len.into())
     }
+}
+
+/// The label of the innermost kernel among a thread's calls.
+pub(super) fn kernel(target: &Target, stack: &[PhysicalFrame]) -> Option<String> {
+    // A frame at a time, since the calls may lie on several stacks.
+    let label = stack.windows(2).find_map(|pair| {
+        let start = pair[0].registers.sp() & !(align_of::<Label>() as u64 - 1);
+        let size = pair[1].registers.sp().checked_sub(start)?;
+        Label::find(
+            &target.bytes(start, size.min(LARGEST_FRAME) as usize)?,
+            start,
+        )
+    })?;
+    text(target, label.text, label.len)
+}
+
+fn text(target: &Target, address: u64, len: u64) -> Option<String> {
+    let bytes = target.bytes(address, len.min(LONGEST_LABEL) as usize)?;
+    (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -137,6 +137,9 @@ pub struct Thread {
     pub service: bool,
     /// Its calls, innermost first; empty if they were not or could not be read.
     pub stack: Vec<Frame>,
+    /// The label of the innermost kernel of Onward's Rust API that it is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
 }
 
 impl Thread {

@@ -199,24 +199,17 @@ fn name_of(schedule: Schedule) -> &'static str {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::fs;
+#[path = "../../tests/api/toolkit.rs"]
+mod toolkit;
 
+#[cfg(test)]
+mod tests {
     use super::*;
     use crate::cuda::DeviceReducer;
     use crate::{Error, Min};
 
-    /// The NVRTC that `scripts/setup` installs.
     fn compiler() -> Compiler {
-        let lib = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/venv/lib");
-        let python = fs::read_dir(lib)
-            .expect("run scripts/setup")
-            .flatten()
-            .next()
-            .unwrap();
-        let path = python
-            .path()
-            .join("site-packages/nvidia/cu13/lib/libnvrtc.so.13");
+        let path = toolkit::folder().join("lib/libnvrtc.so.13");
         Compiler::open(path.into()).expect("run scripts/setup")
     }
 

@@ -1,6 +1,7 @@
 //! NVRTC, CUDA's compiler as a library, loaded when a kernel is first compiled.
 
 use std::ffi::{CStr, CString, OsString, c_char, c_int};
+use std::path::Path;
 use std::sync::OnceLock;
 use std::{env, ptr};
 
@@ -26,6 +27,7 @@ const HEADERS: [(&CStr, &str); 2] = [
 type Program = usize;
 /// An `nvrtcResult`, which is zero for success.
 type Status = c_int;
+type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
 type Texts = *const *const c_char;
 
 /// The two functions that give the size of one of a program's products, and then its bytes.
@@ -48,7 +50,7 @@ pub(super) struct Compiler {
     explain: unsafe extern "C" fn(Status) -> *const c_char,
     log: Product,
     cubin: Product,
-    _library: Library,
+    _libraries: (Library, Option<Library>),
 }
 
 impl Compiler {
@@ -86,7 +88,13 @@ impl Compiler {
         // SAFETY: NVRTC has no preconditions for being loaded, and the types are those of `nvrtc.h`.
         // The library is kept for as long as its functions.
         unsafe {
-            let library = Library::new(path)?;
+            let library = Library::new(&path)?;
+            // NVRTC asks the loader for its other half by name, which finds one beside a library that
+            // was given by its path only if that is loaded already.
+            let (mut major, mut minor) = (0, 0);
+            library.get::<Version>(b"nvrtcVersion")?(&mut major, &mut minor);
+            let name = format!("libnvrtc-builtins.so.{major}.{minor}");
+            let builtins = Library::new(Path::new(&path).with_file_name(name)).ok();
             Ok(Self {
                 create: *library.get(b"nvrtcCreateProgram")?,
                 compile: *library.get(b"nvrtcCompileProgram")?,
@@ -100,7 +108,7 @@ impl Compiler {
                     *library.get(b"nvrtcGetCUBINSize")?,
                     *library.get(b"nvrtcGetCUBIN")?,
                 ),
-                _library: library,
+                _libraries: (library, builtins),
             })
         }
     }

@@ -1,8 +1,10 @@
 //! The API, as a program uses it.
 
 mod gpu;
+mod header;
 mod loops;
 mod tasks;
+mod toolkit;
 mod views;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
