@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// ndarray's dimension of rank `R`.
 type Rank<const R: usize> = Dim<[usize; R]>;
 
+/// An error, and the array that it is about.
+type Refused<T, const R: usize> = Box<(Error, Array<T, Rank<R>>)>;
+
 const SHAPE_FITS: &str = "a view has as many elements as its shape";
 
 impl<const R: usize> Shape<R>
@@ -63,10 +66,7 @@ where
     /// let a = onward::HostView::from_array("a", ndarray::array![[1, 2], [3, 4]]).unwrap();
     /// assert_eq!(a[[1, 0]], 3);
     /// ```
-    pub fn from_array(
-        label: &str,
-        array: Array<T, Rank<R>>,
-    ) -> Result<Self, Box<(Error, Array<T, Rank<R>>)>> {
+    pub fn from_array(label: &str, array: Array<T, Rank<R>>) -> Result<Self, Refused<T, R>> {
         let shape = match Shape::of_array(label, &array.view()) {
             Ok(shape) => shape,
             Err(error) => return Err(Box::new((error, array))),
