@@ -20,7 +20,8 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/include/", "/usr/lib/", "/usr/lib64/", "/include/c++/", "/lib/gcc/", "/lib/clang/",
     "/libstdc++-v3/", "/sysdeps/", "/sysroot/", "/targets/x86_64-linux/", "/rustc/", "/rust/deps/",
     "/rustlib/", "/.cargo/registry/", "/site-packages/", "/dist-packages/", "/lib-dynload/",
-    "/lib/python3",
+    "/lib/python3", "/.cargo/git/checkouts/", "/crates/onward/src/", "/crates/onward-runtime/src/",
+    "/crates/onward-offload/src/",
 ];
 
 /// How the functions of libraries begin that are compiled or linked into the user's binary.
