@@ -1,11 +1,32 @@
 // Stands in for the CUDA driver, with one GPU on which no kernel ever ends.
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 
 enum { SUCCESS, INVALID_CONTEXT = 201, NOT_FOUND = 500, NOT_READY = 600 };
 static int is_running;
 
 #define RETURNS(status, name) int name() { return status; }
 #define GIVES(type, value, name) int name(type *result) { return *result = value, SUCCESS; }
+
+// The real driver has these three threads: two that poll, and one for callbacks.
+static void *watch(void *milliseconds) {
+  struct pollfd event = {eventfd(0, 0), POLLIN};
+  for (;;) poll(&event, 1, (long)milliseconds);
+}
+
+static void *call_back(void *unused) {
+  sem_t *due = malloc(sizeof *due);
+  for (sem_init(due, 0, 0);;) sem_wait(due);
+}
+
+int cuInit() {
+  pthread_t thread;
+  return pthread_create(&thread, 0, watch, (void *)-1) || pthread_create(&thread, 0, watch, (void *)100) ||
+         pthread_create(&thread, 0, call_back, 0);
+}
 
 int cuLaunchKernel() { return is_running = 1, SUCCESS; }
 int cuStreamQuery() { return is_running ? NOT_READY : SUCCESS; }
@@ -21,7 +42,7 @@ RETURNS(INVALID_CONTEXT, cuCtxGetDevice) RETURNS(NOT_FOUND, cuModuleGetGlobal_v2
 SUCCEEDS(cuCtxGetCurrent) SUCCEEDS(cuCtxSetCurrent) SUCCEEDS(cuDeviceGet) SUCCEEDS(cuDeviceGetName)
 SUCCEEDS(cuDeviceGetUuid) SUCCEEDS(cuDevicePrimaryCtxRelease_v2) SUCCEEDS(cuDevicePrimaryCtxRetain)
 SUCCEEDS(cuDeviceTotalMem_v2) SUCCEEDS(cuDriverGetVersion) SUCCEEDS(cuEventCreate)
-SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventRecord) SUCCEEDS(cuInit)
+SUCCEEDS(cuEventDestroy_v2) SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventRecord)
 SUCCEEDS(cuLaunchCooperativeKernel) SUCCEEDS(cuLinkAddData_v2) SUCCEEDS(cuLinkCreate_v2)
 SUCCEEDS(cuLinkDestroy) SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuMemGetAddressRange_v2)
 SUCCEEDS(cuMemGetInfo_v2) SUCCEEDS(cuMemcpyDtoDAsync_v2) SUCCEEDS(cuMemcpyDtoHAsync_v2)
