@@ -115,8 +115,15 @@ fn text(bytes: &[u8]) -> String {
 }
 
 fn short_name(raw: &[u8]) -> String {
-    // A function that was compiled into one kernel is called `$kernel$function`.
-    let name = readable_name(&text(raw.rsplit(|&it| it == b'$').next().unwrap_or(raw)));
+    // A function that was compiled into one kernel is called `$kernel$function`. GCC calls a region
+    // `function$_omp_fn$0`.
+    let mut parts = raw.split(|&it| it == b'$');
+    let own = if raw.starts_with(b"$") {
+        parts.next_back()
+    } else {
+        parts.next()
+    };
+    let name = readable_name(&text(own.unwrap_or(raw)));
     // nvcc puts static functions in a namespace that is named after the file.
     let within = name
         .strip_prefix("_INTERNAL_")
