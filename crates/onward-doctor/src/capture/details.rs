@@ -61,7 +61,7 @@ impl Examination<'_> {
                 });
             }
             seen.thread.stack = frames;
-            seen.thread.kernel = super::records::kernel(&self.target, &seen.stack);
+            seen.thread.kernel = super::records::kernel(self.target, &seen.stack);
             if let Activity::Waiting(Wait::Call {
                 function,
                 region_code: code @ 1..,
