@@ -79,7 +79,8 @@ fn edit(input: &mut Vec<u8>, donor: &[u8], random: &mut Rng) {
         1 => AWKWARD[random.usize(..AWKWARD.len())].into(),
         2 => {
             target.end = input.len().min(target.end + random.usize(..4));
-            input[target.clone()].repeat(1 << random.u8(1..10))
+            let most = 1 + MOST_GROWTH / target.len().max(1);
+            input[target.clone()].repeat(most.min(1 << random.u8(1..10)))
         }
         3 => {
             target = word_byte(target, random);
