@@ -2,7 +2,7 @@
 //!
 //! This only chooses which lines a report shows. No proof depends on it.
 
-use crate::Frame;
+use crate::{Frame, Language};
 
 /// Libraries and interpreters that are never the user's, wherever they are installed.
 #[rustfmt::skip]
@@ -10,7 +10,8 @@ const RUNTIMES: &[&str] = &[
     "[vdso]", "ld", "libc", "libm", "libpthread", "libdl", "librt", "libgcc_s", "libstdc++", "libc++",
     "libc++abi", "libgfortran", "libstd", "libffi", "libasan", "libtsan", "libjvm",
     "libgomp", "libomp", "libiomp", "libomptarget", "libtbb", "libkokkoscore",
-    "libmpi", "libmpi_mpifh", "libmpich", "libmpifort", "libopen", "libpmix", "libcuda", "libcudart",
+    "libmpi", "libmpi_mpifh", "libmpi_usempif", "libmpich", "libmpichfort", "libmpifort", "libopen",
+    "libpmix", "libcuda", "libcudart", "libtorch_cpu", "libtorch_cuda", "libtorch_python",
     "python", "libpython", "_ctypes",
 ];
 
@@ -86,6 +87,7 @@ pub fn is_users(frame: &Frame) -> bool {
 pub fn disown_generated_main(stack: &mut [Frame]) {
     let starts_program = |frame: &Frame| {
         frame.symbol.as_deref() == Some("MAIN__")
+            || frame.inlined && frame.language == Language::Fortran
             || (frame.function.as_ref()).is_some_and(|it| it.starts_with("std::rt::lang_start"))
     };
     let outer = stack.iter_mut().skip_while(|frame| !starts_program(frame));

@@ -1,5 +1,7 @@
 //! All that depends on the processor: registers, and reading calls, jumps and prologues.
 
+mod arguments;
+
 use iced_x86::Register::{RBP, RSP};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
