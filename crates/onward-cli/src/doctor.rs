@@ -1,10 +1,9 @@
-//! The doctor's part in the commands: `attach`, `explain`, and the watching of `run`.
+//! The doctor's part in the commands: `attach`, and the watching of `run`.
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -13,27 +12,15 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
 use onward_doctor::capture::gpu::Dumps;
 use onward_doctor::capture::{self, Inherited, Scope};
-use onward_doctor::diagnosis::{Diagnosis, Verdict};
-use onward_doctor::report;
+use onward_doctor::diagnosis::Diagnosis;
 use onward_doctor::snapshot::Snapshot;
-use onward_doctor::watch::{self, Case, Event, Policy, Reason};
+use onward_doctor::watch::{self, Case, Event, LastMeeting, Policy, Post, Reason};
 use onward_gpu::live::Arming;
 
 use crate::duration;
-use crate::job::Job;
+use crate::job::{Handle, Job};
+use crate::outputs::{Outputs, ReportFlags};
 use crate::status::{HUNG, SUSPECTED, say};
-
-/// The flags that shape a report.
-#[derive(clap::Args)]
-struct ReportFlags {
-    /// Write the report to FILE as JSON, whatever the outcome
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
-
-    /// Follow the report with every thread's stack
-    #[arg(long)]
-    stacks: bool,
-}
 
 /// The flags of the commands that look at a live job.
 #[derive(clap::Args)]
@@ -81,72 +68,39 @@ pub struct AttachArguments {
     look: LookFlags,
 }
 
-#[derive(clap::Args)]
-pub struct ExplainArguments {
-    /// Snapshots that --save wrote, folders of them, or CUDA core files
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
-
-    #[command(flatten)]
-    report: ReportFlags,
-}
-
-/// Where reports go. Files are opened first, so that a wrong path costs no run.
-struct Outputs {
-    json: Option<(PathBuf, File)>,
-    stacks: bool,
-}
-
-impl Outputs {
-    fn open(flags: ReportFlags) -> Result<Self> {
-        let create = |path: PathBuf| {
-            let file = File::create(&path).with_context(|| format!("cannot write {path:?}"))?;
-            anyhow::Ok((path, file))
-        };
-        Ok(Self {
-            json: flags.json.map(create).transpose()?,
-            stacks: flags.stacks,
-        })
-    }
-
-    fn write_json(self, diagnosis: &Diagnosis) -> Result<()> {
-        let Some((path, mut file)) = self.json else {
-            return Ok(());
-        };
-        (file.write_all(report::json(diagnosis).as_bytes()))
-            .with_context(|| format!("cannot write {path:?}"))
-    }
-
-    /// Writes the one report of `attach` or `explain`, and gives their status.
-    fn conclude(self, diagnosis: &Diagnosis) -> Result<ExitCode> {
-        report::print(diagnosis, self.stacks);
-        self.write_json(diagnosis)?;
-        Ok(ExitCode::from(match diagnosis.verdict {
-            Verdict::Hung => HUNG,
-            Verdict::Suspected => SUSPECTED,
-            Verdict::Running | Verdict::Finished => 0,
-        }))
-    }
-}
-
 /// The folder of `--save`, if there is one.
-#[derive(Clone)]
+#[derive(Default)]
 struct Archive(Option<PathBuf>);
 
 impl Archive {
+    /// A wrong path is refused. A disk that is full or read-only is not worth a job's turn in a queue.
     fn open(folder: Option<PathBuf>) -> Result<Self> {
-        if let Some(folder) = &folder {
-            Snapshot::prepare_folder(folder)
-                .with_context(|| format!("cannot save snapshots in {folder:?}"))?;
+        use ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+        let Some(folder) = folder else {
+            return Ok(Self(None));
+        };
+        let complaint = format!("cannot save snapshots in {folder:?}");
+        match Snapshot::prepare_folder(&folder).map_err(|error| (error.kind(), error)) {
+            Ok(()) => Ok(Self(Some(folder))),
+            Err((PermissionDenied | QuotaExceeded | ReadOnlyFilesystem | StorageFull, error)) => {
+                if capture::own_rank().is_none_or(|rank| rank.number == 0) {
+                    say(format_args!("{complaint}: {error}; going on without them"));
+                }
+                Ok(Self(None))
+            }
+            Err((_, error)) => Err(error).context(complaint),
         }
-        Ok(Self(folder))
+    }
+
+    fn save(&self, snapshot: &Snapshot) {
+        if let Some(folder) = &self.0 {
+            self.mention_failure(snapshot.save(folder).map(drop));
+        }
     }
 
     /// A failure must not cost the report.
-    fn save(&self, snapshot: &Snapshot) {
-        if let Some(folder) = &self.0
-            && let Err(error) = snapshot.save(folder)
-        {
+    fn mention_failure(&self, saved: io::Result<()>) {
+        if let (Some(folder), Err(error)) = (&self.0, saved) {
             say(format_args!(
                 "cannot save the snapshot in {folder:?}: {error}"
             ));
@@ -180,40 +134,6 @@ pub fn attach(arguments: AttachArguments) -> Result<ExitCode> {
     outputs.conclude(&Case::from(snapshot).diagnosis)
 }
 
-pub fn explain(arguments: ExplainArguments) -> Result<ExitCode> {
-    let mut diagnoses = Vec::new();
-    for path in &arguments.paths {
-        for file in snapshots_at(path).with_context(|| format!("cannot read {path:?}"))? {
-            let snapshot = load(&file).with_context(|| format!("cannot read {file:?}"))?;
-            diagnoses.push(Case::from(snapshot).diagnosis);
-        }
-    }
-    Outputs::open(arguments.report)?.conclude(&diagnoses.into_iter().collect())
-}
-
-fn load(file: &Path) -> Result<Snapshot> {
-    Ok(match onward_gpu::is_elf(file) {
-        true => capture::gpu::read_core(file)?,
-        false => Snapshot::load(file)?,
-    })
-}
-
-fn snapshots_at(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut files = path
-        .read_dir()?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|it| it == Snapshot::EXTENSION));
-    if files.is_empty() {
-        bail!("the folder holds no snapshot (*.{})", Snapshot::EXTENSION);
-    }
-    files.sort();
-    Ok(files)
-}
-
 /// The watching of one `onward run`, up to the moment when the job starts.
 pub struct Watch {
     policy: Policy,
@@ -225,14 +145,12 @@ pub struct Watch {
 }
 
 /// The watching of a job that has started.
-pub struct Watching {
-    archive: Archive,
-    outputs: Outputs,
-    record: Arc<Mutex<Record>>,
-}
+pub struct Watching(Arc<Mutex<Record>>);
 
 #[derive(Default)]
 struct Record {
+    archive: Archive,
+    outputs: Outputs,
     /// All that has been found while the job ran on.
     diagnosis: Diagnosis,
     /// Kept here to be removed when the job ends, which the watcher's thread does not see.
@@ -265,34 +183,33 @@ impl Watch {
     }
 
     /// Writes the report of a job that could not start.
-    pub fn abandon(self) -> Result<()> {
-        self.outputs.write_json(&Diagnosis::default())
+    pub fn abandon(mut self) -> Result<()> {
+        self.outputs.write(&Diagnosis::default())
     }
 
     /// Whatever goes wrong here, the job runs on.
     pub fn start(self, job: &Job) -> Watching {
-        let Self {
-            policy,
-            inherited,
-            arming,
-            archive,
-            outputs,
-        } = self;
         let obstacle = capture::obstacle();
         obstacle
             .inspect(|obstacle| say(format_args!("some hangs cannot be explained: {obstacle}")));
         let (handle, members) = (job.handle(), job.handle());
-        let is_orphan = Box::new(move |child| members.includes_child(child));
+        let scope = Scope {
+            root: job.command(),
+            is_orphan: Box::new(move |child| members.includes_child(child)),
+            inherited: self.inherited,
+        };
+        let post = capture::own_rank().map(|rank| Post {
+            rank,
+            folder: self.archive.0.clone(),
+            independent: env::var_os("SLURM_STEP_ID").is_some(),
+        });
         let record = Arc::new(Mutex::new(Record {
-            arming,
+            arming: self.arming,
+            archive: self.archive,
+            outputs: self.outputs,
             ..Record::default()
         }));
-        let (shared, stacks) = (record.clone(), outputs.stacks);
-        let watching = Watching {
-            archive: archive.clone(),
-            outputs,
-            record,
-        };
+        let shared = record.clone();
         let act = move |event| {
             let mut record = shared.lock().unwrap_or_else(PoisonError::into_inner);
             match event {
@@ -300,42 +217,78 @@ impl Watch {
                 Event::Refused => say(
                     "hangs cannot be explained: ptrace is refused for this command, as it is for any that is set-user-ID or not dumpable",
                 ),
-                Event::Found(mut case) => {
-                    archive.save(&case.snapshot);
-                    record
-                        .diagnosis
-                        .findings
-                        .extend(case.diagnosis.findings.clone());
-                    case.diagnosis.notes.push(left_running(&case.snapshot));
-                    report::print(&case.diagnosis, stacks);
-                }
+                Event::Found(case) => record.mention(case),
                 Event::End(case, reason) => {
-                    archive.save(&case.snapshot);
-                    // A dump makes the command fail, and a proof needs none.
-                    handle.hold();
-                    let arming = record.arming.as_ref().filter(|_| reason != Reason::Hung);
-                    let dumps = arming.map(|it| Dumps::take(it, &case.snapshot));
-                    record.ended = Some((case, reason, dumps.unwrap_or_default()));
-                    handle.end(if reason == Reason::Hung {
-                        HUNG
-                    } else {
-                        SUSPECTED
-                    });
+                    record.archive.save(&case.snapshot);
+                    let dumps = record.dump(&handle, &case.snapshot, reason);
+                    record.ended = Some((case, reason, dumps));
+                    handle.end(status(reason));
+                }
+                Event::EndTogether(mut snapshot, meeting) => {
+                    let reason = meeting.reason;
+                    record
+                        .dump(&handle, &snapshot, reason)
+                        .add_to(&mut snapshot);
+                    record.attend(meeting, &snapshot);
+                    handle.end(status(reason));
                 }
             }
         };
-        if let Err(error) = watch::start(
-            Scope {
-                root: job.command(),
-                is_orphan,
-                inherited,
-            },
-            policy,
-            act,
-        ) {
+        if let Err(error) = watch::start(scope, self.policy, post, act) {
             say(format_args!("the job runs unwatched: {error}"));
         }
-        watching
+        Watching(record)
+    }
+}
+
+impl Record {
+    fn mention(&mut self, mut case: Case) {
+        if case.snapshot.meeting.is_none() {
+            self.archive.save(&case.snapshot);
+        }
+        let (so_far, news) = (&mut self.diagnosis, &mut case.diagnosis);
+        so_far.findings.extend(news.findings.clone());
+        so_far.sources.extend(news.sources.clone());
+        news.notes.push(left_running(&case.snapshot));
+        self.outputs.print(news);
+    }
+
+    /// Keeps the job until it is ended, and dumps its GPUs. That makes the command fail.
+    fn dump(&self, handle: &Handle, snapshot: &Snapshot, reason: Reason) -> Dumps {
+        handle.hold();
+        // A proof needs none.
+        let arming = self.arming.as_ref().filter(|_| reason != Reason::Hung);
+        arming.map_or_else(Dumps::default, |it| Dumps::take(it, snapshot))
+    }
+
+    /// Reports while the job is still there, since its launcher may then kill this process too.
+    fn attend(&mut self, meeting: LastMeeting, snapshot: &Snapshot) {
+        self.archive.mention_failure(meeting.save(snapshot));
+        let reason = meeting.reason;
+        let minutes = meeting.conclude(snapshot, |diagnosis| self.report(diagnosis, reason));
+        if let Some(minutes) = minutes {
+            mention_failure(self.outputs.copy(&minutes));
+        }
+    }
+
+    fn report(&mut self, diagnosis: &mut Diagnosis, reason: Reason) {
+        diagnosis.notes.extend(why_ended(reason).map(String::from));
+        mention_failure(self.outputs.write(diagnosis));
+        self.outputs.print(diagnosis);
+    }
+}
+
+/// The job's status matters more than a file.
+fn mention_failure(written: Result<()>) {
+    if let Err(error) = written {
+        say(format_args!("{error:#}"));
+    }
+}
+
+fn status(reason: Reason) -> u8 {
+    match reason {
+        Reason::Hung => HUNG,
+        Reason::Stalled | Reason::TimedOut => SUSPECTED,
     }
 }
 
@@ -358,28 +311,15 @@ impl Watching {
     /// Reports once the job is gone: its terminal is then in order, and a full pipe on standard error
     /// cannot keep it alive.
     pub fn finish(self) {
-        let record =
-            std::mem::take(&mut *self.record.lock().unwrap_or_else(PoisonError::into_inner));
-        let ended = record.ended.map(|(mut case, reason, dumps)| {
-            if dumps.add_to(&mut case.snapshot) {
-                self.archive.save(&case.snapshot);
-                case = case.snapshot.into();
-            }
-            case.diagnosis
-                .notes
-                .extend(why_ended(reason).map(String::from));
-            case.diagnosis
-        });
-        let stacks = self.outputs.stacks;
-        // The job's status matters more than the file.
-        if let Err(error) = self
-            .outputs
-            .write_json(ended.as_ref().unwrap_or(&record.diagnosis))
-        {
-            say(format_args!("{error:#}"));
+        let mut record =
+            std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let Some((mut case, reason, dumps)) = record.ended.take() else {
+            return mention_failure(record.outputs.write(&record.diagnosis));
+        };
+        if dumps.add_to(&mut case.snapshot) {
+            record.archive.save(&case.snapshot);
+            case = case.snapshot.into();
         }
-        if let Some(diagnosis) = &ended {
-            report::print(diagnosis, stacks);
-        }
+        record.report(&mut case.diagnosis, reason);
     }
 }

@@ -2,12 +2,14 @@
 
 mod doctor;
 mod duration;
+mod explain;
 mod gpu;
 mod info;
 mod install;
 mod job;
 mod library;
 mod manual;
+mod outputs;
 mod run;
 mod status;
 
@@ -33,7 +35,7 @@ enum Command {
     Attach(doctor::AttachArguments),
     /// Give the report of saved snapshots
     #[command(after_help = manual::EXPLAIN)]
-    Explain(doctor::ExplainArguments),
+    Explain(explain::Arguments),
     /// Write the library under its usual names, with headers and a pkg-config file
     #[command(after_help = manual::INSTALL)]
     Install(install::Arguments),
@@ -58,7 +60,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Run(arguments) => run::run(arguments),
         Command::Attach(arguments) => doctor::attach(arguments),
-        Command::Explain(arguments) => doctor::explain(arguments),
+        Command::Explain(arguments) => explain::explain(arguments),
         Command::Install(arguments) => install::install(&arguments),
         Command::Info => info::info(),
         Command::Completions { shell } => manual::completions(Cli::command(), shell),

@@ -25,6 +25,8 @@ Examples:
   onward run --runtime system -- pytest    only watch, and leave the program its own runtime
   onward run --timeout 1h30m -- ./app      say where it is if it has not finished by then
   onward run --stall 10m -- ./app          also end a hang that is only suspected
+  mpirun onward run --stall 10m --save DIR -- ./app
+                                           one report for all ranks; they must share DIR
 
 A duration is 90, 90s, 1.5m, 1h30m, 01:30:00 or 2-12:00:00.
 

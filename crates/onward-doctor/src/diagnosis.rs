@@ -2,6 +2,8 @@
 //!
 //! Serialised, a [`Diagnosis`] is the body of the JSON report, so its field names are a contract.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{Frame, Pid, Tid, Wait};
@@ -22,6 +24,51 @@ pub struct Diagnosis {
     pub edges: Vec<Edge>,
     /// What could not be seen, and why.
     pub notes: Vec<String>,
+    /// One for each job of many ranks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<Roll>,
+    /// Where the threads of each GPU kernel stand. Only the page shows it.
+    #[serde(skip)]
+    pub kernels: Vec<KernelMap>,
+    /// As in the snapshot. Only the page shows more of them than a [`Location`] has.
+    #[serde(skip)]
+    pub sources: BTreeMap<String, BTreeMap<u32, String>>,
+}
+
+/// The ranks of a job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Roll {
+    /// How many it has.
+    pub size: u32,
+    /// Those of which there is no snapshot.
+    pub missing: Vec<u32>,
+    /// Those that get on, and so may yet serve the rest.
+    pub working: Vec<u32>,
+}
+
+/// The blocks of a kernel that are on the GPU.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct KernelMap {
+    /// What the report calls the kernel.
+    pub name: String,
+    /// How many blocks its grid has.
+    pub grid_size: u64,
+    /// Its threads, by what they do.
+    pub groups: Vec<Group>,
+    /// Each block's index, and its threads.
+    pub blocks: Vec<([u32; 3], Vec<WarpShare>)>,
+}
+
+/// The threads of one warp that are in one group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WarpShare {
+    /// The warp's number in its block.
+    pub warp: u32,
+    /// The index in [`KernelMap::groups`].
+    pub group: usize,
+    /// How many threads.
+    pub threads: u32,
 }
 
 /// Joins the diagnoses of separate snapshots. Proved findings come first.
@@ -39,6 +86,11 @@ impl FromIterator<Self> for Diagnosis {
                 to: edge.to + shift,
             }));
             whole.notes.extend(part.notes);
+            whole.ranks.extend(part.ranks);
+            whole.kernels.extend(part.kernels);
+            for (file, lines) in part.sources {
+                whole.sources.entry(file).or_default().extend(lines);
+            }
         }
         whole.findings.sort_by_key(|finding| !finding.proved);
         whole
@@ -137,8 +189,14 @@ pub struct Group {
     pub who: String,
     /// What they do, to follow `who`, such as "waits for `queue_mutex`".
     pub role: String,
-    /// The threads. Empty for those of a GPU.
+    /// The threads, or those of one rank if there are several. Empty for those of a GPU.
     pub members: Vec<ThreadId>,
+    /// The ranks that have such threads, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<u32>,
+    /// They are a library's own, and serve no call of the user's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub service: bool,
     /// What the first of them waits for.
     pub wait: Option<Wait>,
     /// Their calls, innermost first.

@@ -1,9 +1,9 @@
 //! One diagnosis for host and device: who waits for which kernel, and why that does not finish.
 
-use onward_gpu::snapshot::Kernel;
-use onward_gpu::{Cause, GpuSnapshot};
+use onward_gpu::snapshot::{Kernel, Lanes};
+use onward_gpu::{Cause, GpuSnapshot, KernelState};
 
-use crate::diagnosis::{Diagnosis, Finding, Group, Kind, Location, Verdict};
+use crate::diagnosis::{Diagnosis, Finding, Group, KernelMap, Kind, Location, Verdict, WarpShare};
 use crate::report;
 use crate::snapshot::{Activity, Frame, Occasion, Process, Snapshot, Thread};
 
@@ -77,14 +77,16 @@ pub(super) fn extend(diagnosis: &mut Diagnosis, snapshot: &Snapshot) {
                 _ => Verdict::Suspected,
             });
             finding.summary += &device.of_process(snapshot);
+            (finding.threads.iter_mut()).for_each(|group| group.ranks = device.ranks());
             add_waiters(&mut finding, &waiters);
             report::annotate(&mut finding, snapshot);
             findings.push(finding);
         }
-        let kernels = device.gpu.kernels.iter().zip(&device.analysis.kernels);
-        let groups =
-            kernels.flat_map(|(kernel, state)| state.groups.iter().map(|it| group(kernel, it)));
-        diagnosis.groups.extend(groups);
+        for (kernel, state) in device.gpu.kernels.iter().zip(&device.analysis.kernels) {
+            let map = device.map(kernel, state, snapshot);
+            diagnosis.groups.extend(map.groups.iter().cloned());
+            diagnosis.kernels.push(map);
+        }
     }
     if devices.is_empty() {
         return;
@@ -100,9 +102,34 @@ pub(super) fn extend(diagnosis: &mut Diagnosis, snapshot: &Snapshot) {
 
 impl Device<'_> {
     fn of_process(&self, snapshot: &Snapshot) -> String {
-        match snapshot.processes.len() {
-            1 => String::new(),
-            _ => format!(" (process {})", self.process.pid),
+        match (self.process.rank, snapshot.processes.len()) {
+            (Some(rank), _) => format!(" (rank {})", rank.number),
+            (None, 1) => String::new(),
+            (None, _) => format!(" (process {})", self.process.pid),
+        }
+    }
+
+    fn ranks(&self) -> Vec<u32> {
+        Vec::from_iter(self.process.rank.map(|rank| rank.number))
+    }
+
+    fn map(&self, kernel: &Kernel, state: &KernelState, snapshot: &Snapshot) -> KernelMap {
+        let share = |(lanes, &group): (&Lanes, &usize)| WarpShare {
+            warp: lanes.warp,
+            group,
+            threads: lanes.mask.count_ones(),
+        };
+        let blocks = (kernel.blocks.iter().zip(&state.map))
+            .map(|(it, groups)| (it.index, it.lanes.iter().zip(groups).map(share).collect()));
+        let groups = state.groups.iter().map(|it| Group {
+            ranks: self.ranks(),
+            ..group(kernel, it)
+        });
+        KernelMap {
+            name: format!("`{}`{}", kernel.name, self.of_process(snapshot)),
+            grid_size: kernel.grid_size(),
+            groups: groups.collect(),
+            blocks: blocks.collect(),
         }
     }
 

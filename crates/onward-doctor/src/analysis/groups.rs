@@ -54,7 +54,7 @@ fn sort_by_place(graph: &Graph, ids: &[Id], place: fn(&[Frame]) -> Vec<&Frame>) 
 
 /// Describes threads that do the same thing, and calls them `who`.
 pub(super) fn group(graph: &Graph, ids: &[Id], who: String) -> Group {
-    let first = graph.threads[ids[0]].1;
+    let (process, first) = graph.threads[ids[0]];
     let member = |&id: &Id| ThreadId {
         pid: graph.threads[id].0.pid,
         tid: graph.threads[id].1.tid,
@@ -63,6 +63,8 @@ pub(super) fn group(graph: &Graph, ids: &[Id], who: String) -> Group {
         who,
         role: role(graph, ids),
         members: ids.iter().map(member).collect(),
+        ranks: Vec::from_iter(process.rank.map(|rank| rank.number)),
+        service: first.service,
         wait: first.wait().cloned(),
         stack: first.stack.clone(),
     }
@@ -75,7 +77,7 @@ pub(super) type Naming = fn(&Graph, &[Id]) -> String;
 pub(super) fn in_job(graph: &Graph, ids: &[Id]) -> String {
     let process = graph.threads[ids[0]].0;
     match (graph.snapshot.processes.len(), process.threads.len()) {
-        (1, _) => in_process(graph, ids),
+        (1, _) if process.rank.is_none() => in_process(graph, ids),
         (_, 1) => process_name(process),
         _ => format!("{} of {}", in_process(graph, ids), process_name(process)),
     }
@@ -84,13 +86,9 @@ pub(super) fn in_job(graph: &Graph, ids: &[Id]) -> String {
 /// Names threads where it is clear which process is meant.
 pub(super) fn in_process(graph: &Graph, ids: &[Id]) -> String {
     let (process, thread) = graph.threads[ids[0]];
-    let mut numbers: Vec<usize> = ids.iter().map(|&id| graph.numbers[id]).collect();
+    let mut numbers: Vec<u32> = ids.iter().map(|&id| graph.numbers[id] as u32).collect();
     numbers.sort_unstable();
-    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    let runs = runs.collect::<Vec<_>>().join(",");
+    let runs = super::ranks::ranges(&numbers).join(",");
     match ids {
         [_] if !process.name.starts_with(&thread.name) => {
             format!("thread {runs} ({})", thread.name)
@@ -101,7 +99,12 @@ pub(super) fn in_process(graph: &Graph, ids: &[Id]) -> String {
 }
 
 pub(super) fn process_name(process: &Process) -> String {
-    format!("process {} ({})", process.pid, process.name)
+    let Process { pid, name, .. } = process;
+    match process.rank.map(|rank| rank.number) {
+        Some(rank) if process.communicates => format!("rank {rank}"),
+        Some(rank) => format!("process {pid} ({name}) of rank {rank}"),
+        None => format!("process {pid} ({name})"),
+    }
 }
 
 /// The number of each of the process's threads. The initial thread is 0, the members of its OpenMP

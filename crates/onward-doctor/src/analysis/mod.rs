@@ -5,6 +5,7 @@ mod doubt;
 mod gpu;
 mod graph;
 mod groups;
+mod ranks;
 mod roles;
 mod summary;
 #[cfg(test)]
@@ -15,12 +16,24 @@ use std::collections::BTreeSet;
 use causes::Cause;
 use graph::{Graph, Id, Outlook};
 use groups::Naming;
+pub(crate) use ranks::name as name_ranks;
+pub use ranks::{Merger, first_rank};
 
 use crate::diagnosis::{Diagnosis, Edge, Finding, Group, Kind, Verdict};
 use crate::snapshot::{Activity, Occasion, Snapshot, Thread, Tid, Wait};
 
 /// Says whether the job is stuck, and why.
 pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
+    if first_rank(snapshot).is_none() {
+        return diagnose_alone(snapshot);
+    }
+    let mut merger = Merger::default();
+    merger.add(snapshot);
+    merger.finish()
+}
+
+/// The same, without regard to what ranks do for each other.
+fn diagnose_alone(snapshot: &Snapshot) -> Diagnosis {
     let graph = Graph::new(snapshot);
     let mut causes = causes::find(&graph);
     let mut verdict = match causes.first() {
@@ -53,6 +66,8 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
             .collect(),
         edges: edges(&graph, &sets),
         notes: snapshot.notes.clone(),
+        sources: snapshot.sources.clone(),
+        ..Diagnosis::default()
     };
     gpu::extend(&mut diagnosis, snapshot);
     diagnosis
@@ -61,7 +76,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis {
 /// The outline of a diagnosis, which is all that the watcher needs to decide what to do.
 #[derive(Debug, Default)]
 pub(crate) struct Outline {
-    /// In the order of [`Diagnosis::findings`].
+    /// The root cause first.
     pub causes: Vec<Sighting>,
     pub command_stuck: bool,
 }
@@ -83,8 +98,10 @@ pub(crate) fn outline(snapshot: &Snapshot) -> Outline {
             .map(|&id| graph.threads[id].1.tid)
             .collect(),
     };
+    let mut causes = causes::find(&graph).into_iter().map(sighting).collect();
+    ranks::adjust(&mut causes, snapshot);
     Outline {
-        causes: causes::find(&graph).into_iter().map(sighting).collect(),
+        causes,
         command_stuck: command_is_stuck(&graph),
     }
 }

@@ -17,7 +17,8 @@ pub(super) fn summary(graph: &Graph, cause: &Cause) -> (String, Naming) {
         .culprits
         .iter()
         .all(|&id| graph.threads[id].0.pid == process.pid);
-    if together && cause.culprits.len() > 1 && graph.snapshot.processes.len() > 1 {
+    let has_company = graph.snapshot.processes.len() > 1 || process.rank.is_some();
+    if together && cause.culprits.len() > 1 && has_company {
         let sentence = sentence(graph, cause, groups::in_process);
         (
             format!("in {}, {sentence}", groups::process_name(process)),

@@ -1,6 +1,6 @@
 //! What only a thorough look gathers: source lines, names, and the rarer ways out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -30,6 +30,9 @@ const LONGEST_TASK_NAME: usize = 15;
 /// Generated sources can be of any size, and their lines of any length.
 const LARGEST_SOURCE: u64 = 32 << 20;
 const LONGEST_LINE: usize = 400;
+
+/// The lines on either side of a frame's that go into an excerpt.
+const CONTEXT: u32 = 3;
 
 /// How many variables of one process are named. A name can take a search of the debug information,
 /// and a report shows few.
@@ -62,6 +65,7 @@ impl Examination<'_> {
             }
             seen.thread.stack = frames;
             seen.thread.kernel = super::records::kernel(self.target, &seen.stack);
+            self.describe_exchange(seen);
             if let Activity::Waiting(Wait::Call {
                 function,
                 region_code: code @ 1..,
@@ -156,20 +160,20 @@ impl Examination<'_> {
     }
 }
 
-/// Copies the source lines of those frames that are the user's.
+/// Copies the source lines at and around those frames that are the user's.
 pub(super) fn quote<'a>(
     frames: impl Iterator<Item = &'a Frame>,
     open: impl Fn(&Path) -> Option<File>,
     sources: &mut BTreeMap<String, BTreeMap<u32, String>>,
 ) {
-    let mut wanted = BTreeMap::<&String, Vec<u32>>::new();
+    let mut wanted = BTreeMap::<&String, BTreeSet<u32>>::new();
     for frame in frames.filter(|frame| frame.user) {
-        if let (Some(file), Some(line)) = (&frame.file, frame.line)
-            && !sources
-                .get(file)
-                .is_some_and(|lines| lines.contains_key(&line))
-        {
-            wanted.entry(file).or_default().push(line);
+        if let (Some(file), Some(line)) = (&frame.file, frame.line) {
+            let is_new = |line: &u32| sources.get(file).is_none_or(|it| !it.contains_key(line));
+            let around = line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT);
+            for line in around.filter(is_new) {
+                wanted.entry(file).or_default().insert(line);
+            }
         }
     }
     for (path, numbers) in wanted {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::census::{Pulse, State, Usage};
 use super::counters::Counters;
 use super::process::Seen;
+use super::ranks::Nap;
 use super::sleeping::Unwound;
 
 /// How often a thread that only computes is stopped. With two more looks to confirm, an endless
@@ -14,6 +15,10 @@ const PROBE_PERIOD: Duration = Duration::from_millis(700);
 /// Nothing shows that a call into a library is not about to return, except time. This is more than
 /// a crowded scheduler keeps a thread waiting.
 const USUAL_CALL: Duration = Duration::from_millis(400);
+
+/// A thread that has so many turns on a processor within one clock tick's work gives them up by
+/// itself: the scheduler grants 1.5 ms or more at a time, and a tick is 10 ms.
+const YIELDING_TURNS: u64 = 7;
 
 /// What a running thread has done since it was last measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,7 +46,7 @@ pub(super) struct History {
     /// Its process's counters, if it is the oldest thread and the last look needed them.
     pub counters: Option<Counters>,
     /// When a sample first found it there.
-    fingerprint_since: Instant,
+    pub fingerprint_since: Instant,
     /// If the last sample found it in a loop, what that took.
     pub loop_effort: Option<usize>,
     /// It was a library's service thread when its stack was last read.
@@ -50,6 +55,8 @@ pub(super) struct History {
     pub unwound: Option<Unwound>,
     /// The look that last found it waiting for a GIL.
     pub gil: Option<(Instant, Seen)>,
+    /// Where it last napped inside a library.
+    pub nap: Option<Nap>,
 }
 
 impl History {
@@ -67,6 +74,7 @@ impl History {
             serves: false,
             unwound: None,
             gil: None,
+            nap: None,
         }
     }
 
@@ -77,12 +85,20 @@ impl History {
             self.unwound = None;
         }
         let slept = pulse.sleeps != self.pulse.sleeps;
+        let turns = pulse.preemptions.saturating_sub(self.pulse.preemptions);
+        let ticks = |usage: Usage| usage.user_ticks + usage.system_ticks;
         self.pulse = pulse.clone();
         self.work = match (self.usage, usage) {
             (_, None) => Work::Other,
             (None, _) => Work::Unmeasured,
             (Some(before), Some(usage)) if slept || usage.transfers != before.transfers => {
                 Work::Other
+            }
+            // On a crowded machine, a thread that yields in a loop may never be charged a tick.
+            (Some(before), Some(usage))
+                if turns >= YIELDING_TURNS * (1 + ticks(usage).saturating_sub(ticks(before))) =>
+            {
+                Work::Computing
             }
             // Clock ticks are coarse, and the thread may not have had a processor.
             (Some(before), Some(usage)) if usage == before => self.work,

@@ -13,6 +13,10 @@ const WITH_SERVICE_THREADS: &[&str] = &[
     "libpmix",
     "libevent_core",
     "libucs",
+    "libuct",
+    "libibverbs",
+    "librdmacm",
+    "mca_btl_tcp",
     "libfabric",
     "libpsm2",
     "libnccl",
@@ -68,6 +72,10 @@ fn library(module: &str) -> Option<Library> {
 /// Whether the process has a library that spins as it waits.
 pub(super) fn may_spin(layout: &Layout) -> bool {
     layout.modules().any(|module| library(module).is_some())
+}
+
+pub(super) fn has_mpi(layout: &Layout) -> bool {
+    (layout.modules()).any(|module| library(module) == Some(Library::Mpi))
 }
 
 /// Whether the process has a library that naps as it waits.
@@ -154,6 +162,14 @@ impl<'a> Call<'a> {
             .into_iter()
             .filter_map(|frame| frame.function)
             .find(is_runtime)
+    }
+
+    /// Whether the address that it returns to is still in its place, which the next call takes.
+    pub fn is_on_stack(&self, target: &Target) -> bool {
+        self.frames.get(1).is_some_and(|caller| {
+            let slot = caller.registers.sp().wrapping_sub(size_of::<u64>() as u64);
+            target.get(slot) == Some(caller.registers.pc())
+        })
     }
 
     /// A number that changes if the call has returned and been made again, as far as the caller's

@@ -22,6 +22,7 @@ mod libraries;
 mod looping;
 mod meter;
 mod process;
+mod ranks;
 mod records;
 mod running;
 mod sleeping;
@@ -41,6 +42,8 @@ use job::{Job, Layouts};
 pub(crate) use meter::Meter;
 use onward_stacks::Modules;
 use process::{Examination, Seen};
+use ranks::Ranks;
+pub use ranks::own_rank;
 use x86_64::Syscall;
 
 use crate::snapshot::{
@@ -116,6 +119,7 @@ pub(crate) struct Observer {
     histories: HashMap<Tid, History>,
     studies: looping::Studies,
     census: Census,
+    ranks: Ranks,
     /// The processes that the latest look was not allowed to read or stop.
     pub refused: Vec<Pid>,
     /// The job is about to be ended, whatever the looks find.
@@ -133,6 +137,7 @@ impl Observer {
             histories: HashMap::new(),
             studies: looping::Studies::default(),
             census: Census::default(),
+            ranks: Ranks::default(),
             refused: Vec::new(),
             job_is_ending: false,
         }
@@ -185,6 +190,7 @@ impl Observer {
         );
         let now = Instant::now();
         self.remember(now);
+        self.ranks.update(&self.census);
         let look = Look {
             now,
             thorough,
@@ -211,6 +217,7 @@ impl Observer {
         let mut dormant = Vec::new();
         for member in &self.census.members {
             let mut process = outline(member);
+            process.rank = self.ranks.of(member.pid);
             let worth_opening = process::is_worth_opening(member, &look, &self.histories);
             let refused = match worth_opening.then(|| job.target(member)) {
                 Some(Ok(target)) => {
@@ -222,6 +229,7 @@ impl Observer {
                         target: &target,
                         space: &space,
                         python: OnceCell::new(),
+                        is_rank: process.rank.is_some(),
                         refused: false,
                     };
                     let threads = examination.threads(&mut self.histories);
@@ -361,6 +369,7 @@ fn complete(
     }
     if look.thorough {
         examination.describe(&mut threads);
+        process.communicates = examination.communicates();
         process.lock_sites = examination.lock_sites(&threads);
     }
     process.threads = threads.into_iter().map(|seen| seen.thread).collect();

@@ -72,6 +72,8 @@ pub(super) struct Examination<'a> {
     pub target: &'a Target<'a>,
     pub space: &'a Space<'a>,
     pub python: OnceCell<Option<Python<'a>>>,
+    /// A launcher has given the process a rank.
+    pub is_rank: bool,
     /// The system has refused to let a thread be read or stopped.
     pub refused: bool,
 }
@@ -79,6 +81,11 @@ pub(super) struct Examination<'a> {
 impl<'a> Examination<'a> {
     pub fn python(&self) -> Option<&Python<'a>> {
         self.python.get_or_init(|| self.space.python()).as_ref()
+    }
+
+    /// Whether the process has a library that naps as it waits.
+    pub fn may_nap(&self) -> bool {
+        libraries::may_nap(&self.target.layout) || self.is_torch_rank()
     }
 
     pub fn threads(&mut self, histories: &mut HashMap<Tid, History>) -> Vec<Seen> {
@@ -97,7 +104,7 @@ impl<'a> Examination<'a> {
                 restless.push(index);
             }
         }
-        let may_nap = libraries::may_nap(&self.target.layout);
+        let may_nap = self.may_nap();
         let may_hold_gil = threads.iter().any(|seen| seen.thread.wait().is_some())
             && !restless.is_empty()
             && self.python().is_some();
@@ -114,6 +121,11 @@ impl<'a> Examination<'a> {
                 (seen.thread.service, seen.thread.activity) = (true, Activity::Sleeping);
             } else if history.work != Work::Computing && !may_nap && !self.look.stops_freely {
                 history.fingerprint = None;
+            }
+        }
+        for seen in threads.iter_mut().filter(|_| may_nap) {
+            if let Some(history) = histories.get_mut(&seen.thread.tid) {
+                self.bridge_nap(seen, history);
             }
         }
         self.discount_brief_calls(&mut threads, histories);

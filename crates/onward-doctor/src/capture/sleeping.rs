@@ -38,7 +38,7 @@ impl Examination<'_> {
         };
         let needs_stack = self.look.thorough
             || gil::holder(&activity).is_some()
-            || names_nobody(&activity) && libraries::may_nap(&self.target.layout);
+            || names_nobody(&activity) && self.may_nap();
         if let Some(unwound) = needs_stack.then(unwind).or(unwound.get()) {
             seen.stack.clone_from(&unwound.stack);
         }
@@ -112,6 +112,8 @@ impl Examination<'_> {
         );
         if let Some(call) = call {
             thread.activity = Activity::Waiting(call.wait(self.space, !(blocked && seen.dormant)));
+        } else if vague && self.is_torch_rank() {
+            self.allow_for_torch(seen);
         }
     }
 

@@ -25,11 +25,14 @@ pub(super) fn choose(
             // A thread that blocks itself took the lock in one of its callers.
             let length = match finding.kind {
                 Kind::SelfDeadlock => LONGEST_CHAIN,
+                Kind::RankMismatch => 2,
                 _ if alone => 2,
                 _ => 1,
             };
             let label = match &group.wait {
-                _ if !alone => format!("{} {}", group.who, group.role),
+                _ if !alone || finding.kind == Kind::RankMismatch => {
+                    format!("{} {}", group.who, group.role)
+                }
                 Some(Wait::Loop(_)) => "loops here".to_owned(),
                 _ => "waits here".to_owned(),
             };

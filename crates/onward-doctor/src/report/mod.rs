@@ -1,5 +1,7 @@
-//! A diagnosis for people and for programs: the lines that make its case, the advice, text and JSON.
+//! A diagnosis for people and for programs: the lines that make its case, the advice, text, JSON
+//! and a page.
 
+mod html;
 mod locations;
 mod patterns;
 mod printable;
@@ -63,6 +65,11 @@ pub fn print(diagnosis: &Diagnosis, full_stacks: bool) {
     let report = text::render(diagnosis, full_stacks, stderr.is_terminal() && !refused);
     // If standard error is closed, there is nowhere left to say so.
     _ = stderr.write_all(report.as_bytes());
+}
+
+/// The report as one self-contained page of HTML.
+pub fn html(diagnosis: &Diagnosis) -> String {
+    html::render(diagnosis)
 }
 
 /// The report as JSON.

@@ -8,7 +8,7 @@ use crate::diagnosis::{Diagnosis, Finding, Group, Location, Verdict};
 const MOST_GROUPS: usize = 8;
 
 /// The most findings shown. A job whose thousand children hang alike needs no thousand reports.
-const MOST_FINDINGS: usize = 10;
+pub(super) const MOST_FINDINGS: usize = 10;
 
 /// A column is padded to its widest entry, unless that is wider than this.
 const WIDEST_COLUMN: usize = 32;
@@ -73,11 +73,12 @@ impl Page {
     }
 
     fn finding(&mut self, finding: &Finding, verdict: Verdict) {
-        let heading = match verdict {
-            _ if finding.proved => (Ink::Red, "hung"),
-            Verdict::Running => (Ink::Yellow, "still running"),
-            _ => (Ink::Yellow, "suspected"),
+        let ink = if finding.proved {
+            Ink::Red
+        } else {
+            Ink::Yellow
         };
+        let heading = (ink, heading(finding, verdict));
         self.line(&[heading, (Ink::Bold, &format!(": {}", finding.summary))]);
         self.locations(&finding.locations);
         self.groups(&finding.victims, "  also: ");
@@ -149,14 +150,7 @@ impl Page {
 
     fn groups(&mut self, groups: &[Group], lead: &str) {
         for group in groups.iter().take(MOST_GROUPS) {
-            let at = place(group)
-                .filter(|at| at.function.is_some() || at.file.is_some())
-                .map(|at| match function(&at) {
-                    name if name.is_empty() => format!(", at {}", position(&at, &[])),
-                    name => format!(", in {name} at {}", position(&at, &[])),
-                });
-            let sentence = format!("{} {}{}", group.who, group.role, at.unwrap_or_default());
-            self.line(&[(Ink::Bold, lead), (Ink::Plain, &sentence)]);
+            self.line(&[(Ink::Bold, lead), (Ink::Plain, &sentence(group))]);
         }
         self.more(groups.len(), MOST_GROUPS, "groups of threads");
     }
@@ -211,6 +205,26 @@ impl Page {
     }
 }
 
+/// The word that a finding opens with, in a diagnosis that has this `verdict`.
+pub(super) fn heading(finding: &Finding, verdict: Verdict) -> &'static str {
+    match verdict {
+        _ if finding.proved => "hung",
+        Verdict::Running => "still running",
+        _ => "suspected",
+    }
+}
+
+/// Who a group is, what it does, and where.
+pub(super) fn sentence(group: &Group) -> String {
+    let at = place(group)
+        .filter(|at| at.function.is_some() || at.file.is_some())
+        .map(|at| match function(&at) {
+            name if name.is_empty() => format!(", at {}", position(&at, &[])),
+            name => format!(", in {name} at {}", position(&at, &[])),
+        });
+    format!("{} {}{}", group.who, group.role, at.unwrap_or_default())
+}
+
 fn column(entries: &[String]) -> usize {
     let widths = entries.iter().map(|entry| entry.chars().count());
     widths
@@ -224,7 +238,7 @@ fn file_name(path: &str) -> &str {
 }
 
 /// `file:line`, or `module+offset`. The file has its path only if one of `others` has the same name.
-fn position(at: &Location, others: &[Location]) -> String {
+pub(super) fn position(at: &Location, others: &[Location]) -> String {
     let Some(file) = at.file.as_deref() else {
         return match &at.module {
             Some(module) => format!("{}+{:#x}", file_name(module), at.offset),
@@ -239,7 +253,7 @@ fn position(at: &Location, others: &[Location]) -> String {
 }
 
 /// The function as a call, with as many of its scopes as fit the column.
-fn function(at: &Location) -> String {
+pub(super) fn function(at: &Location) -> String {
     let mut name = at.function.as_deref().unwrap_or_default();
     while name.len() + 2 > WIDEST_COLUMN
         && let Some((_, rest)) = name.split_once("::")

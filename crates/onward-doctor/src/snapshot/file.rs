@@ -58,13 +58,23 @@ impl Snapshot {
     /// snapshot of the same job.
     pub fn save(&self, folder: &Path) -> io::Result<PathBuf> {
         Self::prepare_folder(folder)?;
+        let host = self.host.replace('/', "_");
+        let path = folder.join(format!("{host}-{}.{}", self.root, Self::EXTENSION));
+        self.save_as(&path)?;
+        Ok(path)
+    }
+
+    /// The same under a given name, in a folder that exists.
+    pub(crate) fn save_as(&self, path: &Path) -> io::Result<()> {
+        let folder = path.parent().unwrap_or(path);
         let mut out = BufWriter::new(tempfile::NamedTempFile::new_in(folder)?);
         writeln!(out, "{SIGNATURE}{FORMAT}")?;
         serde_json::to_writer(&mut out, self)?;
-        let host = self.host.replace('/', "_");
-        let path = folder.join(format!("{host}-{}.{}", self.root, Self::EXTENSION));
-        out.into_inner()?.persist(&path)?;
-        Ok(path)
+        let file = out.into_inner()?;
+        // A network file system reports a full disk, and shows the data to others, only now.
+        file.as_file().sync_data()?;
+        file.persist(path)?;
+        Ok(())
     }
 
     /// Reads a file that [`Snapshot::save`] wrote.

@@ -5,12 +5,15 @@
 //! make an older reader wrong raises it.
 
 mod file;
+mod rank;
 mod wait;
 
 use std::collections::BTreeMap;
 
 pub use file::LoadError;
 pub use onward_stacks::Frame;
+pub(crate) use rank::{Direction, Signature};
+pub use rank::{Envelope, Meeting, Rank};
 use serde::{Deserialize, Serialize};
 pub use wait::*;
 
@@ -32,6 +35,9 @@ pub struct Snapshot {
     pub taken_at: u64,
     /// Why it was taken.
     pub occasion: Occasion,
+    /// The meeting of the ranks' watchers for which it was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meeting: Option<Meeting>,
     /// The command of `onward run`, or the process given to `onward attach`.
     pub root: Pid,
     /// The processes, parents before their children.
@@ -80,6 +86,11 @@ pub struct Process {
     pub parent: Pid,
     /// The kernel's short name for it, or the program's if that is the same cut short.
     pub name: String,
+    /// Its place in a job of many.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<Rank>,
+    /// It has a rank, and MPI or PyTorch to talk to the others with.
+    pub communicates: bool,
     /// It came from `fork` and has not called `exec` since.
     pub forked: bool,
     /// The signals that it has handlers for: bit `n - 1` stands for signal `n`.
@@ -135,6 +146,9 @@ pub struct Thread {
     pub blocked_signals: u64,
     /// It belongs to a library, and serves no call of the user's at present.
     pub service: bool,
+    /// Whom its MPI call names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub envelope: Option<Envelope>,
     /// Its calls, innermost first; empty if they were not or could not be read.
     pub stack: Vec<Frame>,
     /// The label of the innermost kernel of Onward's Rust API that it is in.
@@ -155,6 +169,11 @@ impl Thread {
             )
         };
         self.wait().is_some_and(library)
+    }
+
+    /// Whether it is in a call that other ranks end.
+    pub fn waits_for_ranks(&self) -> bool {
+        self.wait().is_some_and(Wait::is_for_ranks)
     }
 
     /// What it waits for, if it waits.

@@ -73,6 +73,17 @@ impl Wait {
             _ => false,
         }
     }
+
+    /// Whether it is a call that other ranks end.
+    pub fn is_for_ranks(&self) -> bool {
+        matches!(
+            self,
+            Self::Call {
+                library: Library::Mpi | Library::Torch,
+                ..
+            }
+        )
+    }
 }
 
 /// A variable in a process's memory.
@@ -270,6 +281,8 @@ pub enum Library {
     Openmp,
     /// MPI.
     Mpi,
+    /// `torch.distributed`.
+    Torch,
     /// The CUDA driver or runtime.
     Cuda,
     /// One that a later release knows.

@@ -1,13 +1,18 @@
 //! Watching a job over time for `onward run`, and looking at one briefly for `onward attach`.
 
+mod council;
 mod examiner;
 mod pace;
 mod policy;
+mod venue;
 
+use std::collections::HashSet;
 use std::io;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use council::Council;
+pub use council::{LastMeeting, Minutes, Post};
 use examiner::{Examiner, PATIENCE};
 use pace::{Pace, TICK};
 use policy::{Action, Judge};
@@ -16,7 +21,7 @@ pub use policy::{Policy, Reason};
 use crate::analysis::{self, Outline};
 use crate::capture::{Meter, Observer, Scope};
 use crate::diagnosis::{Diagnosis, Verdict};
-use crate::snapshot::{Occasion, Pid, Process, Snapshot, Thread, Wait};
+use crate::snapshot::{Occasion, Pid, Process, Snapshot, Thread, Tid, Wait};
 
 /// A thread that has slept from one routine look to the next is still.
 const SETTLING: Duration = Duration::from_millis(200);
@@ -54,12 +59,15 @@ pub enum Event {
     Found(Case),
     /// The job is to be ended. This is the last event.
     End(Case, Reason),
+    /// The same, where the watchers of all ranks end theirs, and make one report.
+    EndTogether(Snapshot, LastMeeting),
 }
 
 /// Watches a job on a thread of its own, until the job is to be ended or Onward exits.
 pub fn start(
     scope: Scope,
     policy: Policy,
+    post: Option<Post>,
     tell: impl FnMut(Event) + Send + 'static,
 ) -> io::Result<()> {
     let deadline = policy
@@ -68,6 +76,7 @@ pub fn start(
     let examiner = Examiner::start(scope, SETTLING)?;
     let watcher = Watcher {
         examiner,
+        council: post.map(Council::from),
         judge: Judge::new(policy),
         deadline,
         refusals: 0,
@@ -81,6 +90,7 @@ pub fn start(
 struct Watcher {
     examiner: Examiner,
     judge: Judge,
+    council: Option<Council>,
     deadline: Option<Instant>,
     /// How many looks have been refused the command.
     refusals: u64,
@@ -99,6 +109,9 @@ impl Watcher {
         let mut processes = vec![self.examiner.root];
         while TICK < self.time_left() {
             sleep(TICK);
+            if let Some(end) = self.heed_summons() {
+                return tell(end);
+            }
             if !pace.tick(job.used_by(&processes), own.used_by(&[std::process::id()])) {
                 continue;
             }
@@ -111,8 +124,8 @@ impl Watcher {
             if routine.refused && self.refusals == 2 {
                 tell(Event::Refused);
             }
-            match self.follow_up(&routine.outline) {
-                Some(event @ Event::End(..)) => return tell(event),
+            match (self.follow_up(&routine.outline)).and_then(|event| self.consult(event)) {
+                Some(event @ (Event::End(..) | Event::EndTogether(..))) => return tell(event),
                 Some(event) => tell(event),
                 None => {}
             }
@@ -122,7 +135,7 @@ impl Watcher {
             look_briefly(observer, Occasion::Timeout)
         });
         let snapshot = last_look.unwrap_or_else(|| self.examiner.bare_snapshot(Occasion::Timeout));
-        tell(Event::End(snapshot.into(), Reason::TimedOut));
+        tell(self.end(snapshot.into(), Reason::TimedOut));
     }
 
     fn follow_up(&mut self, routine: &Outline) -> Option<Event> {
@@ -132,19 +145,23 @@ impl Watcher {
         let snapshot = self.examiner.ask(self.time_left(), |observer| {
             observer.thorough(Occasion::Watch)
         })?;
-        let action = self
-            .judge
-            .decide(&analysis::outline(&snapshot), Instant::now())?;
+        let outline = analysis::outline(&snapshot);
+        let action = self.judge.decide(&outline, Instant::now())?;
         let mut case = Case::from(snapshot);
         Some(match action {
             Action::End(reason) => Event::End(case, reason),
             Action::Report(news) => {
                 let findings = &mut case.diagnosis.findings;
-                *findings = news
-                    .into_iter()
-                    .map(|index| findings[index].clone())
-                    .collect();
-                case.diagnosis.verdict = if findings[0].proved {
+                let news = news
+                    .iter()
+                    .flat_map(|&index| &outline.causes[index].threads);
+                let news: HashSet<&Tid> = news.collect();
+                findings.retain(|finding| {
+                    let mut threads = finding.threads.iter().flat_map(|group| &group.members);
+                    threads.any(|it| news.contains(&it.tid))
+                });
+                // A rank's fault is no news if an earlier rank had the same.
+                case.diagnosis.verdict = if findings.first()?.proved {
                     Verdict::Hung
                 } else {
                     Verdict::Suspected
@@ -204,7 +221,7 @@ pub fn attach(scope: Scope) -> io::Result<Snapshot> {
 
 /// A thorough look, after as many routine ones as it takes to tell who is still.
 fn look_briefly(observer: &mut Observer, occasion: Occasion) -> Snapshot {
-    observer.job_is_ending = occasion == Occasion::Timeout;
+    observer.job_is_ending |= occasion == Occasion::Timeout;
     let start = Instant::now();
     loop {
         let snapshot = observer.routine();

@@ -3,11 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use crate::analysis::{Outline, Sighting};
 use crate::snapshot::Tid;
 
 /// How long a suspicion must stand before it is mentioned.
-const MENTION_AFTER: Duration = Duration::from_secs(30);
+pub(super) const MENTION_AFTER: Duration = Duration::from_secs(30);
 
 /// The bounds of the doubling pause between thorough looks that do not bear out a routine one.
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -25,7 +27,8 @@ pub struct Policy {
 }
 
 /// Why a job is to be ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Reason {
     /// Its command is proved stuck.
     Hung,
@@ -51,6 +54,8 @@ pub(super) struct Judge {
     reported: HashSet<(Tid, bool)>,
     /// The routine look that last asked for a thorough one, when it may again, and the pause.
     retry: Option<((Action, Vec<Sighting>), Instant, Duration)>,
+    /// Before this, other ranks have not stood for [`Policy::stall`], whatever this one has.
+    earliest_stall: Option<Instant>,
 }
 
 impl Judge {
@@ -60,7 +65,22 @@ impl Judge {
             since: HashMap::new(),
             reported: HashSet::new(),
             retry: None,
+            earliest_stall: None,
         }
+    }
+
+    /// For how long the latest thread to be suspected has been so.
+    pub fn youngest(&self, now: Instant) -> Option<Duration> {
+        Some(now - *self.since.values().max()?)
+    }
+
+    /// Takes in that another rank has only `stood` for so long, and waits for it and a `margin`.
+    /// Says whether there is anything to wait for.
+    pub fn postpone_stall(&mut self, stood: Duration, margin: Duration, now: Instant) -> bool {
+        let left = self.policy.stall.unwrap_or_default().saturating_sub(stood);
+        self.earliest_stall = now.checked_add(left.saturating_add(margin));
+        self.retry = None;
+        !left.is_zero()
     }
 
     /// Takes in a routine look, and says whether a thorough one should follow.
@@ -114,7 +134,8 @@ impl Judge {
         if outline.command_stuck && !outline.causes.is_empty() && !self.policy.only_report {
             return Some(Action::End(Reason::Hung));
         }
-        if outline.causes.iter().any(has_stalled) {
+        if outline.causes.iter().any(has_stalled) && self.earliest_stall.is_none_or(|at| at <= now)
+        {
             return Some(Action::End(Reason::Stalled));
         }
         let is_news = |cause: &Sighting| {

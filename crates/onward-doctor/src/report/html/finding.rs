@@ -1,0 +1,103 @@
+//! One finding: its places in the source, its victims and its advice.
+
+use super::markup::{Prose, Text, put};
+use super::more;
+use crate::diagnosis::{Diagnosis, Finding, Location};
+use crate::report::text::{function, heading, position, sentence};
+
+/// The lines shown on either side of a place.
+const CONTEXT: u32 = 2;
+
+const MOST_VICTIMS: usize = 20;
+
+/// The page's own heading is that of the `first` finding.
+pub(super) fn render(page: &mut String, finding: &Finding, diagnosis: &Diagnosis, first: bool) {
+    let word = heading(finding, diagnosis.verdict);
+    put!(page, r#"<section class="{word}">"#);
+    match first {
+        true => *page += "<h2>Where</h2>",
+        false => put!(
+            page,
+            r#"<h3><span class="verdict">{word}</span> {}</h3>"#,
+            Prose(&finding.summary)
+        ),
+    }
+    // Places that lie close together share an excerpt.
+    let is_near = |a: &Location, b: &Location| {
+        let distance = a.line.zip(b.line).map(|(a, b)| a.abs_diff(b));
+        let reach = if a.source.is_some() {
+            2 * CONTEXT + 1
+        } else {
+            0
+        };
+        a.file == b.file && distance.is_some_and(|it| it <= reach)
+    };
+    for places in finding.locations.chunk_by(is_near) {
+        excerpt(page, places, &finding.locations, diagnosis);
+    }
+    for victim in finding.victims.iter().take(MOST_VICTIMS) {
+        remark(page, "also", &sentence(victim));
+    }
+    more(
+        page,
+        finding.victims.len(),
+        MOST_VICTIMS,
+        "groups of threads",
+    );
+    (finding.notes.iter()).for_each(|note| remark(page, "note", note));
+    (finding.help.iter()).for_each(|help| remark(page, "help", help));
+    *page += "</section>";
+}
+
+fn remark(page: &mut String, title: &str, text: &str) {
+    let text = Prose(text);
+    put!(
+        page,
+        r#"<p class="remark {title}"><b>{title}</b><span>{text}</span></p>"#
+    );
+}
+
+fn excerpt(page: &mut String, places: &[Location], all: &[Location], diagnosis: &Diagnosis) {
+    let first = &places[0];
+    put!(
+        page,
+        r#"<figure><figcaption title="{}">{} <span class="dim">{}</span></figcaption><div class="code">"#,
+        Text(first.file.as_deref().unwrap_or_default()),
+        Text(&position(first, all)),
+        Text(&function(first)),
+    );
+    let label = |page: &mut String, at: &Location| {
+        put!(page, r#"<div class="label">{}</div>"#, Prose(&at.label));
+    };
+    let source = (first.file.as_ref()).and_then(|file| diagnosis.sources.get(file));
+    let numbers = || places.iter().filter_map(|at| at.line);
+    if let (Some(source), Some(low), Some(high)) = (source, numbers().min(), numbers().max()) {
+        for (&number, text) in
+            source.range(low.saturating_sub(CONTEXT)..=high.saturating_add(CONTEXT))
+        {
+            let mut here = places
+                .iter()
+                .filter(|at| at.line == Some(number))
+                .peekable();
+            let class = if here.peek().is_some() {
+                "line hit"
+            } else {
+                "line"
+            };
+            let text = text.replace('\t', "    ");
+            put!(
+                page,
+                r#"<div class="{class}"><i>{number}</i>{}</div>"#,
+                Text(&text)
+            );
+            here.for_each(|at| label(page, at));
+        }
+    }
+    let is_quoted = |at: &Location| {
+        source
+            .zip(at.line)
+            .is_some_and(|(it, line)| it.contains_key(&line))
+    };
+    (places.iter().filter(|at| !is_quoted(at))).for_each(|at| label(page, at));
+    *page += "</div></figure>";
+}

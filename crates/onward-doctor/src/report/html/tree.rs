@@ -1,0 +1,137 @@
+//! All stacks as one tree, from the outermost call inwards. It forks where threads part ways.
+
+use super::markup::{Prose, Text, put};
+use super::more;
+use crate::analysis::name_ranks;
+use crate::diagnosis::Group;
+use crate::report::locations::location;
+use crate::report::text::position;
+use crate::snapshot::Frame;
+
+/// This bounds the page's size, and the depth of the recursion below.
+const MOST_GROUPS: usize = 300;
+
+/// A group, and those of its calls that are yet to be shown, outermost first.
+#[derive(Clone, Copy)]
+struct Branch<'a> {
+    group: &'a Group,
+    calls: &'a [&'a Frame],
+}
+
+fn same_place(a: &Frame, b: &Frame) -> bool {
+    (&a.function, &a.file, a.line) == (&b.function, &b.file, b.line)
+        && (a.line.is_some() || (&a.module, a.offset) == (&b.module, b.offset))
+}
+
+pub(super) fn render(page: &mut String, groups: &[Group]) {
+    if groups.is_empty() {
+        return;
+    }
+    let stacks: Vec<Vec<&Frame>> = (groups.iter().take(MOST_GROUPS))
+        .map(|group| {
+            let mut calls: Vec<&Frame> = group.stack.iter().rev().collect();
+            calls.dedup_by(|a, b| same_place(a, b));
+            calls
+        })
+        .collect();
+    let branches = groups.iter().zip(&stacks);
+    let branches: Vec<_> = (branches.map(|(group, calls)| Branch { group, calls })).collect();
+    *page += r#"<section class="wide tree"><h2>Stacks</h2>"#;
+    fork(page, &branches);
+    more(page, groups.len(), MOST_GROUPS, "groups of threads");
+    *page += "</section>";
+}
+
+fn fork(page: &mut String, branches: &[Branch]) {
+    let mut limbs: Vec<Vec<Branch>> = Vec::new();
+    for &branch in branches {
+        let Some(call) = branch.calls.first() else {
+            let Group { who, role, .. } = branch.group;
+            put!(
+                page,
+                r#"<p class="leaf"><b>{}</b> {}</p>"#,
+                Prose(who),
+                Prose(role)
+            );
+            continue;
+        };
+        match (limbs.iter_mut()).find(|limb| same_place(limb[0].calls[0], call)) {
+            Some(limb) => limb.push(branch),
+            None => limbs.push(vec![branch]),
+        }
+    }
+    limbs.iter_mut().for_each(|it| limb(page, it));
+}
+
+/// The calls that `branches` have in common, then their fork.
+fn limb(page: &mut String, branches: &mut [Branch]) {
+    let first = branches[0].calls;
+    let shared = |it: &Branch| {
+        (it.calls.iter().zip(first))
+            .take_while(|(a, b)| same_place(a, b))
+            .count()
+    };
+    let trunk = &first[..branches.iter().map(shared).min().unwrap_or(1)];
+    let has_users = (branches.iter()).any(|it| it.calls.iter().any(|call| call.user));
+    let open = if has_users { " open" } else { "" };
+    put!(
+        page,
+        "<details{open}><summary>{}</summary>",
+        Prose(&who(branches))
+    );
+    for run in trunk.chunk_by(|a, b| a.user == b.user) {
+        // The inside of a library takes one line until it is asked for.
+        match run {
+            [outer, _, _, ..] if !outer.user && has_users => {
+                put!(
+                    page,
+                    r#"<details class="inside"><summary>{}"#,
+                    Text(name(outer))
+                );
+                put!(page, " and {} more calls</summary>", run.len() - 1);
+                run.iter().for_each(|it| call(page, it));
+                *page += "</details>";
+            }
+            _ => run.iter().for_each(|it| call(page, it)),
+        }
+    }
+    (branches.iter_mut()).for_each(|it| it.calls = &it.calls[trunk.len()..]);
+    fork(page, branches);
+    *page += "</details>";
+}
+
+fn who(branches: &[Branch]) -> String {
+    let groups = || branches.iter().map(|it| it.group);
+    let mut ranks: Vec<u32> = groups().flat_map(|it| &it.ranks).copied().collect();
+    ranks.sort_unstable();
+    ranks.dedup();
+    match branches {
+        [only] => only.group.who.clone(),
+        _ if groups().all(|it| it.service) => "the libraries' own threads".into(),
+        _ if groups().all(|it| !it.ranks.is_empty()) => {
+            let initial = |it: &Group| it.members.iter().any(|member| member.tid == member.pid);
+            let part = if groups().any(initial) {
+                ""
+            } else {
+                "threads of "
+            };
+            format!("{part}{}", name_ranks(&ranks))
+        }
+        _ => format!("{} groups of threads", branches.len()),
+    }
+}
+
+fn name(frame: &Frame) -> &str {
+    frame.function.as_deref().unwrap_or("?")
+}
+
+fn call(page: &mut String, frame: &Frame) {
+    let class = if frame.user { "call user" } else { "call" };
+    let at = position(&location(frame, String::new()), &[]);
+    put!(
+        page,
+        r#"<div class="{class}">{} <span>{}</span></div>"#,
+        Text(name(frame)),
+        Text(&at)
+    );
+}

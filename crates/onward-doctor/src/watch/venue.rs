@@ -1,0 +1,292 @@
+//! How the watchers of a job's ranks meet, with nothing between them but a shared folder.
+//!
+//! ```text
+//! DIR/rank-7-TIME.onward                    a snapshot behind a report
+//! DIR/.meetings-JOB/3.summons               the fourth meeting has been called, and what for
+//!                   3/7.coming              rank 7 has heard, and is taking its snapshot
+//!                   3/7.saved               it has done so
+//!                   3.closed/minutes        the folder 3/ once the report is out, and that report
+//! ```
+//!
+//! Meetings are numbered. Whoever creates the next summons chairs that meeting, and any other who
+//! wanted one attends it instead. A watcher ignores the summonses that are there when it starts,
+//! which an earlier job of the same name has left.
+//!
+//! Only what NFS promises is used: exclusive creation, renaming, and that opening a folder shows its
+//! changes. There are no locks. Every wait is bounded by the waiter's own clock, and no two machines'
+//! clocks are compared.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::Reason;
+use crate::snapshot::{Rank, Snapshot};
+
+/// Each rank looks for a summons once in this time for every rank of the job, so that the file
+/// server gets a thousand such looks a second however large the job is.
+const POLL_PER_RANK: Duration = Duration::from_millis(1);
+const SHORTEST_POLL: Duration = Duration::from_millis(50);
+
+/// How long a watcher has to say that it is coming, beyond two polls. It may be amid a look.
+const TO_HEAR: Duration = Duration::from_secs(5);
+
+/// How long it then has to save: a look that is given up after 15 s, and the dump of a full GPU.
+const TO_SAVE: Duration = Duration::from_secs(60);
+
+/// How long the chair has to merge and print.
+const TO_REPORT: Duration = Duration::from_secs(30);
+
+/// The call to a meeting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Summons {
+    /// As in [`crate::snapshot::Meeting`].
+    pub called_at: u64,
+    /// Why the job is to be ended. Without it, the chair only asks how the others are doing.
+    pub ends: Option<Reason>,
+}
+
+/// One watcher's way to the meetings of its job.
+pub(super) struct Venue {
+    /// That of `--save`.
+    folder: PathBuf,
+    rank: Rank,
+    /// The number of the first meeting that this watcher has not heard of.
+    next: u32,
+    polled: Instant,
+}
+
+impl Venue {
+    pub fn new(folder: PathBuf, rank: Rank) -> Self {
+        let mut venue = Self {
+            folder,
+            rank,
+            next: 0,
+            polled: Instant::now(),
+        };
+        while venue.hear().is_some() {}
+        venue
+    }
+
+    fn hall(&self) -> PathBuf {
+        let Rank { job, size, .. } = self.rank;
+        self.folder.join(format!(".meetings-{job:08x}-{size}"))
+    }
+
+    fn next_summons(&self) -> PathBuf {
+        self.hall().join(format!("{}.summons", self.next))
+    }
+
+    /// The next meeting, if it has been called and it is time to look.
+    pub fn poll(&mut self) -> Option<Seat> {
+        (self.polled.elapsed() >= poll_period(self.rank)).then_some(())?;
+        self.polled = Instant::now();
+        self.hear()
+    }
+
+    fn hear(&mut self) -> Option<Seat> {
+        refresh(&self.folder).and(refresh(&self.hall())).ok()?;
+        let text = fs::read(self.next_summons()).ok()?;
+        // A summons that cannot be understood must not hide those after it.
+        let unknown = Summons {
+            called_at: 0,
+            ends: None,
+        };
+        Some(self.seat(serde_json::from_slice(&text).unwrap_or(unknown), false))
+    }
+
+    fn seat(&mut self, summons: Summons, chairs: bool) -> Seat {
+        self.next += 1;
+        Seat {
+            folder: self.folder.clone(),
+            room: self.hall().join((self.next - 1).to_string()),
+            rank: self.rank,
+            summons,
+            chairs,
+            since: Instant::now(),
+        }
+    }
+
+    /// Calls the next meeting, or joins it if another watcher has called it first.
+    pub fn call(&mut self, ends: Option<Reason>) -> io::Result<Seat> {
+        if let Some(seat) = self.hear() {
+            return Ok(seat);
+        }
+        Snapshot::prepare_folder(&self.hall().join(self.next.to_string()))?;
+        let mut file = tempfile::NamedTempFile::new_in(self.hall())?;
+        let created = file.as_file().metadata()?.modified()?;
+        let summons = Summons {
+            called_at: (created.duration_since(UNIX_EPOCH).unwrap_or_default()).as_micros() as u64,
+            ends,
+        };
+        file.write_all(&serde_json::to_vec(&summons)?)?;
+        file.as_file().sync_data()?;
+        match file.persist_noclobber(self.next_summons()) {
+            Ok(_) => Ok(self.seat(summons, true)),
+            Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => Err(lost.error),
+            Err(lost) => self.hear().ok_or(lost.error),
+        }
+    }
+}
+
+fn poll_period(rank: Rank) -> Duration {
+    SHORTEST_POLL.max(POLL_PER_RANK * rank.size)
+}
+
+/// Makes an NFS client forget that a name was missing from `folder`, which it otherwise believes
+/// for up to a minute.
+fn refresh(folder: &Path) -> io::Result<()> {
+    File::open(folder).map(drop)
+}
+
+/// One watcher's part in one meeting.
+pub(super) struct Seat {
+    folder: PathBuf,
+    room: PathBuf,
+    rank: Rank,
+    pub summons: Summons,
+    pub chairs: bool,
+    since: Instant,
+}
+
+impl Seat {
+    fn mark(&self, state: &str) -> PathBuf {
+        self.room.join(format!("{}.{state}", self.rank.number))
+    }
+
+    fn file_name(&self, rank: u32) -> String {
+        let (time, extension) = (self.summons.called_at, Snapshot::EXTENSION);
+        format!("rank-{rank}-{time}.{extension}")
+    }
+
+    /// The snapshots of a job that may be healthy stay out of the user's sight.
+    fn snapshot_of(&self, rank: u32) -> PathBuf {
+        let folder = self.summons.ends.map_or(&self.room, |_| &self.folder);
+        folder.join(self.file_name(rank))
+    }
+
+    /// Asks the chair to wait. It fails if the meeting is over, or the folder full.
+    pub fn announce(&self) -> io::Result<()> {
+        File::create(self.mark("coming")).map(drop)
+    }
+
+    /// Saves this rank's snapshot, and either way lets the chair go on.
+    pub fn answer(&self, snapshot: &Snapshot) -> io::Result<()> {
+        let saved = snapshot.save_as(&self.snapshot_of(self.rank.number));
+        // Without a mark the chair counts this rank as missing, which is all that is left to do.
+        _ = fs::rename(self.mark("coming"), self.mark("saved"));
+        saved
+    }
+
+    fn ranks_marked(&self, state: &str) -> Vec<u32> {
+        let entries = self.room.read_dir().into_iter().flatten().flatten();
+        let rank = |entry: fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            name.strip_suffix(state)?.strip_suffix('.')?.parse().ok()
+        };
+        let others = entries.filter_map(rank);
+        others.filter(|&it| it != self.rank.number).collect()
+    }
+
+    fn time_to_hear(&self) -> Duration {
+        TO_HEAR + 2 * poll_period(self.rank)
+    }
+
+    /// Waits for the other ranks, and gives the files of those that have answered.
+    pub fn gather(&self) -> Vec<(u32, PathBuf)> {
+        loop {
+            let waited = self.since.elapsed();
+            let over = waited > self.time_to_hear() + TO_SAVE
+                || waited > self.time_to_hear() && self.ranks_marked("coming").is_empty();
+            let mut saved = self.ranks_marked("saved");
+            if over || saved.len() + 1 >= self.rank.size as usize {
+                saved.sort_unstable();
+                return (saved.into_iter().map(|it| (it, self.snapshot_of(it)))).collect();
+            }
+            sleep(poll_period(self.rank));
+        }
+    }
+
+    /// Claims the one mention that a job gets of a suspicion, and keeps the snapshots behind it.
+    pub fn claim_mention(&self) -> bool {
+        let claimed = File::create_new(self.room.with_file_name("mentioned")).is_ok();
+        let ranks = self.ranks_marked("saved").into_iter();
+        for rank in ranks.chain([self.rank.number]).filter(|_| claimed) {
+            // The report matters more than its snapshots.
+            _ = fs::rename(
+                self.snapshot_of(rank),
+                self.folder.join(self.file_name(rank)),
+            );
+        }
+        claimed
+    }
+
+    fn closed(&self) -> PathBuf {
+        self.room.with_extension("closed")
+    }
+
+    /// Lets the others go. Renaming works in a full folder too, where the minutes are lost.
+    pub fn close(&self, minutes: &[u8]) {
+        let written =
+            File::create(self.room.join("minutes")).and_then(|mut it| it.write_all(minutes));
+        // If this fails too, the others give up waiting by themselves.
+        _ = written.and(fs::rename(&self.room, self.closed()));
+    }
+
+    /// Leaves nothing of a meeting that only asked.
+    pub fn dissolve(&self) {
+        // What a latecomer adds meanwhile is hidden, and harms nobody.
+        _ = fs::remove_dir_all(&self.room);
+    }
+
+    /// Waits for the chair to close the meeting, and gives what it wrote, or `None` if it never does.
+    pub fn minutes(&self) -> Option<Vec<u8>> {
+        while self.since.elapsed() < self.time_to_hear() + TO_SAVE + TO_REPORT {
+            refresh(self.room.parent()?).ok()?;
+            if self.closed().exists() {
+                return Some(fs::read(self.closed().join("minutes")).unwrap_or_default());
+            }
+            sleep(poll_period(self.rank));
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn venue(folder: &Path, job: u32, number: u32) -> Venue {
+        let size = 2;
+        Venue::new(folder.into(), Rank { job, size, number })
+    }
+
+    #[test]
+    fn of_many_who_call_at_once_one_chairs() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut venues: Vec<_> = (0..8).map(|_| venue(folder.path(), 1, 0)).collect();
+        let seats: Vec<Seat> = std::thread::scope(|scope| {
+            let calls: Vec<_> = (venues.iter_mut())
+                .map(|venue| scope.spawn(|| venue.call(Some(Reason::Hung)).unwrap()))
+                .collect();
+            calls.into_iter().map(|it| it.join().unwrap()).collect()
+        });
+        assert_eq!(seats.iter().filter(|seat| seat.chairs).count(), 1);
+        assert!(seats.iter().all(|seat| seat.summons == seats[0].summons));
+    }
+
+    #[test]
+    fn neither_an_earlier_job_nor_another_one_is_heard() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut other = venue(folder.path(), 2, 1);
+        venue(folder.path(), 1, 0).call(Some(Reason::Hung)).unwrap();
+        let [mut first, mut second] = [0, 1].map(|rank| venue(folder.path(), 1, rank));
+        assert!(other.hear().is_none() && second.hear().is_none());
+        assert!(first.call(None).unwrap().chairs);
+        assert_eq!(second.hear().unwrap().summons.ends, None);
+    }
+}
