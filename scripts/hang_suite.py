@@ -13,6 +13,7 @@ A case is one source file, which opens with comment lines of the form `key: valu
 The outcomes, where KINDS is `a|b`, or `*` for any:
 
   finishes         exits 0, and nothing is found
+  outlasts         the same, although --stall is short
   proved:KINDS     is ended with status 123
   reported:KINDS   has a proved finding, but runs on and exits 0
   suspected:KINDS  is ended by --stall, and nothing is proved
@@ -48,6 +49,7 @@ JOBS = 4  # Most cases sleep, but those that spin must each get a fair part of t
 # For each outcome: the flags that it needs, the statuses that it allows, and whether it is proved.
 OUTCOMES: dict[str, tuple[str, set[int], bool | None]] = {
     "finishes": ("", {0}, None),
+    "outlasts": ("--stall 1s", {0}, None),
     "proved": ("", {HUNG}, True),
     "reported": ("", {0}, True),
     "suspected": ("--stall 1s", {OUT_OF_TIME}, False),
@@ -110,7 +112,7 @@ class Trial:
         status = self.execute(f"exec {self.onward} run {flags} -- {self.header()['run']}")
         require(status in statuses, f"status {status}")
         found = self.findings("run.json")
-        require(bool(found) != (outcome == "finishes"), f"{len(found)} findings")
+        require(bool(found) == bool(kinds), f"{len(found)} findings")
         if found:
             first = found[0]
             require(kinds == "*" or first["kind"] in kinds.split("|"), f"kind {first['kind']}")

@@ -13,6 +13,7 @@ mod loading;
 mod manual;
 mod offload;
 mod openmp;
+mod ranks;
 mod snapshots;
 mod support;
 mod terminal;

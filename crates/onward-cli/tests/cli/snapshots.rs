@@ -24,6 +24,7 @@ fn fuzz_snapshots() {
         };
         let diagnosis = analysis::diagnose(&snapshot);
         assert!(!report::text(&diagnosis, true).contains('\x1b'));
+        assert!(!report::html(&diagnosis).contains('\x1b'));
         serde_json::from_str::<serde_json::Value>(&report::json(&diagnosis)).unwrap();
         true
     });

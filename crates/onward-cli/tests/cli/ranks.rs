@@ -1,0 +1,288 @@
+//! Jobs of many ranks: MPICH, a watcher for each rank, several hosts, and the page.
+//! `tests/hangs` has the same programs under Open MPI and one watcher.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+use crate::support::{GCC, ONWARD, Outcome, Scratch, Watched, command, onward, program};
+
+const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const WATCH: &str = "run --stall 1s --save saved --json report.json --html report.html --";
+const MISMATCH: &str = "rank 0 waits in MPI_Allreduce, while ranks 1-2 wait in MPI_Barrier";
+
+fn case(name: &str) -> PathBuf {
+    Path::new(REPOSITORY).join("tests/hangs").join(name)
+}
+
+/// A folder in which jobs run. Ranks spin as they wait, so one test at a time has one.
+struct Cluster {
+    scratch: Scratch,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Cluster {
+    fn new() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        Self {
+            _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner),
+            scratch: Scratch::new(),
+        }
+    }
+
+    fn build(&self, compiler: &str, source: &Path) {
+        self.scratch.compile(compiler, source, "app", &["-fopenmp"]);
+    }
+
+    /// A command line in which the word `onward` is the binary.
+    fn command(&self, line: &str) -> Command {
+        let mut words = (line.split(' ')).map(|word| if word == "onward" { ONWARD } else { word });
+        let mut command = command(words.next().unwrap());
+        command.args(words).current_dir(self.scratch.path());
+        command
+    }
+
+    fn run(&self, line: &str) -> Outcome {
+        self.command(line).finish()
+    }
+
+    fn report(&self) -> Value {
+        serde_json::from_slice(&fs::read(self.scratch.join("report.json")).unwrap()).unwrap()
+    }
+
+    fn summary(&self) -> String {
+        let summary = &self.report()["findings"][0]["summary"];
+        summary.as_str().unwrap().into()
+    }
+
+    fn snapshots(&self) -> Vec<PathBuf> {
+        let entries = self.scratch.join("saved").read_dir().unwrap();
+        let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        files.retain(|file| file.is_file());
+        files.sort();
+        files
+    }
+
+    /// Runs three ranks of MPICH with a watcher each, which must end the job with one report.
+    fn meet(&self, name: &str) {
+        self.build("mpicc.mpich", &case(name));
+        let outcome = self.run(&format!("mpirun.mpich -n 3 onward {WATCH} ./app"));
+        assert!(!outcome.status.success());
+        assert_eq!(
+            outcome.stderr.matches("suspected: ").count(),
+            1,
+            "{outcome:?}"
+        );
+    }
+
+    /// The page as Chromium has parsed it.
+    fn browse(&self, page: &str) -> String {
+        let mut browser = self.command("chromium-headless-shell --no-sandbox --dump-dom");
+        browser.args([
+            "--user-data-dir=profile",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+        ]);
+        let page = format!("file://{}", self.scratch.join(page).display());
+        browser.arg(page).finish().expect_status(0).stdout
+    }
+}
+
+#[test]
+fn mpich_is_read_in_c_and_in_fortran() {
+    let cluster = Cluster::new();
+    for (compiler, name, ranks, said) in [
+        ("mpicc", "mpi_collective_mismatch.c", 3, MISMATCH),
+        (
+            "mpicc",
+            "mpi_recv_recv.c",
+            2,
+            "rank 0 waits in MPI_Recv for rank 1 (tag 7), which",
+        ),
+        (
+            "mpif90",
+            "mpi_large_sends_first.f90",
+            2,
+            "MPI_Send to send to rank 1 (tag 42), which",
+        ),
+    ] {
+        cluster.build(&format!("{compiler}.mpich"), &case(name));
+        let line = format!("onward {WATCH} mpirun.mpich -n {ranks} ./app");
+        cluster.run(&line).expect_status(124);
+        assert!(cluster.summary().contains(said), "{}", cluster.summary());
+        let finding = &cluster.report()["findings"][0];
+        assert_eq!(finding["kind"], "rank-mismatch");
+        assert!(
+            finding["locations"][0]["source"]
+                .as_str()
+                .unwrap()
+                .contains("STUCK")
+        );
+    }
+}
+
+#[test]
+fn watchers_leave_a_slow_rank_alone_and_say_nothing() {
+    let cluster = Cluster::new();
+    cluster.build("mpicc.mpich", &case("healthy_mpi_slow_rank.c"));
+    let line = format!("mpirun.mpich -n 3 onward {WATCH} ./app");
+    assert_eq!(cluster.run(&line).quiet_output(), "");
+    assert_eq!(cluster.report()["verdict"], "finished");
+    assert_eq!(cluster.snapshots(), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn every_rank_saves_and_neither_old_nor_damaged_files_spoil_the_report() {
+    let cluster = Cluster::new();
+    cluster.meet("mpi_collective_mismatch.c");
+    assert_eq!(cluster.summary(), MISMATCH);
+    let earlier = cluster.snapshots();
+
+    cluster.meet("mpi_rank_never_arrives.c");
+    let live = cluster.report()["findings"].clone();
+    assert!(cluster.summary().starts_with("rank 2 waits for a signal"));
+    let explain = || {
+        cluster
+            .run("onward explain saved --json report.json")
+            .expect_status(124)
+    };
+    let report = explain().stderr;
+    assert_eq!(cluster.report()["findings"], live);
+    assert!(
+        report.contains("left out") && !report.contains("MPI_Allreduce"),
+        "{report}"
+    );
+
+    let mut latest = cluster.snapshots();
+    latest.retain(|file| !earlier.contains(file));
+    assert_eq!(latest.len(), 3);
+    let whole = fs::read(&latest[0]).unwrap();
+    fs::write(&latest[0], &whole[..whole.len() / 2]).unwrap();
+    cluster.scratch.write("saved/foreign.onward", "hello");
+    let report = explain().stderr;
+    for part in [
+        "rank 2 waits for a signal",
+        "no snapshot of rank 0",
+        "damaged",
+        "foreign",
+    ] {
+        assert!(report.contains(part), "no {part:?} in {report}");
+    }
+}
+
+/// A command that runs `script` as rank `number` of two.
+fn as_rank(cluster: &Cluster, number: u32, script: &str) -> Command {
+    let mut rank = cluster.command("unshare --map-root-user --mount sh -c");
+    let (number, size) = (number.to_string(), "2".to_owned());
+    rank.arg(script).env("ONWARD", ONWARD);
+    rank.envs([("SLURM_PROCID", number), ("SLURM_STEP_NUM_TASKS", size)]);
+    rank.envs([("SLURM_STEP_ID", "0"), ("PASSWORD", "top-secret")]);
+    rank
+}
+
+#[test]
+fn a_full_or_read_only_folder_or_a_silent_rank_costs_no_report() {
+    let cluster = Cluster::new();
+    cluster.build(GCC, &case("mutex_abba.c"));
+    fs::create_dir(cluster.scratch.join("saved")).unwrap();
+    for (preparation, complaint) in [
+        ("mount -t tmpfs -o ro none saved", "Read-only"),
+        (
+            "mount -t tmpfs -o size=4k none saved && echo >saved/filler",
+            "No space",
+        ),
+        ("true", "no snapshot of rank 1"),
+    ] {
+        let script = format!("{preparation} && exec $ONWARD {WATCH} ./app");
+        let report = as_rank(&cluster, 0, &script)
+            .finish()
+            .expect_status(123)
+            .stderr;
+        assert!(
+            report.contains("mutex_abba.c:") && report.contains(complaint),
+            "{report}"
+        );
+    }
+    let saved = fs::read_to_string(&cluster.snapshots()[0]).unwrap();
+    assert!(!saved.contains("top-secret"));
+}
+
+#[test]
+fn a_task_of_its_own_outlives_a_hang_in_another() {
+    let cluster = Cluster::new();
+    cluster.build(GCC, &case("mutex_abba.c"));
+    let task = "sh -c 'sleep 1; echo started; until [ -e over ]; do sleep 0.1; done'";
+    let mut other = as_rank(&cluster, 1, &format!("exec $ONWARD {WATCH} {task}")).start();
+    assert_eq!(other.line(), "started");
+    let hung = as_rank(&cluster, 0, &format!("exec $ONWARD {WATCH} ./app")).finish();
+    hung.expect_status(123);
+    cluster.scratch.write("over", "");
+    assert_eq!(other.finish().quiet_output(), "");
+    assert_eq!(cluster.snapshots().len(), 2);
+    assert_eq!(cluster.report()["verdict"], "hung");
+}
+
+#[test]
+fn a_lock_cycle_on_one_of_three_hosts_comes_first_in_the_report_and_on_the_page() {
+    let cluster = Cluster::new();
+    let source = fs::read_to_string(case("mpi_hybrid_lock_cycle.c")).unwrap();
+    let source = source.replace("// STUCK", "// STUCK </div><img src=x>");
+    cluster.build("mpicc.openmpi", &cluster.scratch.write("hybrid.c", &source));
+    let mut job = cluster.command("unshare --map-root-user --net --mount");
+    job.arg(program("three_hosts.sh")).args(["-n", "6", ONWARD]);
+    let watch = WATCH.replace("1s", "60s");
+    let outcome = job
+        .args(watch.split(' '))
+        .arg("./app")
+        .finish()
+        .expect_status(123);
+    assert_eq!(outcome.stderr.matches("hung: ").count(), 1, "{outcome:?}");
+
+    let finding = &cluster.report()["findings"][0];
+    assert_eq!(finding["kind"], "wait-cycle");
+    assert!(cluster.summary().starts_with("in rank 1, "), "{finding}");
+    let places = finding["locations"].as_array().unwrap().iter();
+    let stuck = places.filter(|at| at["source"].as_str().unwrap().contains("STUCK"));
+    assert_eq!(stuck.count(), 2);
+    assert!(
+        outcome
+            .stderr
+            .contains("also: ranks 0,2-5 wait in MPI_Allreduce"),
+        "{outcome:?}"
+    );
+    let snapshots = cluster.snapshots().into_iter().map(fs::read_to_string);
+    for (rank, text) in snapshots.enumerate() {
+        let host = format!(r#""host":"node{}""#, rank % 3 + 1);
+        assert!(text.unwrap().contains(&host), "rank {rank}");
+    }
+
+    let page = cluster.browse("report.html");
+    for part in [
+        "<h1>in rank 1, ",
+        r#"class="node cause""#,
+        "<details open",
+        "&lt;img src=x&gt;",
+    ] {
+        assert!(page.contains(part), "no {part:?} in {page}");
+    }
+    assert!(!page.contains("<img"));
+
+    let mut replicate = command(Path::new(REPOSITORY).join("scripts/replicate_ranks.py"));
+    replicate.args(["saved", "1000", "replicas"]);
+    replicate
+        .current_dir(cluster.scratch.path())
+        .finish()
+        .quiet_output();
+    let mut explain = onward(&["explain", "replicas", "--html", "large.html"]);
+    explain
+        .current_dir(cluster.scratch.path())
+        .finish()
+        .expect_status(123);
+    assert!(
+        cluster
+            .browse("large.html")
+            .contains("ranks 0,2-999 wait in MPI_Allreduce")
+    );
+}
