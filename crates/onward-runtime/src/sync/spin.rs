@@ -41,8 +41,9 @@ const CROWDED_PATIENCE: Duration = Duration::from_micros(200);
 /// An offer that nobody takes is one system call, a third of this. One that is taken is two switches.
 const OFFER_TAKEN: Duration = Duration::from_nanos(1500);
 
-/// How many offers in a row must go untaken before a thread keeps its core again.
-const OFFERS_TO_FORGET: u8 = 16;
+/// After so many waits on a shared core, or up to twice as many, a thread keeps it once more. Threads do
+/// so at different times, which lets a team that is out of step with itself get all its cores at once.
+const SHARED_WAITS: u8 = 12;
 
 /// Waiters give the core back well within this, and the kernel's shortest time slice is longer.
 const OFFER_KEPT: Duration = Duration::from_micros(500);
@@ -57,7 +58,7 @@ const LONGEST_SHYNESS: Duration = Duration::from_millis(50);
 /// What a thread has learnt about its core.
 #[derive(Default)]
 pub(crate) struct Habits {
-    /// Above zero while other waiters want the core.
+    /// For how many more waits it takes the core to be wanted by other waiters.
     shared: Cell<u8>,
     no_offers_until: Cell<Duration>,
 }
@@ -68,12 +69,9 @@ impl Habits {
             self.shared.set(0);
             self.no_offers_until
                 .set(offered_at + taken_for + LONGEST_SHYNESS.min(taken_for * SHYNESS));
-        } else {
-            self.shared.set(if taken_for > OFFER_TAKEN {
-                OFFERS_TO_FORGET
-            } else {
-                self.shared.get().saturating_sub(1)
-            });
+        } else if taken_for > OFFER_TAKEN && self.shared.get() == 0 {
+            let jitter = offered_at.subsec_micros() % u32::from(SHARED_WAITS);
+            self.shared.set(SHARED_WAITS + jitter as u8);
         }
     }
 }
@@ -148,6 +146,9 @@ impl Spinner {
     pub fn spin_for(&mut self, looks: u32) -> bool {
         if !self.started {
             self.started = true;
+            if let Some(habits) = habits() {
+                habits.shared.set(habits.shared.get().saturating_sub(1));
+            }
             self.looks = looks_before_offer(EAGER_LOOKS);
         }
         if self.looks == 0 && !self.offer_core() {
@@ -163,11 +164,15 @@ impl Spinner {
 
     fn offer_core(&mut self) -> bool {
         let (habits, now) = (habits(), now());
-        let is_shy = habits.is_some_and(|habits| now < habits.no_offers_until.get());
-        let limit = match (is_shy, is_crowded()) {
-            (true, _) => SHY_PATIENCE,
-            (_, true) => CROWDED_PATIENCE,
-            _ => Duration::MAX,
+        // Among more threads than cores, one that keeps the core is most likely a member at work.
+        let is_shy =
+            !is_crowded() && habits.is_some_and(|habits| now < habits.no_offers_until.get());
+        let limit = if is_shy {
+            SHY_PATIENCE
+        } else if is_crowded() {
+            CROWDED_PATIENCE
+        } else {
+            Duration::MAX
         };
         if now - *self.since.get_or_insert(now) >= limit.min(patience()) {
             *self = Self::default();
