@@ -55,16 +55,20 @@ const SHYNESS: u32 = 8;
 /// Up to a limit, since the thread that kept the core may be a member that has gone on to finer work.
 const LONGEST_SHYNESS: Duration = Duration::from_millis(50);
 
+/// A move costs some tens of microseconds and a cold cache, so this keeps moves under 1% of the time.
+const BETWEEN_MOVES: Duration = Duration::from_millis(10);
+
 /// What a thread has learnt about its core.
 #[derive(Default)]
 pub(crate) struct Habits {
     /// For how many more waits it takes the core to be wanted by other waiters.
     shared: Cell<u8>,
     no_offers_until: Cell<Duration>,
+    no_moves_until: Cell<Duration>,
 }
 
 impl Habits {
-    fn learn(&self, offered_at: Duration, taken_for: Duration) {
+    fn learn(&self, thread: &Thread, offered_at: Duration, taken_for: Duration) {
         if taken_for > OFFER_KEPT {
             self.shared.set(0);
             self.no_offers_until
@@ -72,6 +76,13 @@ impl Habits {
         } else if taken_for > OFFER_TAKEN && self.shared.get() == 0 {
             let jitter = offered_at.subsec_micros() % u32::from(SHARED_WAITS);
             self.shared.set(SHARED_WAITS + jitter as u8);
+            if !is_crowded()
+                && thread.shares_cpu_with_member()
+                && offered_at >= self.no_moves_until.get()
+            {
+                self.no_moves_until.set(offered_at + BETWEEN_MOVES);
+                thread.move_to_another_cpu();
+            }
         }
     }
 }
@@ -183,8 +194,8 @@ impl Spinner {
             return true;
         }
         std::thread::yield_now();
-        if let Some(habits) = habits {
-            habits.learn(now, self::now() - now);
+        if let Some(thread) = Thread::try_current() {
+            thread.habits.learn(thread, now, self::now() - now);
         }
         self.looks = looks_before_offer(LOOKS_PER_OFFER);
         true

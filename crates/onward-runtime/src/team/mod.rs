@@ -4,6 +4,7 @@
 //! then needs no allocation and no lock. The leader fills in the [`gate`], the workers see it
 //! change, and they count themselves back in on the same cache line.
 
+mod apart;
 mod barrier;
 mod cancel;
 mod gate;
@@ -104,6 +105,8 @@ pub struct Team {
     pub(crate) open_events: Padded<AtomicU32>,
     /// In an initial team: the workers that are busy beneath it, if there is a thread limit.
     busy_workers: Padded<AtomicU32>,
+    /// The CPU, above the number plus one, of the member that last had its core taken; see [`apart`].
+    last_displaced: Padded<AtomicU64>,
 
     // The rest is read far more often than written.
     pub(crate) signal: Signal,
@@ -154,6 +157,7 @@ impl Team {
             shared_queue: Padded::default(),
             open_events: Padded::default(),
             busy_workers: Padded::default(),
+            last_displaced: Padded::default(),
             signal: Signal::default(),
             tasking: AtomicBool::new(false),
             cancelled: AtomicBool::new(false),
