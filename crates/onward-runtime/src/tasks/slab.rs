@@ -32,12 +32,12 @@ pub(crate) struct Slab {
 
 impl Slab {
     /// Room for a task with `data` after it, and whether that is a block of the slab's. Only the
-    /// owner calls this.
+    /// owner calls this. Memory that is not `reusable` comes from `malloc`.
     #[inline]
-    pub(super) fn allocate(&self, data: Layout) -> (*mut Task, bool) {
+    pub(super) fn allocate(&self, data: Layout, reusable: bool) -> (*mut Task, bool) {
         let (block, fits) = (
             self.free.get(),
-            data.size() <= BLOCK_DATA && data.align() <= align_of::<Task>(),
+            reusable && data.size() <= BLOCK_DATA && data.align() <= align_of::<Task>(),
         );
         if block.is_null() || !fits {
             return self.allocate_slowly(data, fits);
@@ -52,7 +52,7 @@ impl Slab {
         // The load is a hint. Acquire pairs with `give_back`: the other thread is done with them.
         if fits && !self.returned.load(Relaxed).is_null() {
             self.free.set(self.returned.swap(ptr::null_mut(), Acquire));
-            return self.allocate(data);
+            return self.allocate(data, true);
         }
         if fits && self.blocks.get() < MOST_BLOCKS {
             self.blocks.set(self.blocks.get() + 1);

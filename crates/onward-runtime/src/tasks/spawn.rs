@@ -104,7 +104,8 @@ impl Thread {
                 data.size()
             ));
         };
-        let (place, in_slab) = self.member().slab.allocate(data);
+        // A race detector sees `free` and `malloc`, but would take a block's next use for a race.
+        let (place, in_slab) = self.member().slab.allocate(data, !self.observed.get());
         let inherited = (Flags::FINAL | Flags::UNDEFERRED).when(parent.flags().has(Flags::FINAL));
         // SAFETY: the memory is fresh, and is given back only when the task is released or discarded.
         unsafe {
