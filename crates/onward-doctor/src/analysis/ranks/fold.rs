@@ -21,11 +21,12 @@ struct Key {
     place: Vec<(Option<String>, Option<u32>, u64)>,
 }
 
-/// One group of each sort that has been seen.
+/// One group of each sort that has been seen: the lowest rank's, in whatever order they come.
 #[derive(Default)]
 pub(super) struct Shapes {
     all: Vec<(Key, Group)>,
-    index: HashMap<Key, usize>,
+    /// Where each is in `all`, and whose it is.
+    index: HashMap<Key, (usize, Option<Rank>)>,
 }
 
 impl Shapes {
@@ -36,10 +37,17 @@ impl Shapes {
             role: without_addresses(&group.role),
             place: place(&group.stack),
         };
-        *self.index.entry(key).or_insert_with_key(|key| {
-            self.all.push((key.clone(), group));
-            self.all.len() - 1
-        })
+        let rank = owner.map(|(rank, _)| rank);
+        let (at, lowest) = self
+            .index
+            .entry(key.clone())
+            .or_insert((self.all.len(), rank));
+        if *at == self.all.len() {
+            self.all.push((key, group));
+        } else if rank < *lowest {
+            (*lowest, self.all[*at].1) = (rank, group);
+        }
+        *at
     }
 }
 
