@@ -20,7 +20,7 @@ def microseconds(program: Path, folder: Path) -> float:
     """Return how long the program takes from its start to its end, with a thread for each core."""
     env = environment(folder, len(os.sched_getaffinity(0)))
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(program, [program], env), 0)
+    _, status = os.waitpid(os.posix_spawn(program, [str(program)], env), 0)
     elapsed = time.perf_counter() - start
     if status:
         raise SystemExit(f"the program failed on {folder.name}")
