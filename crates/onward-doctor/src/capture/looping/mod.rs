@@ -9,6 +9,7 @@ pub(super) use budget::{Studies, budget};
 use onward_loops::{Input, Pause, Registers};
 use onward_stacks::{PhysicalFrame, Register};
 
+use super::census::{Pulse, State};
 use super::process::{Examination, Seen};
 use super::running;
 use super::stop::Stopped;
@@ -108,13 +109,22 @@ impl Examination<'_> {
     /// Looks for polls among the threads that sleep to a deadline. The kernel resumes such a sleep
     /// unseen. What is found is no proof, so one sample is enough.
     pub fn examine_nappers(&self, threads: &mut [Seen]) {
-        let naps = |seen: &&mut Seen| {
-            seen.thread.activity == Activity::Sleeping
-                && !seen.thread.service
-                && Syscall::read(self.member.pid, seen.thread.tid)
-                    .is_ok_and(|call| call.is_some_and(|call| call.is_sleep()))
+        let naps = |(seen, pulse): &(&mut Seen, &Pulse)| {
+            let activity = &seen.thread.activity;
+            let may_have_woken = matches!(
+                activity,
+                Activity::Sleeping | Activity::Running | Activity::Unknown
+            );
+            // One that has woken since the census may be doing anything, so only the last look,
+            // after which the job ends, can afford to stop it.
+            !seen.thread.service
+                && (self.look.is_last && pulse.state == State::Asleep && may_have_woken
+                    || *activity == Activity::Sleeping
+                        && Syscall::read(self.member.pid, seen.thread.tid)
+                            .is_ok_and(|call| call.is_some_and(|call| call.is_sleep())))
         };
-        let nappers: Vec<&mut Seen> = threads.iter_mut().filter(naps).take(MOST_NAPPERS).collect();
+        let nappers = threads.iter_mut().zip(&self.member.threads).filter(naps);
+        let nappers: Vec<&mut Seen> = nappers.map(|(seen, _)| seen).take(MOST_NAPPERS).collect();
         if nappers.is_empty() {
             return;
         }
