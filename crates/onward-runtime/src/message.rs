@@ -46,13 +46,16 @@ pub fn warn(text: impl Display) {
 }
 
 /// A warning that is printed at most once.
-pub(crate) struct Once(AtomicBool);
+#[derive(Default)]
+pub struct Once(AtomicBool);
 
 impl Once {
+    /// One that has not been printed.
     pub const fn new() -> Self {
         Self(AtomicBool::new(false))
     }
 
+    /// Prints `text`, unless this has been called before.
     pub fn warn(&self, text: impl Display) {
         // Relaxed: the flag guards no data.
         if !self.0.swap(true, Relaxed) {

@@ -101,11 +101,8 @@ fn accelerator(named: i32) -> Option<&'static Slot> {
     if offload == Offload::Mandatory || number == INVALID_DEVICE {
         message::fail(mistake);
     }
-    // Relaxed: at worst it is said twice.
-    static SAID: AtomicBool = AtomicBool::new(false);
-    if !SAID.swap(true, Relaxed) {
-        message::warn(format_args!("{mistake}, so it runs on the host"));
-    }
+    static WARNING: message::Once = message::Once::new();
+    WARNING.warn(format_args!("{mistake}, so it runs on the host"));
     None
 }
 
