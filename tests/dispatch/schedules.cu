@@ -111,8 +111,8 @@ std::vector<Case<T>> cases_of(Wide longest) {
                  {Schedule::Dynamic, Schedule::Static, Schedule::Guided, Schedule::Chunked}) {
                 Case<T> c = {schedule, lower, upper, stride, chunk};
                 bool fixed = schedule == Schedule::Dynamic || schedule == Schedule::Chunked;
-                if (c.count() <= longest && (!fixed || c.count() / std::max(chunk, 1LL) < most_chunks))
-                    cases.push_back(c);
+                bool fits_log = !fixed || c.count() / std::max(chunk, 1LL) < most_chunks;
+                if (c.count() <= longest && fits_log) cases.push_back(c);
             }
     return cases;
 }

@@ -18,8 +18,9 @@ static __thread struct { char bytes[32], *pointer; } own;
 #define DATA own.bytes, sizeof own.bytes
 #define TYPE acc_device_default
 #define MAPPED(...) (acc_copyin(DATA), __VA_ARGS__, acc_wait(QUEUE), acc_delete_finalize(DATA))
-#define ATTACHED(...) \
-  (own.pointer = own.bytes, acc_copyin(&own, sizeof own), __VA_ARGS__, acc_wait(QUEUE), acc_delete(&own, sizeof own))
+#define ATTACHED(...)                                                                   \
+  (own.pointer = own.bytes, acc_copyin(&own, sizeof own), __VA_ARGS__, acc_wait(QUEUE), \
+   acc_delete(&own, sizeof own))
 #define ALLOCATED(...) \
   ({ void *block = acc_malloc(sizeof own.bytes); __VA_ARGS__; acc_wait(QUEUE); acc_free(block); })
 #define POINTER (void **)&own.pointer
@@ -118,5 +119,6 @@ int main(int argc, char **argv) {
       if (status != 0 && WEXITSTATUS(status) != NEVER_CALLED)
         failed++, dprintf(1, "status %#x from event %d: %s\n", status, event, names[routine]);
     }
-  printf("every routine returned from %g events, and %d pairs failed\n", 1.0 * called / count, failed);
+  double events = 1.0 * called / count;
+  printf("every routine returned from %g events, and %d pairs failed\n", events, failed);
 }

@@ -24,18 +24,21 @@ static void *call_back(void *unused) {
 
 int cuInit() {
   pthread_t thread;
-  return pthread_create(&thread, 0, watch, (void *)-1) || pthread_create(&thread, 0, watch, (void *)100) ||
+  return pthread_create(&thread, 0, watch, (void *)-1) ||
+         pthread_create(&thread, 0, watch, (void *)100) ||
          pthread_create(&thread, 0, call_back, 0);
 }
 
 int cuLaunchKernel() { return is_running = 1, SUCCESS; }
 int cuStreamQuery() { return is_running ? NOT_READY : SUCCESS; }
 int cuMemAlloc_v2(void **block, size_t size) { return *block = malloc(size), SUCCESS; }
-int cuLinkComplete(void *linker, char **image, size_t *size) { return *image = "", *size = 1, SUCCESS; }
+int cuLinkComplete(void *linker, char **image, size_t *size) {
+  return *image = "", *size = 1, SUCCESS;
+}
 int cuGetErrorString(int status, char **text) { return *text = "mock", SUCCESS; }
 
-GIVES(int, 1, cuDeviceGetCount) GIVES(int, 1, cuDeviceGetAttribute) GIVES(int, 1024, cuFuncGetAttribute)
-GIVES(size_t, 1, cuStreamCreate)
+GIVES(int, 1, cuDeviceGetCount) GIVES(int, 1, cuDeviceGetAttribute)
+GIVES(int, 1024, cuFuncGetAttribute) GIVES(size_t, 1, cuStreamCreate)
 RETURNS(INVALID_CONTEXT, cuCtxGetDevice) RETURNS(NOT_FOUND, cuModuleGetGlobal_v2)
 
 #define SUCCEEDS(name) RETURNS(SUCCESS, name)

@@ -6,8 +6,9 @@
 #include <stdio.h>
 
 static void print(acc_prof_info *profile, acc_event_info *event, acc_api_info *api) {
-  printf("%d", profile->event_type);
-  if (profile->event_type == acc_ev_enqueue_upload_start || profile->event_type == acc_ev_enqueue_download_start)
+  acc_event_t type = profile->event_type;
+  printf("%d", type);
+  if (type == acc_ev_enqueue_upload_start || type == acc_ev_enqueue_download_start)
     printf(":%zu", event->data_event.bytes);
   putchar(' ');
 }
@@ -27,5 +28,6 @@ static void starting(acc_prof_info *profile, acc_event_info *event, acc_api_info
 void acc_register_library(acc_prof_reg add, acc_prof_reg remove, acc_prof_lookup_func look_up) {
   assert(look_up("acc_get_device_type") == (acc_query_fn)acc_get_device_type);
   add(acc_ev_device_init_start, starting, acc_reg);
-  for (acc_event_t event = acc_ev_none + 1; event < acc_ev_last; event++) add(event, print, acc_reg);
+  for (acc_event_t event = acc_ev_none + 1; event < acc_ev_last; event++)
+    add(event, print, acc_reg);
 }

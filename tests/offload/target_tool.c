@@ -11,27 +11,33 @@ static void reenter(void) {
   omp_target_free(there, 0);
 }
 
-static void on_start(int device, const char *type, ompt_device_t *d, ompt_function_lookup_t l, const char *text) {
+static void on_start(int device, const char *type, ompt_device_t *d, ompt_function_lookup_t l,
+                     const char *text) {
   printf("start %s\n", type), reenter();
 }
 
 static void on_stop(int device) { printf("stop %d\n", device); }
 
-static void on_target(ompt_target_t kind, ompt_scope_endpoint_t end, int device, ompt_data_t *task,
-                      ompt_data_t *target_task, ompt_data_t *target, const void *site) {
+static void on_target(ompt_target_t kind, ompt_scope_endpoint_t end, int device,
+                      ompt_data_t *task, ompt_data_t *target_task, ompt_data_t *target,
+                      const void *site) {
   if (end == ompt_scope_begin) printf("construct %d\n", (int)(target->value = kind)), reenter();
   assert(target->value == kind && task && target_task && site);
 }
 
-static void on_data(ompt_scope_endpoint_t end, ompt_data_t *target_task, ompt_data_t *target, ompt_id_t *id,
-                    ompt_target_data_op_t kind, void *from, int from_device, void *to, int to_device,
-                    size_t size, const void *site) {
-  if (end == ompt_scope_begin && (kind == ompt_target_data_transfer_to_device || kind == ompt_target_data_transfer_from_device))
+static void on_data(ompt_scope_endpoint_t end, ompt_data_t *target_task, ompt_data_t *target,
+                    ompt_id_t *id, ompt_target_data_op_t kind, void *from, int from_device,
+                    void *to, int to_device, size_t size, const void *site) {
+  int is_copy = kind == ompt_target_data_transfer_to_device ||
+                kind == ompt_target_data_transfer_from_device;
+  if (end == ompt_scope_begin && is_copy)
     printf("  %zu bytes from %d to %d\n", size, from_device, to_device);
   reenter();
 }
 
-static void on_submit(ompt_id_t target, ompt_id_t id, unsigned teams) { puts("  submit"), reenter(); }
+static void on_submit(ompt_id_t target, ompt_id_t id, unsigned teams) {
+  puts("  submit"), reenter();
+}
 
 static int initialize(ompt_function_lookup_t look_up, int host, ompt_data_t *data) {
   ompt_set_callback_t set = (ompt_set_callback_t)look_up("ompt_set_callback");

@@ -1,10 +1,15 @@
-//! The `error` directive.
+//! The `error` directive, and the clauses that fail as it does.
 
 use onward_runtime::tool::Event;
 use onward_runtime::{Thread, message};
 
 /// Reports a directive that has taken effect, and ends the program if it is fatal.
 pub(crate) fn error(fatal: bool, text: &[u8]) {
+    report("an `error` directive", fatal, text);
+}
+
+/// As [`error`], for any `cause`.
+pub(crate) fn report(cause: &str, fatal: bool, text: &[u8]) {
     let thread = Thread::current();
     let inside = thread.inside();
     thread.emit(|| Event::Error {
@@ -13,7 +18,7 @@ pub(crate) fn error(fatal: bool, text: &[u8]) {
     });
     drop(inside);
     let severity = if fatal { "fatal error" } else { "warning" };
-    let mut line = format!("{severity} from an `error` directive");
+    let mut line = format!("{severity} from {cause}");
     if !text.is_empty() {
         line += ": ";
         line.extend(

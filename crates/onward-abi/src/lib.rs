@@ -9,9 +9,13 @@
     reason = "entry points have the names of their symbols"
 )]
 
-/// Defines C functions under the names that the thunks of `symbols.txt` jump to.
+/// Defines C functions under the names that the thunks of `symbols.txt` jump to. It is
+/// invoked with parentheses, since rustfmt leaves alone what is in braces.
 macro_rules! entry_points {
-    ($($(#[$attribute:meta])* fn $name:ident($($parameters:tt)*) $(-> $result:ty)? $body:block)*) => {$(
+    ($(
+        $(#[$attribute:meta])*
+        fn $name:ident($($parameters:tt)*) $(-> $result:ty)? $body:block
+    )*) => {$(
         $(#[$attribute])*
         #[unsafe(export_name = concat!("onward_", stringify!($name)))]
         pub(crate) unsafe extern "C" fn $name($($parameters)*) $(-> $result)? $body

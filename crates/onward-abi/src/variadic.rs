@@ -1,10 +1,13 @@
-//! C-variadic entry points, which stable Rust cannot define. This is all that depends on x86-64 here.
+//! C-variadic entry points, which stable Rust cannot define. This is all that depends on x86-64
+//! here.
+
+use std::borrow::Cow;
 
 /// The integer and pointer arguments of a call, named and variadic alike.
 #[repr(C)]
 pub(crate) struct Arguments {
-    registers: [usize; 6],
-    stack: *const usize,
+    registers: [u64; 6],
+    stack: *const u64,
 }
 
 impl Arguments {
@@ -14,9 +17,23 @@ impl Arguments {
     #[inline]
     pub unsafe fn get(&self, index: usize) -> usize {
         match index.checked_sub(self.registers.len()) {
-            None => self.registers[index],
+            None => self.registers[index] as usize,
             // SAFETY: the caller says that it was passed.
-            Some(on_stack) => unsafe { *self.stack.add(on_stack) },
+            Some(on_stack) => unsafe { *self.stack.add(on_stack) as usize },
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The call has at least `count` arguments.
+    #[inline]
+    pub unsafe fn first(&self, count: usize) -> Cow<'_, [u64]> {
+        match self.registers.get(..count) {
+            Some(few) => few.into(),
+            // SAFETY: passed on from the caller.
+            None => (0..count)
+                .map(|index| unsafe { self.get(index) } as u64)
+                .collect(),
         }
     }
 }

@@ -169,9 +169,8 @@ impl Builder {
         run(cargo.arg("--").args(rustc_flags))?;
 
         let archive = target.join(x86_64::TARGET).join("library").join(name);
-        self.sources.extend(prerequisites(&fs::read_to_string(
-            archive.with_extension("d"),
-        )?));
+        let rule = fs::read_to_string(archive.with_extension("d"))?;
+        self.sources.extend(prerequisites(&rule));
         self.sources.push(manifest);
         Ok(archive)
     }
@@ -188,7 +187,9 @@ impl Builder {
         let (source, script) = (file.with_extension("s"), file.with_extension("map"));
         fs::write(&source, assembly)?;
         fs::write(&script, version_script)?;
-        run(Command::new(tool("CC", "cc"))
+        // The driver that links Rust's programs. `CC` may hold arguments, or be a vendor's
+        // compiler.
+        run(Command::new(tool("RUSTC_LINKER", "cc"))
             .args(LINK_FLAGS)
             .args(["-Xlinker", "--version-script", "-Xlinker"])
             .args([&script, &source, archive])

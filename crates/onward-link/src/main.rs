@@ -1,4 +1,4 @@
-//! `cargo library`: builds the library and the hook without the command, and prints the former's path.
+//! `cargo library`: builds the library and the hook on their own, and prints the library's path.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};

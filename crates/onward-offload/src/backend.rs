@@ -19,7 +19,8 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// The allocation of the device's own that an address lies in.
     fn extent(&self, address: usize) -> Option<Range<usize>>;
 
-    /// The images that should be loaded now. It gives the same `Arc` for as long as they stay the same.
+    /// The images that should be loaded now. It gives the same `Arc` for as long as they stay the
+    /// same.
     fn images(&self) -> Images {
         None
     }

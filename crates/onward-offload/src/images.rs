@@ -53,6 +53,13 @@ pub struct Image {
     pub variables: Vec<Variable>,
 }
 
+impl Image {
+    /// The bytes of its PTX.
+    pub fn size(&self) -> usize {
+        self.ptx.iter().map(|unit| unit.count_bytes()).sum()
+    }
+}
+
 /// The images at one moment.
 pub(crate) type Images = Option<Arc<Vec<Arc<Image>>>>;
 

@@ -1,9 +1,9 @@
 //! Onward's devices: the host, an emulated one, and Nvidia GPUs. OpenACC and OpenMP share them.
 //!
 //! A [`Slot`] is a device that may be started, and a [`Device`] one that has been. A construct or
-//! routine makes a [`Call`] of it, with its clauses as [`Item`]s, and an [`Observer`] may watch. The
-//! runtime's rules hold here too: no lock is held while a program's or a tool's code runs, and a
-//! thread that sleeps says what it waits for. Nothing happens until a device is first asked for.
+//! routine makes a [`Call`] of it, with its clauses as [`Item`]s, and an [`Observer`] may watch.
+//! The runtime's rules hold here too: no lock is held while a program's or a tool's code runs, and
+//! a thread that sleeps says what it waits for. Nothing happens until a device is first asked for.
 
 mod backend;
 pub mod cuda;

@@ -40,8 +40,9 @@ pub struct Slot {
     gpu: Option<Gpu>,
     running: ArcSwapOption<Device>,
     starting: Mutex<()>,
-    /// Whether it has begun to start, and whether that was before a fork. Both are relaxed: the first
-    /// is read only by a child, which has one thread then, and the second is written only there.
+    /// Whether it has begun to start, and whether that was before a fork. Both are relaxed: the
+    /// first is read only by a child, which has one thread then, and the second is written only
+    /// there.
     in_use: AtomicBool,
     left_in_parent: AtomicBool,
     description: OnceBox<Description>,
@@ -107,8 +108,9 @@ pub fn accelerators(asked_for: bool) -> Result<&'static [Slot]> {
                 && gpus().is_ok()
             {
                 message::warn(format_args!(
-                    "the program's GPU code is in a layout that Onward cannot read ({version:#x}), so \
-                     it runs on the host; `onward run --runtime system` keeps libgomp"
+                    "the program's GPU code is in a layout that Onward cannot read \
+                     ({version:#x}), so it runs on the host; `onward run --runtime system` keeps \
+                     libgomp"
                 ));
             }
             Ok(&[])

@@ -1,13 +1,14 @@
-//! What depends on x86-64: the thread slot, calls into user code, and facts about the caches.
+//! What depends on x86-64: the thread slot, calls into user code, the floating-point mode, and
+//! facts about the caches.
 
 use std::arch::{asm, global_asm, naked_asm};
 use std::ops::Deref;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 // Three words of initial-exec TLS: the current `Thread`, then the stack pointer and the frame
-// pointer of the latest call into the runtime, which the library's entry thunks store. This is twice
-// as fast as `thread_local!` in a shared library. It stays tiny because `dlopen` has little static
-// TLS to give.
+// pointer of the latest call into the runtime, which the library's entry thunks store. This is
+// twice as fast as `thread_local!` in a shared library. It stays tiny because `dlopen` has little
+// static TLS to give.
 global_asm!(
     ".pushsection .tbss.onward_tls,\"awT\",@nobits",
     ".p2align 3",
@@ -39,6 +40,21 @@ pub(crate) fn read_slot<const OFFSET: usize>() -> usize {
             offset = const OFFSET,
             options(nostack, pure, readonly, preserves_flags),
         );
+    }
+    word
+}
+
+/// The word at `address`, whatever now lies there. Rust could not read one that is not initialised.
+///
+/// # Safety
+///
+/// The address is in the calling thread's stack.
+#[inline(always)]
+pub(crate) unsafe fn read_stack(address: usize) -> usize {
+    let word;
+    // SAFETY: the caller vouches that it is mapped.
+    unsafe {
+        asm!("mov {}, [{}]", out(reg) word, in(reg) address, options(nostack, readonly));
     }
     word
 }
@@ -129,6 +145,57 @@ pub(crate) unsafe extern "C" fn call_with(
     )
 }
 
+/// How a thread rounds, whether it flushes subnormal numbers, and which exceptions trap.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct FloatMode {
+    sse: u32,
+    x87: u16,
+}
+
+impl FloatMode {
+    /// The bits of MXCSR that record exceptions, which are no part of the mode.
+    const RAISED: u32 = 0x3f;
+
+    /// The calling thread's.
+    #[inline]
+    pub fn current() -> Self {
+        let (mut sse, mut x87) = (0u32, 0u16);
+        // SAFETY: each instruction writes one of the two variables, at its size.
+        unsafe {
+            asm!(
+                "stmxcsr [{}]",
+                "fnstcw [{}]",
+                in(reg) &raw mut sse,
+                in(reg) &raw mut x87,
+                options(nostack, preserves_flags),
+            );
+        }
+        let sse = sse & !Self::RAISED;
+        Self { sse, x87 }
+    }
+
+    /// Makes it the calling thread's. If that is a change, the raised exceptions are forgotten,
+    /// since on the x87 one that is unmasked now would trap at once.
+    #[inline]
+    pub fn adopt(self) {
+        if self == Self::current() {
+            return;
+        }
+        // SAFETY: both values were read from the registers, so no reserved bit is set. Rust assumes
+        // the default mode, but the runtime computes nothing that depends on it.
+        unsafe {
+            asm!(
+                "ldmxcsr [{}]",
+                "fnclex",
+                "fldcw [{}]",
+                in(reg) &raw const self.sse,
+                in(reg) &raw const self.x87,
+                options(nostack, readonly),
+            );
+        }
+    }
+}
+
 /// Acts as `fence(SeqCst)` directly after an atomic read-modify-write.
 ///
 /// This leans on the hardware rather than the memory model: a locked x86 instruction is a full
@@ -140,6 +207,14 @@ pub(crate) fn fence_after_rmw() {
 
 /// The unit in which cores exchange memory.
 pub(crate) const CACHE_LINE: usize = 64;
+
+/// Starts to take the cache line at `address` from whichever core has it. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch_for_writing(address: usize) {
+    // SAFETY: it is a hint, which never faults and changes nothing that a program can see. Intel's
+    // processors before Broadwell take it for a `nop`.
+    unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, nomem, preserves_flags)) };
+}
 
 /// Keeps a value apart from its neighbours: two cache lines, since the prefetcher fetches pairs.
 #[derive(Default)]

@@ -105,8 +105,8 @@ impl Bell {
         self.wait_awake(Duration::ZERO, happened, reason);
     }
 
-    /// As [`Bell::wait`], for an event that is slow to wake a sleeper: the caller spins for `longer`
-    /// than it otherwise would, unless the settings forbid spinning.
+    /// As [`Bell::wait`], for an event that is slow to wake a sleeper: the caller spins for
+    /// `longer` than it otherwise would, unless the settings forbid spinning.
     pub fn wait_awake(
         &self,
         longer: Duration,

@@ -1,8 +1,8 @@
 //! Surviving `fork`, which copies the runtime's memory but only one of its threads.
 //!
-//! Nothing is locked beforehand, so a fork is safe at any moment. The child marks every team that it
-//! can reach as *orphaned*. An idle one is replaced when it is next needed. In one whose region is
-//! under way, the survivor finishes its own part: it runs no task of the parent's, and gives up
+//! Nothing is locked beforehand, so a fork is safe at any moment. The child marks every team that
+//! it can reach as *orphaned*. An idle one is replaced when it is next needed. In one whose region
+//! is under way, the survivor finishes its own part: it runs no task of the parent's, and gives up
 //! waiting for the others.
 
 use std::sync::atomic::AtomicU32;

@@ -17,7 +17,8 @@ impl Drop for Shown<'_> {
     #[inline]
     fn drop(&mut self) {
         self.thread.label.set(self.outer);
-        // SAFETY: the label outlives this guard. The write is volatile since only the doctor sees it.
+        // SAFETY: the label outlives this guard. The write is volatile since only the doctor sees
+        // it.
         unsafe { (&raw mut (*self.label).seal).write_volatile(0) };
     }
 }

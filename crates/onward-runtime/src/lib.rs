@@ -1,7 +1,7 @@
 //! Onward's parallel runtime: threads, teams, loop schedules, tasks and locks.
 //!
-//! It knows no ABI. Each construct exists once, as a method of the calling [`Thread`], and the entry
-//! points of GCC and Clang are translations. Three rules hold throughout:
+//! It knows no ABI. Each construct exists once, as a method of the calling [`Thread`], and the
+//! entry points of GCC and Clang are translations. Three rules hold throughout:
 //!
 //! - No lock of the runtime's is held while the code of a program or a tool runs.
 //! - A thread that sleeps says what it waits for, in an [`onward_waits::Record`].
@@ -35,5 +35,7 @@ pub use sync::spin::{patience, set_patience};
 pub use tasks::{
     Access, CompletionEvent, Copies, Dependence, Flags, Grain, Hooks, NewTask, ReductionItem, Task,
 };
-pub use team::{Cancellable, Formed, Job, League, Merge, Purpose, Reduce, Request, Team};
+pub use team::{
+    Cancellable, Formed, Job, League, Merge, Purpose, Reduce, Request, Standing, Strict, Team,
+};
 pub use thread::Thread;

@@ -130,8 +130,18 @@ impl Thread {
     }
 
     /// Takes a simple lock, or enters a critical section or a wide atomic update.
+    ///
+    /// Here and in [`Thread::unlock`], every call is a tail call, so the fast path needs no frame.
     #[inline]
     pub fn lock(&self, lock: &Lock, mutex: Mutex, hint: u32) {
+        if self.observed.get() || !self.try_acquire(lock) {
+            self.lock_in_steps(lock, mutex, hint);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn lock_in_steps(&self, lock: &Lock, mutex: Mutex, hint: u32) {
         self.report(MutexStep::Acquire { hint }, mutex, lock);
         self.acquire(lock, mutex);
         self.report(MutexStep::Acquired, mutex, lock);
@@ -151,7 +161,19 @@ impl Thread {
     /// Undoes [`Thread::lock`] or [`Thread::try_lock`].
     #[inline]
     pub fn unlock(&self, lock: &Lock, mutex: Mutex) {
-        word_lock::release(&lock.0);
+        let contended = word_lock::free(&lock.0);
+        if contended || self.observed.get() {
+            return self.finish_unlocking(lock, mutex, contended);
+        }
+        self.count_release();
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn finish_unlocking(&self, lock: &Lock, mutex: Mutex, contended: bool) {
+        if contended {
+            word_lock::wake_next(&lock.0);
+        }
         self.report(MutexStep::Released, mutex, lock);
         self.count_release();
     }
@@ -196,8 +218,9 @@ impl Thread {
     #[inline]
     fn try_acquire(&self, lock: &Lock) -> bool {
         let taken = word_lock::try_acquire(&lock.0, self.owner);
-        self.locks_held
-            .set(self.locks_held.get() + u32::from(taken));
+        if taken {
+            self.locks_held.set(self.locks_held.get() + 1);
+        }
         taken
     }
 
@@ -258,8 +281,8 @@ fn abort_reentry(lock: &Lock) -> ! {
     if std::env::var_os(onward_waits::WATCHED_VARIABLE).is_some() {
         let deadline = now() + Duration::from_secs(onward_waits::WATCHED_GRACE_SECONDS);
         while let Some(left) = deadline.checked_sub(now()) {
-            // The doctor believes a word only if it is marked as waited for. Relaxed: the value only
-            // has to be recent for the futex to sleep.
+            // The doctor believes a word only if it is marked as waited for. Relaxed: the value
+            // only has to be recent for the futex to sleep.
             let word = lock.0.fetch_or(LOCK_CONTENDED, Relaxed) | LOCK_CONTENDED;
             let reason = Reason::RecordedFor(lock.record(Kind::Critical), left);
             futex_wait(&lock.0, word, u32::MAX, &reason);

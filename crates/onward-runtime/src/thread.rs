@@ -11,14 +11,15 @@ use crate::places::Shown;
 use crate::settings::{Controls, Settings, follows_llvm, settings};
 use crate::sync::once_box::OnceBox;
 use crate::sync::spin::Habits;
-use crate::tasks::Task;
-use crate::team::{HotTeams, League, Member, Request, Team};
+use crate::tasks::{SpareGroups, Task};
+use crate::team::{HotTeams, League, Member, Request, Standing, Strict, Team};
 use crate::tool::{self, ThreadView};
 use crate::{fork, message};
 
 /// A thread that uses the runtime. Every construct is a method of the calling thread's own.
 pub struct Thread {
-    /// Copies of what `member` knows, because programs ask for them in their inner loops.
+    /// Copies of what `member` knows, because they are asked for in inner loops.
+    standing: Cell<Standing>,
     num: Cell<u32>,
     team_size: Cell<u32>,
     /// Alive for as long as the thread is inside the member's region.
@@ -40,12 +41,15 @@ pub struct Thread {
     pub(crate) shown: Cell<Vec<Option<Shown>>>,
     /// Clauses that the program has given ahead of its next `parallel` construct.
     pub next_request: Cell<Request>,
+    /// The `strict` modifier among those.
+    pub next_strict: Cell<Option<Strict>>,
     /// Likewise, of its next `teams` construct.
     pub next_league: Cell<League>,
     /// See [`Thread::under_label`], in whose frame it lives.
     pub(crate) label: Cell<Option<Link<onward_waits::Label>>>,
     pub(crate) teams: HotTeams,
     pub(crate) lone_teams: HotTeams,
+    pub(crate) spare_groups: SpareGroups,
     pub(crate) habits: Habits,
     pub(crate) view: ThreadView,
 }
@@ -57,6 +61,21 @@ impl Thread {
     #[inline(always)]
     pub fn current() -> &'static Self {
         Self::try_current().unwrap_or_else(Self::join_runtime)
+    }
+
+    /// Calls `action` with [`Thread::current`]. No register has to be saved around a first call
+    /// here, which matters before an atomic instruction: that waits for every earlier store.
+    #[inline(always)]
+    pub fn with_current<R>(action: impl FnOnce(&'static Self) -> R) -> R {
+        #[cold]
+        #[inline(never)]
+        fn join_first<R>(action: impl FnOnce(&'static Thread) -> R) -> R {
+            action(Thread::join_runtime())
+        }
+        match Self::try_current() {
+            Some(thread) => action(thread),
+            None => join_first(action),
+        }
     }
 
     /// The calling thread, if it has joined the runtime. Safe in a signal handler.
@@ -71,6 +90,7 @@ impl Thread {
         // Only has to be unique, so relaxed.
         static NEXT_INDEX: AtomicU32 = AtomicU32::new(0);
         Self {
+            standing: Cell::new(Standing::ALONE),
             num: Cell::new(0),
             team_size: Cell::new(1),
             member: Cell::new(member),
@@ -83,10 +103,12 @@ impl Thread {
             place: Cell::new(None),
             shown: Cell::default(),
             next_request: Cell::default(),
+            next_strict: Cell::default(),
             next_league: Cell::default(),
             label: Cell::new(None),
             teams: HotTeams::default(),
             lone_teams: HotTeams::default(),
+            spare_groups: SpareGroups::default(),
             habits: Habits::default(),
             view: ThreadView::default(),
         }
@@ -139,6 +161,12 @@ impl Thread {
     #[inline]
     pub fn team_size(&self) -> u32 {
         self.team_size.get()
+    }
+
+    /// Those two as a program is told them.
+    #[inline]
+    pub fn standing(&self) -> Standing {
+        self.standing.get()
     }
 
     /// A number that no other thread of the process has. The first thread to join has zero.
@@ -195,6 +223,7 @@ impl Thread {
     pub(crate) fn switch_team(&self, task: Link<Task>) {
         let member = task.member();
         self.member.set(member);
+        self.standing.set(member.standing());
         self.num.set(member.num);
         self.team_size.set(member.team().size());
         self.switch_task(task);
@@ -231,7 +260,8 @@ unsafe extern "C" fn thread_ended(thread: *mut c_void) {
     let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
     thread.leave_runtime();
     if !thread.is_outermost() || thread.task().has_descendants() {
-        // It ended inside a region or a task, or has detached tasks, which other threads may still use.
+        // It ended inside a region or a task, or has detached tasks, which other threads may still
+        // use.
         Box::leak(thread);
     }
 }

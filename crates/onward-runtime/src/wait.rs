@@ -33,8 +33,8 @@ pub fn record(kind: Kind) -> Record {
     }
 }
 
-/// Returns once `look` finds the event, or `reason` gives none for sleeping. Whoever makes the event
-/// happen, or makes work, must notify `signal` of one of `topics`.
+/// Returns once `look` finds the event, or `reason` gives none for sleeping. Whoever makes the
+/// event happen, or makes work, must notify `signal` of one of `topics`.
 #[inline(always)]
 pub(crate) fn wait(
     signal: &Signal,

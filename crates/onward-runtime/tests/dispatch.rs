@@ -1,5 +1,6 @@
-//! The contract of the loop schedules, on real teams: for any type, bounds, stride and schedule, every
-//! iteration is given out exactly once, and one chunk is the last, with nothing after it on its thread.
+//! The contract of the loop schedules, on real teams: for any type, bounds, stride and schedule,
+//! every iteration is given out exactly once, and one chunk is the last, with nothing after it on
+//! its thread.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
@@ -188,11 +189,18 @@ fn check(each: &Loop, by_thread: &[&Vec<Chunk>]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 300,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     /// No barrier lies between the loops, so threads are in different ones at once.
     #[test]
-    fn consecutive_loops_each_keep_the_contract(threads in 1..10u32, loops in prop::collection::vec(any_loop(), 1..30)) {
+    fn consecutive_loops_each_keep_the_contract(
+        threads in 1..10u32,
+        loops in prop::collection::vec(any_loop(), 1..30),
+    ) {
         let given = Mutex::new(vec![Vec::new(); threads as usize]);
         let turns: Vec<_> = loops.iter().map(|_| AtomicU64::new(0)).collect();
         let out_of_turn = AtomicU64::new(0);
@@ -203,7 +211,8 @@ proptest! {
                     let chunk = thread.next_chunk_at_hand().or_else(|| thread.next_chunk())?;
                     if each.schedule.order == Order::Ordered {
                         thread.begin_ordered();
-                        out_of_turn.fetch_add((turn.swap(chunk.last.wrapping_add(1), Relaxed) != chunk.first).into(), Relaxed);
+                        let due = turn.swap(chunk.last.wrapping_add(1), Relaxed);
+                        out_of_turn.fetch_add((due != chunk.first).into(), Relaxed);
                         thread.end_ordered();
                     }
                     Some(chunk)

@@ -108,13 +108,13 @@ impl Record {
     }
 }
 
-/// Names the kernel that a thread is running, whether or not it waits in the runtime. It lies on that
-/// thread's stack, where the lowest one that is whole is the innermost.
+/// Names the kernel that a thread is running, whether or not it waits in the runtime. It lies on
+/// that thread's stack, where the lowest one that is whole is the innermost.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 pub struct Label {
-    /// Its own address mixed with [`Label::SEAL`], which no copy or leftover has. It is cleared when
-    /// the kernel ends.
+    /// Its own address mixed with [`Label::SEAL`], which no copy or leftover has. It is cleared
+    /// when the kernel ends.
     pub seal: u64,
     /// The address of [`Label::len`] bytes of UTF-8.
     pub text: u64,

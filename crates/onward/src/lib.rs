@@ -22,10 +22,10 @@
 //!
 //! # What cannot hang
 //!
-//! A body runs under no lock of the runtime's, so it may allocate, start loops and tasks of its own,
-//! and fetch a view from a GPU. A thread that waits for work runs only that work meanwhile, so it may
-//! hold a lock of yours. A [`fence`] or [`deep_copy`] that would wait for the kernel which calls it
-//! is refused at once.
+//! A body runs under no lock of the runtime's, so it may allocate, start loops and tasks of its
+//! own, and fetch a view from a GPU. A thread that waits for work runs only that work meanwhile, so
+//! it may hold a lock of yours. A [`fence`] or [`deep_copy`] that would wait for the kernel which
+//! calls it is refused at once.
 //!
 //! ```
 //! use onward::{HostSpace, HostView, Serial};

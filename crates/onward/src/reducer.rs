@@ -5,8 +5,8 @@ use crate::cuda::DeviceReducer;
 /// An operation for reductions and scans, and its neutral value.
 ///
 /// The operation must be associative, up to rounding. Scans keep the iterations' order, as do
-/// reductions on the host under [`Schedule::Static`](crate::Schedule::Static); other reductions also
-/// need it to be commutative.
+/// reductions on the host under [`Schedule::Static`](crate::Schedule::Static); other reductions
+/// also need it to be commutative.
 ///
 /// ```
 /// use onward::{HostSpace, Reducer, Threads};

@@ -17,7 +17,8 @@ use onward_runtime::tool::{self, Endpoint};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Operation<'a> {
-    /// `parallel_for`, `parallel_reduce`, `parallel_scan`, `launch`, `scope`, `deep_copy` or `fence`.
+    /// `parallel_for`, `parallel_reduce`, `parallel_scan`, `launch`, `scope`, `deep_copy` or
+    /// `fence`.
     pub kind: &'static str,
     /// The [name](crate::ExecutionSpace::NAME) of its space, or `all`.
     pub space: &'static str,

@@ -1,4 +1,5 @@
-//! The callbacks of the profiling interface: loading the libraries that have them, and calling them.
+//! The callbacks of the profiling interface: loading the libraries that have them, and calling
+//! them.
 //!
 //! The table is replaced whole whenever it changes, and an event calls those of the table that it
 //! found. So no lock is held, and a callback may change the table.
@@ -140,8 +141,8 @@ pub(super) fn is_in_callback() -> bool {
     IS_IN_CALLBACK.get()
 }
 
-/// Whether the thread's events may have callbacks. What a callback does itself has none, or one that
-/// waits in `acc_ev_wait_start` would never return.
+/// Whether the thread's events may have callbacks. What a callback does itself has none, or one
+/// that waits in `acc_ev_wait_start` would never return.
 pub(super) fn are_possible() -> bool {
     TABLE.load().is_some() && !is_in_callback()
 }
@@ -185,6 +186,16 @@ unsafe fn registrar(library: *mut c_void) -> Option<RegisterLibrary> {
     unsafe { mem::transmute(libc::dlsym(library, c"acc_register_library".as_ptr())) }
 }
 
+/// The `acc_register_library` of a library, or what the loader said.
+fn load_profiler(path: &CStr) -> Result<RegisterLibrary, String> {
+    // SAFETY: the user asked for the library. `dlerror` gives a string or null.
+    unsafe {
+        let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY);
+        let found = (!library.is_null()).then(|| registrar(library)).flatten();
+        found.ok_or_else(|| String::from_utf8_lossy(c_text(libc::dlerror())).into_owned())
+    }
+}
+
 /// Calls the `acc_register_library` that is linked or preloaded, and those in `ACC_PROFLIB`, once.
 pub(super) fn load_libraries() {
     if libraries_are_loaded() {
@@ -200,7 +211,7 @@ pub(super) fn load_libraries() {
     }
 }
 
-entry_points! {
+entry_points!(
     fn acc_prof_register(event: i32, callback: Option<Callback>, how: i32) {
         change(event, callback, how, true);
     }
@@ -212,26 +223,35 @@ entry_points! {
     /// Finds any `acc_*` routine.
     fn acc_prof_lookup(name: *const c_char) -> *mut c_void {
         // SAFETY: by the standard, it is a string.
-        unsafe { if c_text(name).starts_with(b"acc_") { libc::dlsym(libc::RTLD_DEFAULT, name) } else { ptr::null_mut() } }
+        unsafe {
+            if c_text(name).starts_with(b"acc_") {
+                libc::dlsym(libc::RTLD_DEFAULT, name)
+            } else {
+                ptr::null_mut()
+            }
+        }
     }
 
     /// A profiler has its own. This one passes the call on to those in `ACC_PROFLIB`.
     fn acc_register_library(register: Register, unregister: Register, look_up: LookUp) {
         // SAFETY: `getauxval` has no preconditions.
-        if LIBRARIES_LOADED.swap(true, Relaxed) || unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
+        if LIBRARIES_LOADED.swap(true, Relaxed) || unsafe { libc::getauxval(libc::AT_SECURE) } != 0
+        {
             return;
         }
         let list = env::var_os("ACC_PROFLIB").unwrap_or_default();
-        let paths = list.as_bytes().split(|&byte| byte == b';').filter(|path| !path.is_empty());
+        let paths = list
+            .as_bytes()
+            .split(|&byte| byte == b';')
+            .filter(|path| !path.is_empty());
         for path in paths.filter_map(|path| CString::new(path).ok()) {
-            // SAFETY: the user asked for the library. After a failure, `dlerror` gives a string.
-            unsafe {
-                let library = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY);
-                match (!library.is_null()).then(|| registrar(library)).flatten() {
-                    Some(own) => own(register, unregister, look_up),
-                    None => message::warn(format_args!("cannot use {path:?} from ACC_PROFLIB: {:?}", CStr::from_ptr(libc::dlerror()))),
-                }
+            match load_profiler(&path) {
+                // SAFETY: it is given the three functions that it expects.
+                Ok(own) => unsafe { own(register, unregister, look_up) },
+                Err(why) => message::warn(format_args!(
+                    "cannot use {path:?} from ACC_PROFLIB: {why:?}"
+                )),
             }
         }
     }
-}
+);

@@ -8,15 +8,6 @@ use super::report::Construct;
 use super::{SYNCHRONOUS, Use, selection};
 use crate::offload::or_fail;
 
-const NOTHING: Motion = Motion {
-    to: false,
-    from: false,
-    always: false,
-    present: false,
-    implicit: false,
-    finalize: false,
-};
-
 unsafe fn call<R>(queue: i32, work: impl FnOnce(&Call<'_>) -> Result<R>) -> R {
     // SAFETY: passed on from the caller.
     unsafe { Use::current(Construct::Routine, queue).call(work) }
@@ -24,15 +15,13 @@ unsafe fn call<R>(queue: i32, work: impl FnOnce(&Call<'_>) -> Result<R>) -> R {
 
 /// Does the directive that a routine stands for, with one item. Gives its device address on entry.
 unsafe fn directive(event: Event, host: usize, size: usize, role: Role, queue: i32) -> usize {
-    let (used, items) = (
-        Use::current(Construct::Routine, queue),
-        [Item {
-            host,
-            size,
-            align: 1,
-            role,
-        }],
-    );
+    let align = 1;
+    let items = [Item {
+        host,
+        size,
+        align,
+        role,
+    }];
     let work = |call: &Call<'_>| match event {
         Event::EnterData => call
             .enter_data(&items)
@@ -41,7 +30,7 @@ unsafe fn directive(event: Event, host: usize, size: usize, role: Role, queue: i
         _ => call.update(&items).map(|()| 0),
     };
     // SAFETY: by the standard, the memory is the program's until the work is done.
-    used.reporter.around(event, || unsafe { used.call(work) })
+    unsafe { Use::current(Construct::Routine, queue).call_as(event, work) }
 }
 
 unsafe fn enter(host: usize, size: usize, motion: Motion, queue: i32) -> usize {
@@ -66,16 +55,20 @@ unsafe fn update(host: usize, size: usize, motion: Motion, queue: i32) -> usize 
             "cannot update a range of no bytes: [{host:#x},0] is not mapped"
         ));
     }
+    let present = true;
+    let role = Role::Data(Motion { present, ..motion });
+    // SAFETY: passed on from the caller.
+    unsafe { directive(Event::Update, host, size, role, queue) }
+}
+
+unsafe fn detach(pointer: usize, finalize: bool, queue: i32) -> usize {
     // SAFETY: passed on from the caller.
     unsafe {
         directive(
-            Event::Update,
-            host,
-            size,
-            Role::Data(Motion {
-                present: true,
-                ..motion
-            }),
+            Event::ExitData,
+            pointer,
+            0,
+            Role::Detach { finalize },
             queue,
         )
     }
@@ -92,7 +85,10 @@ unsafe fn copy(direction: Direction, host: usize, device: usize, size: usize, qu
 
 /// Defines a routine, and its form that takes a queue as well.
 macro_rules! with_async {
-    ($($plain:ident, $asynchronous:ident($($name:ident),*) $(-> $result:ty)? = |$queue:ident| $body:expr;)*) => {$(
+    ($(
+        $plain:ident, $asynchronous:ident($($name:ident),*) $(-> $result:ty)? =
+            |$queue:ident| $body:expr;
+    )*) => {$(
         entry_points! {
             fn $asynchronous($($name: usize,)* $queue: i32) $(-> $result)? {
                 // SAFETY: by the standard, the addresses are of the program's memory.
@@ -109,31 +105,43 @@ macro_rules! with_async {
 
 // Only the first two have a result in C. A caller ignores that of the others.
 with_async! {
-    acc_copyin, acc_copyin_async(host, size) -> usize = |queue| enter(host, size, Motion { to: true, ..NOTHING }, queue);
-    acc_create, acc_create_async(host, size) -> usize = |queue| enter(host, size, NOTHING, queue);
-    acc_copyout, acc_copyout_async(host, size) -> usize = |queue| exit(host, size, Motion { from: true, ..NOTHING }, queue);
+    acc_copyin, acc_copyin_async(host, size) -> usize =
+        |queue| enter(host, size, Motion::TO, queue);
+    acc_create, acc_create_async(host, size) -> usize =
+        |queue| enter(host, size, Motion::NONE, queue);
+    acc_copyout, acc_copyout_async(host, size) -> usize =
+        |queue| exit(host, size, Motion::FROM, queue);
     acc_copyout_finalize, acc_copyout_finalize_async(host, size) -> usize =
-        |queue| exit(host, size, Motion { from: true, finalize: true, ..NOTHING }, queue);
-    acc_delete, acc_delete_async(host, size) -> usize = |queue| exit(host, size, NOTHING, queue);
+        |queue| exit(host, size, Motion::FROM.finalizing(true), queue);
+    acc_delete, acc_delete_async(host, size) -> usize =
+        |queue| exit(host, size, Motion::NONE, queue);
     acc_delete_finalize, acc_delete_finalize_async(host, size) -> usize =
-        |queue| exit(host, size, Motion { finalize: true, ..NOTHING }, queue);
-    acc_update_device, acc_update_device_async(host, size) -> usize = |queue| update(host, size, Motion { to: true, ..NOTHING }, queue);
-    acc_update_self, acc_update_self_async(host, size) -> usize = |queue| update(host, size, Motion { from: true, ..NOTHING }, queue);
+        |queue| exit(host, size, Motion::NONE.finalizing(true), queue);
+    acc_update_device, acc_update_device_async(host, size) -> usize =
+        |queue| update(host, size, Motion::TO, queue);
+    acc_update_self, acc_update_self_async(host, size) -> usize =
+        |queue| update(host, size, Motion::FROM, queue);
     acc_attach, acc_attach_async(pointer) -> usize =
         |queue| directive(Event::EnterData, pointer, 0, Role::Attach { optional: false }, queue);
     acc_detach, acc_detach_async(pointer) -> usize =
-        |queue| directive(Event::ExitData, pointer, 0, Role::Detach { finalize: false }, queue);
+        |queue| detach(pointer, false, queue);
     acc_detach_finalize, acc_detach_finalize_async(pointer) -> usize =
-        |queue| directive(Event::ExitData, pointer, 0, Role::Detach { finalize: true }, queue);
-    acc_memcpy_to_device, acc_memcpy_to_device_async(device, host, size) = |queue| copy(Direction::Upload, host, device, size, queue);
-    acc_memcpy_from_device, acc_memcpy_from_device_async(host, device, size) = |queue| copy(Direction::Download, host, device, size, queue);
-    acc_memcpy_device, acc_memcpy_device_async(to, from, size) = |queue| copy(Direction::Within, from, to, size, queue);
+        |queue| detach(pointer, true, queue);
+    acc_memcpy_to_device, acc_memcpy_to_device_async(device, host, size) =
+        |queue| copy(Direction::Upload, host, device, size, queue);
+    acc_memcpy_from_device, acc_memcpy_from_device_async(host, device, size) =
+        |queue| copy(Direction::Download, host, device, size, queue);
+    acc_memcpy_device, acc_memcpy_device_async(to, from, size) =
+        |queue| copy(Direction::Within, from, to, size, queue);
 }
 
-entry_points! {
+entry_points!(
     fn acc_malloc(size: usize) -> usize {
+        if size == 0 {
+            return 0;
+        }
         // SAFETY: it names no memory.
-        (size != 0).then(|| unsafe { call(SYNCHRONOUS, |call| call.allocate(size)) }).flatten().unwrap_or(0)
+        unsafe { call(SYNCHRONOUS, |call| call.allocate(size)) }.unwrap_or(0)
     }
 
     fn acc_free(device: usize) {
@@ -144,8 +152,9 @@ entry_points! {
     }
 
     fn acc_map_data(host: usize, device: usize, size: usize) {
+        let data = Data { host, device, size };
         // SAFETY: it reads no memory.
-        unsafe { call(SYNCHRONOUS, |call| call.associate(Data { host, device, size })) };
+        unsafe { call(SYNCHRONOUS, |call| call.associate(data)) };
     }
 
     fn acc_unmap_data(host: usize) {
@@ -165,4 +174,4 @@ entry_points! {
     fn acc_hostptr(device: usize) -> usize {
         or_fail(selection::device(Construct::Routine).host_address(device)).unwrap_or(0)
     }
-}
+);

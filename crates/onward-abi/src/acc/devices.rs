@@ -23,7 +23,7 @@ fn named(number: i32, device_type: i32) -> &'static Slot {
     }
 }
 
-entry_points! {
+entry_points!(
     fn acc_init(device_type: i32) {
         selection::select(device_type, None, true);
     }
@@ -46,7 +46,11 @@ entry_points! {
 
     /// A negative number stands for the default, and no type for the current one.
     fn acc_set_device_num(number: i32, device_type: i32) {
-        let device_type = if device_type == NONE { selection::type_of(selection::current()) } else { device_type };
+        let device_type = if device_type == NONE {
+            selection::type_of(selection::current())
+        } else {
+            device_type
+        };
         let number = u32::try_from(number).ok();
         selection::select(device_type, number, false);
         if let Some(number) = number {
@@ -56,8 +60,14 @@ entry_points! {
 
     fn acc_get_device_num(device_type: i32) -> i32 {
         let current = selection::current();
-        let is_current = selection::slots(device_type).iter().any(|slot| ptr::eq(slot, current));
-        (if is_current { current.number() } else { default_number().load(Relaxed) }) as i32
+        let is_current = selection::slots(device_type)
+            .iter()
+            .any(|slot| ptr::eq(slot, current));
+        (if is_current {
+            current.number()
+        } else {
+            default_number().load(Relaxed)
+        }) as i32
     }
 
     fn acc_get_property(number: i32, device_type: i32, property: i32) -> usize {
@@ -79,7 +89,8 @@ entry_points! {
         }
     }
 
-    /// GCC mostly works this out as it compiles, so on the emulated device it has to say "host" too.
+    /// GCC mostly works this out as it compiles, so on the emulated device it has to say "host"
+    /// too.
     fn acc_on_device(device_type: i32) -> i32 {
         matches!(device_type, NONE | HOST).into()
     }
@@ -89,6 +100,8 @@ entry_points! {
     }
 
     fn acc_get_current_cuda_context() -> usize {
-        selection::in_use().and_then(|device| device.context()).map_or(0, |context| context.handle())
+        selection::in_use()
+            .and_then(|device| device.context())
+            .map_or(0, |context| context.handle())
     }
-}
+);

@@ -6,14 +6,11 @@ use onward_offload::{Call, Item, Motion, Region, Result, Role, Shape};
 use onward_runtime::message;
 
 use super::callbacks::Event;
-use super::report::Construct;
+use super::report::{Construct, Reporter};
 use super::{DEFAULT_QUEUE, SYNCHRONOUS, Use, queue, selection};
 use crate::gomp::maps::Maps;
 use crate::offload::{close_region, open_region, or_fail};
 use crate::variadic::Arguments;
-
-/// The kinds that only `exit data` has: `copyout` and `delete`, with and without `finalize`, and `detach`.
-const EXIT_KINDS: [u8; 6] = [0x02, 0x82, 0x17, 0x07, 0x51, 0xd1];
 
 type Work = fn(&Call<'_>, &[Item]) -> Result<()>;
 
@@ -44,14 +41,8 @@ impl Reader<'_> {
 
     unsafe fn maps(&mut self) -> Maps {
         // SAFETY: the caller says that these four come next.
-        unsafe {
-            Maps {
-                count: self.word(),
-                addresses: self.word() as _,
-                sizes: self.word() as _,
-                kinds: self.word() as _,
-            }
-        }
+        let [count, addresses, sizes, kinds] = [(); 4].map(|()| unsafe { self.word() });
+        Maps::new(count, addresses as _, sizes as _, kinds as _)
     }
 
     /// An `async` argument, a count, and so many arguments of `wait`.
@@ -95,7 +86,7 @@ unsafe fn compute(flags: i32, region: Region, maps: Maps, mut ordering: Ordering
     }
     let used = Use::new(device, Construct::Parallel, ordering.queue);
     let reporter = match is_off(flags) {
-        true => super::Reporter::new(Construct::Parallel, onward_offload::host(), SYNCHRONOUS),
+        true => Reporter::new(Construct::Parallel, onward_offload::host(), SYNCHRONOUS),
         false => used.reporter,
     };
     reporter.around(Event::Compute, || {
@@ -106,8 +97,8 @@ unsafe fn compute(flags: i32, region: Region, maps: Maps, mut ordering: Ordering
         }
         let Some(kernel) = or_fail(used.device.prepare(region, None)) else {
             message::fail(format_args!(
-                "the region at {:#x} has no code for the GPU: build it with -foffload=nvptx-none, or \
-                 set ACC_DEVICE_TYPE=host",
+                "the region at {:#x} has no code for the GPU: build it with -foffload=nvptx-none, \
+                 or set ACC_DEVICE_TYPE=host",
                 region.code
             ));
         };
@@ -116,7 +107,8 @@ unsafe fn compute(flags: i32, region: Region, maps: Maps, mut ordering: Ordering
     });
 }
 
-/// After the clauses come tagged groups, until a zero. A tag is a code, a device type and an operand.
+/// After the clauses come tagged groups, until a zero. A tag is a code, a device type and an
+/// operand.
 unsafe extern "C" fn parallel_keyed(arguments: &Arguments) {
     const SIZE: u32 = 1;
     const ASYNC: u32 = 2;
@@ -141,29 +133,25 @@ unsafe extern "C" fn parallel_keyed(arguments: &Arguments) {
                 )),
             }
         }
-        compute(
-            flags,
-            Region {
-                code,
-                shape: Shape::Gangs(size),
-            },
-            maps,
-            ordering,
-        );
+        let shape = Shape::Gangs(size);
+        compute(flags, Region { code, shape }, maps, ordering);
     }
 }
 
-/// Does `enter data`, `exit data` or `update`. With no construct, the clauses say which of the first two.
+/// Does `enter data`, `exit data` or `update`. With no construct, the clauses say which of the
+/// first two.
 unsafe fn move_data(construct: Option<Construct>, arguments: &Arguments) {
     let mut reader = Reader(arguments, 0);
-    // SAFETY: by the ABI, the arguments come in this order, and the clauses name the program's memory.
+    // SAFETY: by the ABI, the arguments come in this order, and the clauses name the program's
+    // memory.
     unsafe {
         let (flags, maps, ordering) = (reader.int(), reader.maps(), reader.ordering());
-        let construct =
-            construct.unwrap_or_else(|| match maps.arrays().2.iter().any(|&kind| is_exit(kind)) {
-                true => Construct::ExitData,
-                false => Construct::EnterData,
-            });
+        let exits = || maps.arrays().2.iter().any(|&kind| Maps::is_exit(kind));
+        let construct = match construct {
+            Some(construct) => construct,
+            None if exits() => Construct::ExitData,
+            None => Construct::EnterData,
+        };
         if is_off(flags) {
             return;
         }
@@ -180,10 +168,6 @@ unsafe fn move_data(construct: Option<Construct>, arguments: &Arguments) {
             used.call(|call| work(call, &maps.decode(event == Event::Update)));
         });
     }
-}
-
-fn is_exit(kind: u16) -> bool {
-    EXIT_KINDS.contains(&(kind as u8))
 }
 
 macro_rules! data_directives {
@@ -217,16 +201,29 @@ unsafe extern "C" fn wait(arguments: &Arguments) {
 variadic_entry_point!(GOACC_parallel_keyed => parallel_keyed);
 variadic_entry_point!(GOACC_wait => wait);
 
-entry_points! {
+entry_points!(
     /// Also `host_data`.
-    fn GOACC_data_start(flags: i32, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u16) {
-        let maps = Maps { count, addresses, sizes, kinds };
+    fn GOACC_data_start(
+        flags: i32,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u16,
+    ) {
+        let maps = Maps::new(count, addresses, sizes, kinds);
         // SAFETY: by the ABI, the clauses name the program's memory.
         open_region((!is_off(flags)).then(|| unsafe {
             let items = maps.decode(false);
-            let is_host_data = items.iter().any(|item| matches!(item.role, Role::UseDevice { .. }));
-            let used = Use::current(if is_host_data { Construct::HostData } else { Construct::Data }, SYNCHRONOUS);
-            let region = used.reporter.around(Event::EnterData, || used.call(|call| call.begin_data(&items)));
+            let is_host_data = items
+                .iter()
+                .any(|item| matches!(item.role, Role::UseDevice { .. }));
+            let construct = if is_host_data {
+                Construct::HostData
+            } else {
+                Construct::Data
+            };
+            let used = Use::current(construct, SYNCHRONOUS);
+            let region = used.call_as(Event::EnterData, |call| call.begin_data(&items));
             maps.answer(&items, &region);
             (used.device, region)
         }));
@@ -236,23 +233,35 @@ entry_points! {
         if let Some((device, region)) = close_region() {
             let used = Use::new(device, Construct::Data, SYNCHRONOUS);
             // SAFETY: by the standard, what the region mapped is still there.
-            used.reporter.around(Event::ExitData, || unsafe { used.call(|call| call.end_data(region)) });
+            unsafe { used.call_as(Event::ExitData, |call| call.end_data(region)) };
         }
     }
 
-    /// A `declare` in a function, which calls this on its way in, and with other kinds on its way out.
-    fn GOACC_declare(_flags: i32, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u16) {
-        let (maps, used) = (Maps { count, addresses, sizes, kinds }, Use::current(Construct::Declare, SYNCHRONOUS));
+    /// A `declare` in a function, which calls this on its way in, and with other kinds on its way
+    /// out.
+    fn GOACC_declare(
+        _flags: i32,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u16,
+    ) {
+        let maps = Maps::new(count, addresses, sizes, kinds);
+        let used = Use::current(Construct::Declare, SYNCHRONOUS);
         // SAFETY: by the ABI, the clauses name the program's memory.
         unsafe {
             for (item, &kind) in maps.decode(false).iter().zip(maps.arrays().2) {
                 let items = slice::from_ref(item);
                 match item.role {
-                    _ if is_exit(kind) => used.reporter.around(Event::ExitData, || used.call(|call| call.exit_data(items))),
+                    _ if Maps::is_exit(kind) => {
+                        used.call_as(Event::ExitData, |call| call.exit_data(items))
+                    }
                     // Neither `present` nor `deviceptr` is undone on the way out.
-                    Role::Data(Motion { present: true, .. }) => used.call(|call| call.end_data(call.begin_data(items)?)),
+                    Role::Data(Motion { present: true, .. }) => {
+                        used.call(|call| call.end_data(call.begin_data(items)?))
+                    }
                     Role::Data(_) if !Maps::is_device_pointer(kind) => {
-                        used.reporter.around(Event::EnterData, || used.call(|call| call.enter_data(items)));
+                        used.call_as(Event::EnterData, |call| call.enter_data(items));
                     }
                     _ => {}
                 }
@@ -262,8 +271,10 @@ entry_points! {
 
     /// A region from GCC 5, which has no code that Onward can run on a GPU.
     fn GOACC_parallel(_device: i32, code: usize, _count: usize, addresses: *const usize) {
+        let shape = Shape::Gangs([1; 3]);
+        let region = Region { code, shape };
         // SAFETY: by the ABI, the function takes the addresses.
-        unsafe { Region { code, shape: Shape::Gangs([1; 3]) }.run(addresses, false) };
+        unsafe { region.run(addresses, false) };
     }
 
     /// What such a region asks, as the only thread that runs it.
@@ -274,4 +285,4 @@ entry_points! {
     fn GOACC_get_thread_num() -> i32 {
         0
     }
-}
+);

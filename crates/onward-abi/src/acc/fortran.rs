@@ -1,5 +1,5 @@
-//! The routines as gfortran calls them: numbers by reference, and data as an address with a length of
-//! four or eight bytes, or as an array descriptor. Those without arguments are aliases.
+//! The routines as gfortran calls them: numbers by reference, and data as an address with a length
+//! of four or eight bytes, or as an array descriptor. Those without arguments are aliases.
 
 use super::data::*;
 use super::devices::*;
@@ -64,7 +64,9 @@ by_reference! {
 
 /// Defines the three forms of routines that take data, and perhaps a queue.
 macro_rules! with_data {
-    ($($routine:ident($($queue:ident)?) -> $result:ty => $four:ident, $eight:ident, $array:ident;)*) => {$(
+    ($(
+        $routine:ident($($queue:ident)?) -> $result:ty => $four:ident, $eight:ident, $array:ident;
+    )*) => {$(
         entry_points! {
             fn $four(host: usize, size: &i32 $(, $queue: &i32)?) -> $result {
                 // SAFETY: passed on from the caller.
@@ -99,7 +101,8 @@ with_data! {
     acc_copyout_finalize() -> usize
         => acc_copyout_finalize_32_h_, acc_copyout_finalize_64_h_, acc_copyout_finalize_array_h_;
     acc_copyout_finalize_async(queue) -> usize
-        => acc_copyout_finalize_async_32_h_, acc_copyout_finalize_async_64_h_, acc_copyout_finalize_async_array_h_;
+        => acc_copyout_finalize_async_32_h_, acc_copyout_finalize_async_64_h_,
+           acc_copyout_finalize_async_array_h_;
     acc_create() -> usize
         => acc_create_32_h_, acc_create_64_h_, acc_create_array_h_;
     acc_create_async(queue) -> usize
@@ -111,22 +114,33 @@ with_data! {
     acc_delete_finalize() -> usize
         => acc_delete_finalize_32_h_, acc_delete_finalize_64_h_, acc_delete_finalize_array_h_;
     acc_delete_finalize_async(queue) -> usize
-        => acc_delete_finalize_async_32_h_, acc_delete_finalize_async_64_h_, acc_delete_finalize_async_array_h_;
+        => acc_delete_finalize_async_32_h_, acc_delete_finalize_async_64_h_,
+           acc_delete_finalize_async_array_h_;
     acc_is_present() -> i32
         => acc_is_present_32_h_, acc_is_present_64_h_, acc_is_present_array_h_;
     acc_update_device() -> usize
         => acc_update_device_32_h_, acc_update_device_64_h_, acc_update_device_array_h_;
     acc_update_device_async(queue) -> usize
-        => acc_update_device_async_32_h_, acc_update_device_async_64_h_, acc_update_device_async_array_h_;
+        => acc_update_device_async_32_h_, acc_update_device_async_64_h_,
+           acc_update_device_async_array_h_;
     acc_update_self() -> usize
         => acc_update_self_32_h_, acc_update_self_64_h_, acc_update_self_array_h_;
     acc_update_self_async(queue) -> usize
         => acc_update_self_async_32_h_, acc_update_self_async_64_h_, acc_update_self_async_array_h_;
 }
 
-entry_points! {
-    fn acc_get_property_string_h_(number: i32, device_type: i32, property: i32, buffer: *mut u8, size: usize) {
+entry_points!(
+    fn acc_get_property_string_h_(
+        number: i32,
+        device_type: i32,
+        property: i32,
+        buffer: *mut u8,
+        size: usize,
+    ) {
         // SAFETY: the property is a string or null, and by the ABI the buffer has that size.
-        unsafe { give(c_text(acc_get_property_string(number, device_type, property)), buffer, size) };
+        unsafe {
+            let text = c_text(acc_get_property_string(number, device_type, property));
+            give(text, buffer, size);
+        }
     }
-}
+);

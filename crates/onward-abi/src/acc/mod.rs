@@ -16,6 +16,7 @@ use onward_offload::{Call, Device, Model, Result};
 use onward_runtime::message;
 
 use crate::offload::or_fail;
+use callbacks::Event;
 use report::{Construct, Reporter};
 
 /// `acc_async_noval`, the queue of an `async` clause with no argument.
@@ -29,7 +30,8 @@ fn queue(argument: i32) -> Option<i32> {
         SYNCHRONOUS => None,
         DEFAULT_QUEUE.. => Some(argument),
         _ => message::fail(format_args!(
-            "invalid async-argument {argument}: it must be acc_async_sync, acc_async_noval, or not negative"
+            "invalid async-argument {argument}: it must be acc_async_sync, acc_async_noval, or \
+             not negative"
         )),
     }
 }
@@ -42,7 +44,7 @@ struct Use {
 
 impl Use {
     fn new(device: Arc<Device>, construct: Construct, argument: i32) -> Self {
-        queue(argument);
+        queue(argument); // Refuses a bad one before any profiler is told of it.
         Self {
             reporter: Reporter::new(construct, device.slot(), argument),
             device,
@@ -67,6 +69,16 @@ impl Use {
             )
         };
         or_fail(call.and_then(|call| work(&call)))
+    }
+
+    /// The same, as an event of the construct's own.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Device::call`].
+    unsafe fn call_as<R>(&self, event: Event, work: impl FnOnce(&Call<'_>) -> Result<R>) -> R {
+        // SAFETY: passed on from the caller.
+        self.reporter.around(event, || unsafe { self.call(work) })
     }
 
     /// Has its queue, or the host, wait for a queue. `None` stands for every queue.

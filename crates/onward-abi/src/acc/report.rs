@@ -15,6 +15,11 @@ const VERSION: i32 = 201711;
 /// What a line, a thread or a vendor is given as. GCC's code passes no source positions.
 const UNKNOWN: i32 = -1;
 
+// The values of `acc_device_api`.
+const NO_API: i32 = 0;
+const CUDA_API: i32 = 1;
+const OTHER_API: i32 = 4;
+
 /// `acc_construct_t`. GCC's code does not tell `kernels` or `serial` from `parallel`.
 #[derive(Clone, Copy)]
 #[repr(i32)]
@@ -130,9 +135,9 @@ impl Reporter {
         // Tools that were written for libgomp expect no queue or API before the device is in play.
         let is_early = event == Event::DeviceInit || event == Event::Compute && !is_end;
         let (api, queue) = match self.slot.kind() {
-            Kind::Nvidia if !is_early => (1, self.queue),
-            Kind::Emulated if !is_early => (4, self.queue),
-            _ => (0, SYNCHRONOUS),
+            Kind::Nvidia if !is_early => (CUDA_API, self.queue),
+            Kind::Emulated if !is_early => (OTHER_API, self.queue),
+            _ => (NO_API, SYNCHRONOUS),
         };
         let mut profile = ProfileInfo {
             event: number,

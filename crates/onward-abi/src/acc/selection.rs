@@ -1,9 +1,9 @@
 //! Which device each thread uses, and starting and shutting down devices.
 //!
-//! A start is a state that the starting thread can read, not a lock. Its callbacks may call anything:
-//! `acc_get_device_type` gives `acc_device_none`, and whatever needs the device gets it at once.
-//! Other threads wait for the start to end. A callback may be waiting for one of them, though, so after
-//! [`LONGEST_START`] they go on with the device that was chosen.
+//! A start is a state that the starting thread can read, not a lock. Its callbacks may call
+//! anything: `acc_get_device_type` gives `acc_device_none`, and whatever needs the device gets it
+//! at once. Other threads wait for the start to end. A callback may be waiting for one of them,
+//! though, so after [`LONGEST_START`] they go on with the device that was chosen.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -42,13 +42,13 @@ const NAMES: [(i32, &str); 6] = [
 /// Ample for a profiler to set itself up, and short enough to pass for a slow start.
 const LONGEST_START: Duration = Duration::from_secs(2);
 
-/// The device of threads that have not chosen one, or null. It points at a static slot, so all that it
-/// needs is to be seen after `STARTING_UNTIL`, which orders it.
+/// The device of threads that have not chosen one, or null. It points at a static slot, so all that
+/// it needs is to be seen after `STARTING_UNTIL`, which orders it.
 static CHOSEN: AtomicPtr<Slot> = AtomicPtr::new(ptr::null_mut());
 /// Counts shutdowns, each of which voids every thread's choice. Relaxed: it carries no data.
 static SHUTDOWNS: AtomicU32 = AtomicU32::new(0);
-/// When to stop waiting for the start that is under way, in nanoseconds, or zero. It is cleared with
-/// release and read with acquire, so that a waiter sees what the callbacks did.
+/// When to stop waiting for the start that is under way, in nanoseconds, or zero. It is cleared
+/// with release and read with acquire, so that a waiter sees what the callbacks did.
 static STARTING_UNTIL: AtomicU64 = AtomicU64::new(0);
 static STARTED: OnceBox<Bell> = OnceBox::new();
 
@@ -64,8 +64,8 @@ thread_local! {
     static IS_STARTING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The device number that a type alone stands for: `ACC_DEVICE_NUM`, until the program sets another.
-/// Relaxed: it carries no data.
+/// The device number that a type alone stands for: `ACC_DEVICE_NUM`, until the program sets
+/// another. Relaxed: it carries no data.
 pub(super) fn default_number() -> &'static AtomicU32 {
     static NUMBER: OnceBox<AtomicU32> = OnceBox::new();
     NUMBER.get_or_init(|| {
@@ -171,6 +171,11 @@ fn choose(slot: &'static Slot, by_init: bool) {
     }));
 }
 
+/// Changes the device of threads that have not chosen one, if it is still `old`.
+fn replace_chosen(old: *const Slot, new: *const Slot) {
+    let _ = CHOSEN.compare_exchange(old.cast_mut(), new.cast_mut(), Relaxed, Relaxed);
+}
+
 /// Waits for another thread's start, and gives what `STARTING_UNTIL` then holds.
 fn await_start() -> u64 {
     let until = STARTING_UNTIL.load(Acquire);
@@ -221,7 +226,8 @@ pub(super) fn device(construct: Construct) -> Arc<Device> {
     device.unwrap_or_else(|| start(slot, Reporter::implicit(construct, slot).with_type(DEFAULT)))
 }
 
-/// Whether a device needs no start. The first one loads the profilers, even if OpenMP got there before.
+/// Whether a device needs no start. The first one loads the profilers, even if OpenMP got there
+/// before.
 fn is_announced(slot: &Slot) -> bool {
     or_fail(slot.running()).is_some() && callbacks::libraries_are_loaded()
 }
@@ -241,12 +247,7 @@ fn start(slot: &'static Slot, reporter: Reporter) -> Arc<Device> {
             break until;
         }
     };
-    let _ = CHOSEN.compare_exchange(
-        ptr::null_mut(),
-        ptr::from_ref(slot).cast_mut(),
-        Relaxed,
-        Relaxed,
-    );
+    replace_chosen(ptr::null(), slot);
     // Another thread may have finished a start of it since this one looked.
     let is_first = !is_announced(slot);
     IS_STARTING.set(true);
@@ -284,7 +285,8 @@ pub(super) fn select(device_type: i32, number: Option<u32>, by_init: bool) {
 pub(super) fn shut_down(device_type: i32) {
     if callbacks::is_in_callback() || IS_STARTING.get() {
         return message::warn(
-            "acc_shutdown was called from a profiling callback, while the device is in use, and is ignored",
+            "acc_shutdown was called from a profiling callback, while the device is in use, and \
+             is ignored",
         );
     }
     await_start();
@@ -302,12 +304,7 @@ pub(super) fn shut_down(device_type: i32) {
         // The end's callbacks may start it again, so the choices are voided before them.
         Reporter::new(Construct::Routine, slot, SYNCHRONOUS).around(Event::DeviceShutdown, || {
             or_fail(slot.stop());
-            let _ = CHOSEN.compare_exchange(
-                ptr::from_ref(slot).cast_mut(),
-                ptr::null_mut(),
-                Relaxed,
-                Relaxed,
-            );
+            replace_chosen(slot, ptr::null());
             SHUTDOWNS.fetch_add(1, Relaxed);
         });
     }

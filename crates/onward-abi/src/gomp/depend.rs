@@ -29,15 +29,16 @@ impl Depend {
             .collect()
     }
 
-    /// The old layout is the total, the number of `out` items, and the addresses. The new one is zero,
-    /// the total, the numbers of `out`, `mutexinoutset` and `in` items, their addresses, and pointers
-    /// to an [`Object`] for the rest.
+    /// The old layout is the total, the number of `out` items, and the addresses. The new one is
+    /// zero, the total, the numbers of `out`, `mutexinoutset` and `in` items, their addresses, and
+    /// pointers to an [`Object`] for the rest.
     #[inline]
     pub(super) unsafe fn decode(self, list: &mut SmallVec<[Dependence; 8]>) {
         if self.0.is_null() {
             return;
         }
-        // SAFETY: by the ABI, it has one of the two layouts, and the second has a total ahead of the rest.
+        // SAFETY: by the ABI, it has one of the two layouts, and the second has a total ahead of
+        // the rest.
         let (words, [outs, exclusive, ins]) = unsafe {
             match *items(self.0, 2) {
                 [0, 0] => return,
@@ -82,7 +83,7 @@ impl Object {
             4 => Access::MutexSet,
             5 => Access::Set,
             _ => message::fail(
-                "a `depend` clause names a depend object that is destroyed, or was never initialised",
+                "a `depend` clause names a depend object that is destroyed or not initialised",
             ),
         };
         (self.address, access)

@@ -50,7 +50,8 @@ struct DeviceRegion {
 struct Text(*const c_char);
 
 unsafe fn read(host: &HostTable, device: &DeviceTable) -> Image {
-    // SAFETY: by the ABI, each list is as long as it says, and the text lasts until it is unregistered.
+    // SAFETY: by the ABI, each list is as long as it says, and the text lasts until it is
+    // unregistered.
     unsafe {
         let text = |text: &Text| CStr::from_ptr(text.0);
         let regions = items(
@@ -96,11 +97,14 @@ unsafe fn read(host: &HostTable, device: &DeviceTable) -> Image {
     }
 }
 
-entry_points! {
+entry_points!(
     fn GOMP_offload_register_ver(version: u32, host: usize, device_type: i32, device: usize) {
         match (device_type, version) {
-            // SAFETY: by the ABI, that version has these tables.
-            (NVIDIA, VERSION) => images::register(unsafe { read(&*(host as *const HostTable), &*(device as *const DeviceTable)) }),
+            (NVIDIA, VERSION) => {
+                let (host, device) = (host as *const HostTable, device as *const DeviceTable);
+                // SAFETY: by the ABI, that version has these tables.
+                images::register(unsafe { read(&*host, &*device) });
+            }
             (NVIDIA, _) => images::refuse(version),
             _ => {}
         }
@@ -119,4 +123,4 @@ entry_points! {
     fn GOMP_offload_unregister(_host: usize, _device_type: i32, device: usize) {
         images::unregister(device);
     }
-}
+);

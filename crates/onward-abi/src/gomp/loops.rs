@@ -104,11 +104,16 @@ fn end() -> &'static Thread {
 macro_rules! loop_starts {
     ($signed:ident, $unsigned:ident $(, $doacross:ident)?: |$($chunk:ident)?| $schedule:expr) => {
         entry_points! {
-            fn $signed(from: i64, to: i64, step: i64, $($chunk: u64,)? first: Out<'_>, end: Out<'_>) -> bool {
+            fn $signed(
+                from: i64, to: i64, step: i64, $($chunk: u64,)? first: Out<'_>, end: Out<'_>,
+            ) -> bool {
                 start(signed_space(from, to, step), $schedule, first, end)
             }
 
-            fn $unsigned(up: bool, from: u64, to: u64, step: u64, $($chunk: u64,)? first: Out<'_>, end: Out<'_>) -> bool {
+            fn $unsigned(
+                up: bool, from: u64, to: u64, step: u64, $($chunk: u64,)?
+                first: Out<'_>, end: Out<'_>,
+            ) -> bool {
                 start(Space::until(from, to, step, up), $schedule, first, end)
             }
         }
@@ -117,7 +122,9 @@ macro_rules! loop_starts {
     (@doacross [] $chunk:tt $schedule:expr) => {};
     (@doacross [$name:ident] [$($chunk:ident)?] $schedule:expr) => {
         entry_points! {
-            fn $name(depth: u32, counts: *const u64, $($chunk: u64,)? first: Out<'_>, end: Out<'_>) -> bool {
+            fn $name(
+                depth: u32, counts: *const u64, $($chunk: u64,)? first: Out<'_>, end: Out<'_>,
+            ) -> bool {
                 // SAFETY: by the ABI, there is a count for each loop.
                 start(unsafe { begin_nest(depth, counts) }, $schedule, first, end)
             }
@@ -154,7 +161,8 @@ macro_rules! sharing_loop_starts {
                 $($parameter: $type,)* number: i64, chunk: u64, first: Out<'_>, end: Out<'_>,
                 reductions: Option<Table>, scratch: Option<&mut usize>,
             ) -> bool {
-                // SAFETY: by the ABI, each thread has a table of its own, and a nest has its counts.
+                // SAFETY: by the ABI, each thread has a table of its own, and a nest has its
+                // counts.
                 let space = unsafe {
                     begin_sharing(reductions, scratch);
                     $space
@@ -168,9 +176,12 @@ macro_rules! sharing_loop_starts {
 sharing_loop_starts! {
     GOMP_loop_start(from: i64, to: i64, step: i64) => Any, signed_space(from, to, step);
     GOMP_loop_ordered_start(from: i64, to: i64, step: i64) => Ordered, signed_space(from, to, step);
-    GOMP_loop_ull_start(up: bool, from: u64, to: u64, step: u64) => Any, Space::until(from, to, step, up);
-    GOMP_loop_ull_ordered_start(up: bool, from: u64, to: u64, step: u64) => Ordered, Space::until(from, to, step, up);
-    GOMP_loop_doacross_start(depth: u32, counts: *const u64) => Monotonic, begin_nest(depth, counts);
+    GOMP_loop_ull_start(up: bool, from: u64, to: u64, step: u64)
+        => Any, Space::until(from, to, step, up);
+    GOMP_loop_ull_ordered_start(up: bool, from: u64, to: u64, step: u64)
+        => Ordered, Space::until(from, to, step, up);
+    GOMP_loop_doacross_start(depth: u32, counts: *const u64)
+        => Monotonic, begin_nest(depth, counts);
 }
 
 variadic_entry_point!(GOMP_doacross_wait => doacross_wait);
@@ -178,16 +189,15 @@ variadic_entry_point!(GOMP_doacross_wait => doacross_wait);
 unsafe extern "C" fn doacross_wait(arguments: &Arguments) {
     let thread = Thread::current();
     // SAFETY: by the ABI, there is an argument for each loop of the nest.
-    let iteration: SmallVec<[u64; 4]> = (0..thread.doacross_depth())
-        .map(|index| unsafe { arguments.get(index) } as u64)
-        .collect();
-    thread.await_iteration(&iteration);
+    thread.await_iteration(&unsafe { arguments.first(thread.doacross_depth()) });
 }
 
-entry_points! {
+entry_points!(
     /// The next chunk of any loop.
     fn GOMP_loop_next(first: &mut u64, end: &mut u64) -> bool {
-        Thread::try_current().is_some_and(|thread| give(thread, thread.next_chunk_at_hand(), first, end)) || next(first, end)
+        Thread::try_current()
+            .is_some_and(|thread| give(thread, thread.next_chunk_at_hand(), first, end))
+            || next(first, end)
     }
 
     fn GOMP_loop_end() {
@@ -215,7 +225,11 @@ entry_points! {
         next_section()
     }
 
-    fn GOMP_sections2_start(count: u32, reductions: Option<Table>, scratch: Option<&mut usize>) -> u32 {
+    fn GOMP_sections2_start(
+        count: u32,
+        reductions: Option<Table>,
+        scratch: Option<&mut usize>,
+    ) -> u32 {
         // SAFETY: by the ABI, each thread has a table of its own.
         unsafe {
             begin_sharing(reductions, scratch);
@@ -232,4 +246,4 @@ entry_points! {
         // SAFETY: by the ABI, each thread has a table of its own.
         unsafe { begin_sharing(reductions, None) };
     }
-}
+);

@@ -10,9 +10,9 @@ use crate::items;
 pub(crate) struct Maps {
     pub count: usize,
     pub addresses: *mut usize,
-    pub sizes: *const usize,
+    sizes: *const usize,
     /// The low byte is the kind, and the high one the logarithm of the alignment.
-    pub kinds: *const u16,
+    kinds: *const u16,
 }
 
 // The bits of the kinds for ordinary data.
@@ -23,91 +23,95 @@ const IMPLICIT: u8 = 0x60;
 /// On `exit data` it means `finalize`, and on `update` that the data must be present.
 const FORCE: u8 = 0x80;
 
+// The other kinds. GCC's names for them are in its `gomp-constants.h`.
 const POINTER: u8 = 0x04;
+const DESCRIPTOR: u8 = 0x05;
+const PRESENT: u8 = 0x06;
+const DELETE: u8 = 0x07;
 const DEVICE_POINTER: u8 = 0x08;
+const DEVICE_RESIDENT: u8 = 0x09;
+const LINK: u8 = 0x0a;
+const NO_CREATE: u8 = 0x0b;
 const PRIVATE: u8 = 0x0c;
+const VALUE: u8 = 0x0d;
+const USE_DEVICE: u8 = 0x0e;
+const SECTION: u8 = 0x0f;
+const USE_DEVICE_IF_PRESENT: u8 = 0x10;
+const RELEASE: u8 = 0x17;
+const STRUCT: u8 = 0x1c;
+const REPOINT: u8 = 0x1d;
+const OPTIONAL_POINTER: u8 = 0x1e;
+const DELETE_SECTION: u8 = 0x1f;
 const ATTACH: u8 = 0x50;
+const DETACH: u8 = 0x51;
+const OPTIONAL_ATTACH: u8 = 0x52;
+const UNORDERED_STRUCT: u8 = 0x5c;
+const FINAL_DETACH: u8 = DETACH | FORCE;
+/// With `TO`, `FROM` or both.
+const ALWAYS_PRESENT: u8 = 0x94;
 
 fn role(kind: u8, is_update: bool) -> Role {
-    let motion = Motion {
-        to: kind & TO != 0,
-        from: kind & FROM != 0,
-        ..Motion::default()
-    };
-    let nothing = Motion::default();
-    Role::Data(match kind {
-        POINTER => return Role::Pointer { optional: false },
-        0x05 => return Role::Descriptor,
-        0x06 => Motion {
-            present: true,
-            ..nothing
-        },
-        0x07 => Motion {
-            finalize: true,
-            ..nothing
-        },
-        DEVICE_POINTER => Motion {
-            to: true,
-            ..nothing
-        },
-        // `device_resident`, `link` and `release`.
-        0x09 | 0x0a | 0x17 => nothing,
-        0x0b => return Role::NoCreate,
-        PRIVATE => return Role::Private,
-        0x0d => return Role::Value,
-        0x0e | 0x10 => {
-            return Role::UseDevice {
-                optional: kind == 0x10,
-            };
-        }
-        0x0f | 0x1f => {
-            return Role::Section {
-                finalize: kind == 0x1f,
-            };
-        }
-        // The members of the second come in any order.
-        0x1c | 0x5c => return Role::Struct,
-        0x1d => return Role::Repoint,
-        0x1e => return Role::Pointer { optional: true },
-        ATTACH | 0x52 => {
-            return Role::Attach {
-                optional: kind != ATTACH,
-            };
-        }
-        0x51 | 0xd1 => {
-            return Role::Detach {
-                finalize: kind & FORCE != 0,
-            };
-        }
-        // `always, present`.
-        0x95..=0x97 => Motion {
-            always: true,
-            present: true,
-            ..motion
-        },
-        _ => match kind & !(TO | FROM) {
-            0 => motion,
-            ALWAYS => Motion {
-                always: true,
+    match kind {
+        POINTER => Role::Pointer { optional: false },
+        OPTIONAL_POINTER => Role::Pointer { optional: true },
+        DESCRIPTOR => Role::Descriptor,
+        NO_CREATE => Role::NoCreate,
+        PRIVATE => Role::Private,
+        VALUE => Role::Value,
+        USE_DEVICE => Role::UseDevice { optional: false },
+        USE_DEVICE_IF_PRESENT => Role::UseDevice { optional: true },
+        SECTION => Role::Section { finalize: false },
+        DELETE_SECTION => Role::Section { finalize: true },
+        STRUCT | UNORDERED_STRUCT => Role::Struct,
+        REPOINT => Role::Repoint,
+        ATTACH => Role::Attach { optional: false },
+        OPTIONAL_ATTACH => Role::Attach { optional: true },
+        DETACH => Role::Detach { finalize: false },
+        FINAL_DETACH => Role::Detach { finalize: true },
+        _ => Role::Data(motion(kind, is_update)),
+    }
+}
+
+fn motion(kind: u8, is_update: bool) -> Motion {
+    let (copies, mut motion) = (kind & (TO | FROM), Motion::NONE);
+    match (kind, kind - copies) {
+        (DEVICE_RESIDENT | LINK | RELEASE, _) => return motion,
+        (DEVICE_POINTER, _) => return Motion::TO,
+        (DELETE, _) => return motion.finalizing(true),
+        (PRESENT, _) => {
+            return Motion {
+                present: true,
                 ..motion
-            },
-            IMPLICIT => Motion {
-                implicit: true,
-                ..motion
-            },
-            FORCE => Motion {
-                finalize: true,
-                present: is_update,
-                ..motion
-            },
-            _ => message::fail(format_args!(
-                "the program has a data clause of kind {kind:#04x}, which is newer than Onward"
-            )),
-        },
-    })
+            };
+        }
+        (_, 0) => {}
+        (_, ALWAYS) => motion.always = true,
+        (_, ALWAYS_PRESENT) if copies != 0 => (motion.always, motion.present) = (true, true),
+        (_, IMPLICIT) => motion.implicit = true,
+        (_, FORCE) => (motion.finalize, motion.present) = (true, is_update),
+        _ => message::fail(format_args!(
+            "the program has a data clause of kind {kind:#04x}, which is newer than Onward"
+        )),
+    }
+    (motion.to, motion.from) = (copies & TO != 0, copies & FROM != 0);
+    motion
 }
 
 impl Maps {
+    pub fn new(
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u16,
+    ) -> Self {
+        Self {
+            count,
+            addresses,
+            sizes,
+            kinds,
+        }
+    }
+
     /// # Safety
     ///
     /// The arrays have `count` entries, and outlast `'a`.
@@ -127,12 +131,18 @@ impl Maps {
         (kind as u8 == PRIVATE).then(|| 1 << (kind >> u8::BITS))
     }
 
+    /// Whether it is a kind that only OpenACC's `exit data` has: `copyout`, `delete` or `detach`.
+    pub fn is_exit(kind: u16) -> bool {
+        [FROM, FROM | FORCE, RELEASE, DELETE, DETACH, FINAL_DETACH].contains(&(kind as u8))
+    }
+
     pub fn is_device_pointer(kind: u16) -> bool {
         kind as u8 == DEVICE_POINTER
     }
 
     /// From GCC 13, a private Fortran array is its descriptor, its data, and an attachment whose
-    /// address is that of the descriptor's entry. If `index` is such an attachment, gives that entry.
+    /// address is that of the descriptor's entry. If `index` is such an attachment, gives that
+    /// entry.
     ///
     /// # Safety
     ///

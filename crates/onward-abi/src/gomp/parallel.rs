@@ -30,6 +30,7 @@ fn form(threads: u32, flags: u32, called_by_program: bool) -> Formed<'static> {
         threads,
         bind: Bind::from_clause(flags & PROC_BIND),
         bind_is_inherited: true,
+        shares_float_mode: false,
         called_by_program,
     })
 }
@@ -85,14 +86,21 @@ impl Opening {
 macro_rules! parallel_loop {
     ($policy:ident, $order:ident: $name:ident $(, $old:ident)?) => {
         entry_points! {
-            fn $name(code: usize, data: usize, threads: u32, start: i64, end: i64, step: i64, chunk: u64, flags: u32) {
-                let opening = Opening::Loop(signed_space(start, end, step), schedule(Policy::$policy, chunk, Order::$order));
+            fn $name(
+                code: usize, data: usize, threads: u32,
+                start: i64, end: i64, step: i64, chunk: u64, flags: u32,
+            ) {
+                let schedule = schedule(Policy::$policy, chunk, Order::$order);
+                let opening = Opening::Loop(signed_space(start, end, step), schedule);
                 // SAFETY: by the ABI, the function takes the data.
                 unsafe { opening.run(code, data, threads, flags) };
             }
 
-            $(fn $old(code: usize, data: usize, threads: u32, start: i64, end: i64, step: i64, chunk: u64) {
-                let opening = Opening::Loop(signed_space(start, end, step), schedule(Policy::$policy, chunk, Order::$order));
+            $(fn $old(
+                code: usize, data: usize, threads: u32, start: i64, end: i64, step: i64, chunk: u64,
+            ) {
+                let schedule = schedule(Policy::$policy, chunk, Order::$order);
+                let opening = Opening::Loop(signed_space(start, end, step), schedule);
                 // SAFETY: by the ABI, the function takes the data.
                 unsafe { opening.start(code, data, threads) };
             })?
@@ -105,7 +113,7 @@ parallel_loop!(Dynamic, Monotonic: GOMP_parallel_loop_dynamic, GOMP_parallel_loo
 parallel_loop!(Guided, Monotonic: GOMP_parallel_loop_guided, GOMP_parallel_loop_guided_start);
 parallel_loop!(Dynamic, Any: GOMP_parallel_loop_nonmonotonic_dynamic);
 
-entry_points! {
+entry_points!(
     fn GOMP_parallel(code: usize, data: usize, threads: u32, flags: u32) {
         // SAFETY: by the ABI, the function takes the data.
         unsafe { form(threads, flags, false).run(&job(code, data)) };
@@ -126,7 +134,9 @@ entry_points! {
             thread.begin_hidden_taskgroup();
             // SAFETY: the leader has allocated the table's copies, and nobody changes it now.
             unsafe {
-                (job.words[0] as *const Table).read().declare(thread, Box::new(()));
+                (job.words[0] as *const Table)
+                    .read()
+                    .declare(thread, Box::new(()));
                 call(thread, job);
             }
             thread.end_taskgroup();
@@ -136,25 +146,57 @@ entry_points! {
         // SAFETY: by the ABI, the data starts with the table, and the function takes the data.
         unsafe {
             data.read().allocate(size);
-            formed.run(&Job { run, ..job(code, data as usize) });
+            formed.run(&Job {
+                run,
+                ..job(code, data as usize)
+            });
         }
         size
     }
 
-    fn GOMP_parallel_loop_runtime(code: usize, data: usize, threads: u32, start: i64, end: i64, step: i64, flags: u32) {
-        let opening = Opening::Loop(signed_space(start, end, step), runtime_schedule(Order::Monotonic));
+    fn GOMP_parallel_loop_runtime(
+        code: usize,
+        data: usize,
+        threads: u32,
+        start: i64,
+        end: i64,
+        step: i64,
+        flags: u32,
+    ) {
+        let opening = Opening::Loop(
+            signed_space(start, end, step),
+            runtime_schedule(Order::Monotonic),
+        );
         // SAFETY: by the ABI, the function takes the data.
         unsafe { opening.run(code, data, threads, flags) };
     }
 
-    fn GOMP_parallel_loop_nonmonotonic_runtime(code: usize, data: usize, threads: u32, start: i64, end: i64, step: i64, flags: u32) {
+    fn GOMP_parallel_loop_nonmonotonic_runtime(
+        code: usize,
+        data: usize,
+        threads: u32,
+        start: i64,
+        end: i64,
+        step: i64,
+        flags: u32,
+    ) {
         let opening = Opening::Loop(signed_space(start, end, step), runtime_schedule(Order::Any));
         // SAFETY: by the ABI, the function takes the data.
         unsafe { opening.run(code, data, threads, flags) };
     }
 
-    fn GOMP_parallel_loop_runtime_start(code: usize, data: usize, threads: u32, start: i64, end: i64, step: i64) {
-        let opening = Opening::Loop(signed_space(start, end, step), runtime_schedule(Order::Monotonic));
+    fn GOMP_parallel_loop_runtime_start(
+        code: usize,
+        data: usize,
+        threads: u32,
+        start: i64,
+        end: i64,
+        step: i64,
+    ) {
+        let opening = Opening::Loop(
+            signed_space(start, end, step),
+            runtime_schedule(Order::Monotonic),
+        );
         // SAFETY: by the ABI, the function takes the data.
         unsafe { opening.start(code, data, threads) };
     }
@@ -171,18 +213,30 @@ entry_points! {
 
     /// `teams` outside any `target` region.
     fn GOMP_teams_reg(code: usize, data: usize, teams: u32, thread_limit: u32, _flags: u32) {
-        let league = League { least: 0, most: teams, thread_limit };
+        let league = League {
+            least: 0,
+            most: teams,
+            thread_limit,
+        };
         // SAFETY: by the ABI, the function takes the data.
         unsafe { Thread::current().run_league(league, &job(code, data)) };
     }
 
     /// `teams` in a `target` region, which GCC's code runs in a loop for as long as this is true.
     fn GOMP_teams4(least: u32, most: u32, thread_limit: u32, first: bool) -> bool {
-        Thread::current().next_team(first.then_some(League { least, most, thread_limit }))
+        Thread::current().next_team(first.then_some(League {
+            least,
+            most,
+            thread_limit,
+        }))
     }
 
     /// The same from GCC before 12, which has no loop and so gets one team.
     fn GOMP_teams(_teams: u32, thread_limit: u32) {
-        Thread::current().next_team(Some(League { least: 1, most: 1, thread_limit }));
+        Thread::current().next_team(Some(League {
+            least: 1,
+            most: 1,
+            thread_limit,
+        }));
     }
-}
+);

@@ -1,4 +1,5 @@
-//! Task reductions. GCC's code initialises and merges the copies; the runtime allocates and finds them.
+//! Task reductions. GCC's code initialises and merges the copies; the runtime allocates and finds
+//! them.
 
 use std::any::Any;
 use std::ptr::NonNull;
@@ -101,7 +102,7 @@ impl Table {
     }
 }
 
-entry_points! {
+entry_points!(
     fn GOMP_taskgroup_reduction_register(table: Table) {
         let thread = Thread::current();
         // SAFETY: by the ABI, it is a table, and a task group has just begun.
@@ -124,7 +125,8 @@ entry_points! {
         }
     }
 
-    /// Replaces `count` addresses by this thread's copies, and appends the originals of the first few.
+    /// Replaces `count` addresses by this thread's copies, and appends the originals of the first
+    /// few.
     fn GOMP_task_reduction_remap(count: usize, originals: usize, addresses: *mut usize) {
         // SAFETY: by the ABI, there is room for both.
         let addresses = unsafe { std::slice::from_raw_parts_mut(addresses, count + originals) };
@@ -136,4 +138,4 @@ entry_points! {
             }
         }
     }
-}
+);

@@ -28,7 +28,7 @@ unsafe fn text<'a>(message: *const c_char, length: isize) -> &'a [u8] {
     }
 }
 
-entry_points! {
+entry_points!(
     /// GCC calls this for explicit and implicit barriers alike.
     fn GOMP_barrier() {
         Thread::current().barrier(Sync::ImplementationBarrier);
@@ -39,28 +39,28 @@ entry_points! {
     }
 
     fn GOMP_critical_start() {
-        Thread::current().lock(UNNAMED_CRITICAL, Mutex::Critical, 0);
+        Thread::with_current(move |thread| thread.lock(UNNAMED_CRITICAL, Mutex::Critical, 0));
     }
 
     fn GOMP_critical_end() {
-        Thread::current().unlock(UNNAMED_CRITICAL, Mutex::Critical);
+        Thread::with_current(move |thread| thread.unlock(UNNAMED_CRITICAL, Mutex::Critical));
     }
 
     /// Each name has a zeroed word of its own, which serves as the lock.
     fn GOMP_critical_name_start(lock: &Lock) {
-        Thread::current().lock(lock, Mutex::Critical, 0);
+        Thread::with_current(move |thread| thread.lock(lock, Mutex::Critical, 0));
     }
 
     fn GOMP_critical_name_end(lock: &Lock) {
-        Thread::current().unlock(lock, Mutex::Critical);
+        Thread::with_current(move |thread| thread.unlock(lock, Mutex::Critical));
     }
 
     fn GOMP_atomic_start() {
-        Thread::current().lock(ATOMIC_LOCK, Mutex::Atomic, 0);
+        Thread::with_current(move |thread| thread.lock(ATOMIC_LOCK, Mutex::Atomic, 0));
     }
 
     fn GOMP_atomic_end() {
-        Thread::current().unlock(ATOMIC_LOCK, Mutex::Atomic);
+        Thread::with_current(move |thread| thread.unlock(ATOMIC_LOCK, Mutex::Atomic));
     }
 
     fn GOMP_single_start() -> bool {
@@ -70,7 +70,11 @@ entry_points! {
     /// Returns zero to the thread that runs the block, and what that one offers to the others.
     fn GOMP_single_copy_start() -> usize {
         let thread = Thread::current();
-        if thread.begin_single() { 0 } else { thread.broadcast(None).unwrap_or(0) }
+        if thread.begin_single() {
+            0
+        } else {
+            thread.broadcast(None).unwrap_or(0)
+        }
     }
 
     fn GOMP_single_copy_end(data: usize) {
@@ -89,7 +93,11 @@ entry_points! {
 
     fn GOMP_cancel(which: i32, condition: bool) -> bool {
         let thread = Thread::current();
-        if condition { thread.cancel(construct(which)) } else { thread.cancellation_point(construct(which)) }
+        if condition {
+            thread.cancel(construct(which))
+        } else {
+            thread.cancellation_point(construct(which))
+        }
     }
 
     fn GOMP_cancellation_point(which: i32) -> bool {
@@ -105,4 +113,4 @@ entry_points! {
         // SAFETY: by the ABI, that is the message's length.
         directive::error(true, unsafe { text(message, length) });
     }
-}
+);

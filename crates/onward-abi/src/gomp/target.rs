@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::ptr;
 
-use onward_offload::{Item, Region, Role, Shape};
+use onward_offload::{Item, Kernel, Region, Role, Shape};
 use onward_runtime::settings::{NO_LIMIT, Offload, settings};
 use onward_runtime::{Flags, NewTask, Thread, message};
 use smallvec::SmallVec;
@@ -149,6 +149,20 @@ unsafe fn capture(list: &mut [Item]) -> Vec<Box<[u8]>> {
         .collect()
 }
 
+/// The device that a region runs on and its code there, or `None` if it runs on the host.
+fn prepare(region: Region, device: i32, flags: u32) -> Option<(Use, Kernel)> {
+    let device = Use::for_construct(Construct::Target, device, flags & NOWAIT != 0)?;
+    let kernel = or_fail(device.prepare(region));
+    if kernel.is_none() && settings().offload == Offload::Mandatory {
+        message::fail(format_args!(
+            "OMP_TARGET_OFFLOAD is MANDATORY, but the region at {:#x} has no code for the device: \
+             build it with -foffload=nvptx-none",
+            region.code
+        ));
+    }
+    Some((device, kernel?))
+}
+
 /// Does `update`, `enter data` or `exit data`. On the host only the dependences remain.
 unsafe fn move_data(construct: Construct, device: i32, maps: Maps, flags: u32, depend: Depend) {
     // SAFETY: by the ABI, the clauses are as their types say.
@@ -180,27 +194,28 @@ unsafe fn widen(kinds: *const u8, count: usize) -> Vec<u16> {
         .collect()
 }
 
-entry_points! {
+entry_points!(
     fn GOMP_target_ext(
-        device: i32, code: usize, count: usize, addresses: *mut usize, sizes: *const usize,
-        kinds: *const u16, flags: u32, depend: Depend, arguments: *const isize,
+        device: i32,
+        code: usize,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u16,
+        flags: u32,
+        depend: Depend,
+        arguments: *const isize,
     ) {
-        let maps = Maps { count, addresses, sizes, kinds };
+        let maps = Maps::new(count, addresses, sizes, kinds);
         // SAFETY: by the ABI, the arguments are a list.
-        let region = Region { code, shape: unsafe { shape(arguments) } };
-        let ready = Use::for_construct(Construct::Target, device, flags & NOWAIT != 0).and_then(|device| {
-            let kernel = or_fail(device.prepare(region));
-            if kernel.is_none() && settings().offload == Offload::Mandatory {
-                message::fail(format_args!(
-                    "OMP_TARGET_OFFLOAD is MANDATORY, but the region at {code:#x} has no code for the \
-                     device: build it with -foffload=nvptx-none"
-                ));
-            }
-            Some((device, kernel?))
-        });
+        let shape = unsafe { shape(arguments) };
+        let region = Region { code, shape };
+        let ready = prepare(region, device, flags);
         // SAFETY: by the ABI, the clauses are as their types say, and are the region's.
         unsafe {
-            let Some((device, kernel)) = ready else { return spawn_on_host(region, maps, flags, depend) };
+            let Some((device, kernel)) = ready else {
+                return spawn_on_host(region, maps, flags, depend);
+            };
             let mut items = maps.decode(false);
             let copies = (flags & NOWAIT != 0 || !depend.0.is_null()).then(|| capture(&mut items));
             spawn_work(flags, depend, move || {
@@ -210,48 +225,113 @@ entry_points! {
         }
     }
 
-    fn GOMP_target_update_ext(device: i32, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u16, flags: u32, depend: Depend) {
+    fn GOMP_target_update_ext(
+        device: i32,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u16,
+        flags: u32,
+        depend: Depend,
+    ) {
+        let maps = Maps::new(count, addresses, sizes, kinds);
         // SAFETY: passed on from the caller.
-        unsafe { move_data(Construct::Update, device, Maps { count, addresses, sizes, kinds }, flags, depend) };
+        unsafe { move_data(Construct::Update, device, maps, flags, depend) };
     }
 
-    fn GOMP_target_enter_exit_data(device: i32, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u16, flags: u32, depend: Depend) {
-        let construct = if flags & EXIT_DATA == 0 { Construct::EnterData } else { Construct::ExitData };
+    fn GOMP_target_enter_exit_data(
+        device: i32,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u16,
+        flags: u32,
+        depend: Depend,
+    ) {
+        let construct = if flags & EXIT_DATA == 0 {
+            Construct::EnterData
+        } else {
+            Construct::ExitData
+        };
+        let maps = Maps::new(count, addresses, sizes, kinds);
         // SAFETY: passed on from the caller.
-        unsafe { move_data(construct, device, Maps { count, addresses, sizes, kinds }, flags, depend) };
+        unsafe { move_data(construct, device, maps, flags, depend) };
     }
 
-    fn GOMP_target_data_ext(device: i32, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u16) {
-        let maps = Maps { count, addresses, sizes, kinds };
+    fn GOMP_target_data_ext(
+        device: i32,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u16,
+    ) {
+        let maps = Maps::new(count, addresses, sizes, kinds);
         // SAFETY: by the ABI, the clauses are as their type says.
-        open_region(Use::for_construct(Construct::EnterData, device, false).map(|used| unsafe {
-            let items = maps.decode(false);
-            let region = or_fail(used.call(|call| call.begin_data(&items)));
-            maps.answer(&items, &region);
-            (used.device, region)
-        }));
+        open_region(
+            Use::for_construct(Construct::EnterData, device, false).map(|used| unsafe {
+                let items = maps.decode(false);
+                let region = or_fail(used.call(|call| call.begin_data(&items)));
+                maps.answer(&items, &region);
+                (used.device, region)
+            }),
+        );
     }
 
     fn GOMP_target_end_data() {
         if let Some((device, region)) = close_region() {
+            let used = Use::new(device, Construct::ExitData);
             // SAFETY: by the standard, what the region mapped is still there.
-            or_fail(unsafe { Use::new(device, Construct::ExitData).call(|call| call.end_data(region)) });
+            or_fail(unsafe { used.call(|call| call.end_data(region)) });
         }
     }
 
-    fn GOMP_target(device: i32, code: usize, _table: usize, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u8) {
+    fn GOMP_target(
+        device: i32,
+        code: usize,
+        _table: usize,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u8,
+    ) {
         // SAFETY: passed on from the caller.
-        unsafe { GOMP_target_ext(device, code, count, addresses, sizes, widen(kinds, count).as_ptr(), 0, Depend(ptr::null()), ptr::null()) };
+        unsafe {
+            let (kinds, depend) = (widen(kinds, count), Depend(ptr::null()));
+            let (kinds, none) = (kinds.as_ptr(), ptr::null());
+            GOMP_target_ext(
+                device, code, count, addresses, sizes, kinds, 0, depend, none,
+            );
+        }
     }
 
-    fn GOMP_target_data(device: i32, _table: usize, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u8) {
+    fn GOMP_target_data(
+        device: i32,
+        _table: usize,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u8,
+    ) {
         // SAFETY: passed on from the caller.
-        unsafe { GOMP_target_data_ext(device, count, addresses, sizes, widen(kinds, count).as_ptr()) };
+        unsafe {
+            let kinds = widen(kinds, count);
+            GOMP_target_data_ext(device, count, addresses, sizes, kinds.as_ptr());
+        }
     }
 
-    fn GOMP_target_update(device: i32, _table: usize, count: usize, addresses: *mut usize, sizes: *const usize, kinds: *const u8) {
+    fn GOMP_target_update(
+        device: i32,
+        _table: usize,
+        count: usize,
+        addresses: *mut usize,
+        sizes: *const usize,
+        kinds: *const u8,
+    ) {
         // SAFETY: passed on from the caller.
-        unsafe { GOMP_target_update_ext(device, count, addresses, sizes, widen(kinds, count).as_ptr(), 0, Depend(ptr::null())) };
+        unsafe {
+            let (kinds, depend) = (widen(kinds, count), Depend(ptr::null()));
+            GOMP_target_update_ext(device, count, addresses, sizes, kinds.as_ptr(), 0, depend);
+        }
     }
 
     /// On the host, a function is its own device version.
@@ -261,13 +341,25 @@ entry_points! {
 
     /// The host has no foreign runtime, so every object is `omp_interop_none`.
     fn GOMP_interop(
-        _device: i32, inits: i32, init: *const *mut usize, _kinds: usize, _preferences: usize,
-        _uses: i32, _used: usize, destroys: i32, destroy: *const *mut usize, _flags: u32, depend: Depend,
+        _device: i32,
+        inits: i32,
+        init: *const *mut usize,
+        _kinds: usize,
+        _preferences: usize,
+        _uses: i32,
+        _used: usize,
+        destroys: i32,
+        destroy: *const *mut usize,
+        _flags: u32,
+        depend: Depend,
     ) {
         // SAFETY: by the ABI, the clause may be null, and each list points to that many objects.
         unsafe {
             GOMP_taskwait_depend(depend);
-            items(init, inits).iter().chain(items(destroy, destroys)).for_each(|object| object.write(0));
+            items(init, inits)
+                .iter()
+                .chain(items(destroy, destroys))
+                .for_each(|object| object.write(0));
         }
     }
-}
+);

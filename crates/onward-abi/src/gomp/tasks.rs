@@ -112,11 +112,20 @@ impl Body {
     }
 }
 
-entry_points! {
-    /// Older versions of GCC pass fewer arguments, and then do not set the flags that announce them.
+entry_points!(
+    /// Older versions of GCC pass fewer arguments, and then do not set the flags that announce
+    /// them.
     fn GOMP_task(
-        code: usize, data: *mut u8, copier: Copier, size: usize, align: usize,
-        deferrable: bool, flags: u32, depend: Depend, priority: i32, event: *mut usize,
+        code: usize,
+        data: *mut u8,
+        copier: Copier,
+        size: usize,
+        align: usize,
+        deferrable: bool,
+        flags: u32,
+        depend: Depend,
+        priority: i32,
+        event: *mut usize,
     ) {
         let (thread, own_flags) = (Thread::current(), task_flags(flags, deferrable));
         if copier.is_none() && flags & (DEPEND | DETACH) == 0 && thread.would_run_now(own_flags) {
@@ -130,10 +139,17 @@ entry_points! {
             return;
         }
         let mut dependences = SmallVec::new();
-        // SAFETY: by the ABI, the body is sound, the flags say which clauses there are, and a detached
-        // task's data starts with its event.
+        // SAFETY: by the ABI, the body is sound, the flags say which clauses there are, and a
+        // detached task's data starts with its event.
         let task = unsafe {
-            let task = Body { code, data, copier, size, align }.copied(thread, own_flags);
+            let task = Body {
+                code,
+                data,
+                copier,
+                size,
+                align,
+            }
+            .copied(thread, own_flags);
             if flags & DETACH != 0 {
                 *event = task.detach().0;
                 if size >= size_of::<usize>() {
@@ -152,20 +168,56 @@ entry_points! {
     }
 
     fn GOMP_taskloop(
-        code: usize, data: *mut u8, copier: Copier, size: usize, align: usize,
-        flags: u32, grain: u64, priority: i32, start: i64, end: i64, step: i64,
+        code: usize,
+        data: *mut u8,
+        copier: Copier,
+        size: usize,
+        align: usize,
+        flags: u32,
+        grain: u64,
+        priority: i32,
+        start: i64,
+        end: i64,
+        step: i64,
     ) {
         // SAFETY: by the ABI, the body is sound.
-        unsafe { Body { code, data, copier, size, align }.taskloop(signed_space(start, end, step), flags, grain, priority) };
+        unsafe {
+            Body {
+                code,
+                data,
+                copier,
+                size,
+                align,
+            }
+            .taskloop(signed_space(start, end, step), flags, grain, priority)
+        };
     }
 
     fn GOMP_taskloop_ull(
-        code: usize, data: *mut u8, copier: Copier, size: usize, align: usize,
-        flags: u32, grain: u64, priority: i32, start: u64, end: u64, step: u64,
+        code: usize,
+        data: *mut u8,
+        copier: Copier,
+        size: usize,
+        align: usize,
+        flags: u32,
+        grain: u64,
+        priority: i32,
+        start: u64,
+        end: u64,
+        step: u64,
     ) {
         let space = Space::until(start, end, step, flags & UPWARD != 0);
         // SAFETY: by the ABI, the body is sound.
-        unsafe { Body { code, data, copier, size, align }.taskloop(space, flags, grain, priority) };
+        unsafe {
+            Body {
+                code,
+                data,
+                copier,
+                size,
+                align,
+            }
+            .taskloop(space, flags, grain, priority)
+        };
     }
 
     fn GOMP_taskwait() {
@@ -199,4 +251,4 @@ entry_points! {
     fn GOMP_taskgroup_end() {
         Thread::current().end_taskgroup();
     }
-}
+);

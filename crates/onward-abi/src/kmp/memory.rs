@@ -7,7 +7,7 @@ use crate::omp::memory::{
     Trait, omp_aligned_alloc, omp_alloc, omp_destroy_allocator, omp_free, omp_init_allocator,
 };
 
-entry_points! {
+entry_points!(
     fn __kmpc_alloc(_: Gtid, size: usize, allocator: Allocator) -> *mut u8 {
         // SAFETY: passed on from the caller.
         unsafe { omp_alloc(size, allocator) }
@@ -32,4 +32,4 @@ entry_points! {
         // SAFETY: passed on from the caller.
         unsafe { omp_destroy_allocator(allocator) };
     }
-}
+);

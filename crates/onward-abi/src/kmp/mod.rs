@@ -9,6 +9,8 @@ mod memory;
 mod parallel;
 mod reduction;
 mod routines;
+mod schedules;
+mod static_loops;
 mod sync;
 mod tasks;
 mod threadprivate;
@@ -25,6 +27,9 @@ pub(crate) type At<'a> = Option<&'a Ident>;
 
 /// The caller's number, which is [`onward_runtime::Thread::index`].
 pub(crate) type Gtid = i32;
+
+/// The `severity` that lets the program go on.
+const WARNING: i32 = 1;
 
 #[inline]
 fn flags(at: At<'_>) -> u32 {

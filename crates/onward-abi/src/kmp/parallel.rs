@@ -1,12 +1,15 @@
 //! `parallel` and `teams`.
 
+use std::ffi::c_char;
+
 use onward_runtime::places::Bind;
 use onward_runtime::settings::settings;
-use onward_runtime::{Job, League, Request, Thread};
+use onward_runtime::{Formed, Job, League, Request, Strict, Thread};
 use smallvec::SmallVec;
 
-use super::{At, Gtid};
+use super::{At, Gtid, WARNING};
 use crate::variadic::Arguments;
+use crate::{c_text, directive};
 
 /// Calls the region's function with pointers to the thread's two numbers, and then the captured
 /// values. Those are in the job itself if they fit, and otherwise the job points to them.
@@ -23,13 +26,14 @@ unsafe fn call(thread: &Thread, job: &Job) {
     unsafe { thread.call_body_with(job.code, pointers, captured, count) };
 }
 
-/// Passes `run` the job of a call whose arguments are a location, a count, a function, and that many values.
+/// Passes `run` the job of a call whose arguments are a location, a count, a function, and that
+/// many values.
 #[inline(always)]
 unsafe fn with_job(arguments: &Arguments, run: impl FnOnce(&Job)) {
     const FIRST_VALUE: usize = 3;
     let mut many = SmallVec::<[usize; 32]>::new();
-    // SAFETY: by the ABI, there are that many. The argument after the third is on the caller's stack,
-    // which can be read even if it was not passed.
+    // SAFETY: by the ABI, there are that many. The argument after the third is on the caller's
+    // stack, which can be read even if it was not passed.
     let job = unsafe {
         let (count, value) = (arguments.get(1) as u32, |index| {
             arguments.get(FIRST_VALUE + index)
@@ -51,9 +55,30 @@ unsafe fn with_job(arguments: &Arguments, run: impl FnOnce(&Job)) {
 
 #[inline]
 unsafe fn fork(job: &Job) {
-    let thread = Thread::current();
     // SAFETY: by the ABI, the job's function may run on every thread.
-    unsafe { thread.form_team(thread.next_request.take()).run(job) };
+    unsafe { form().run(job) };
+}
+
+/// The team for the clauses that the program has pushed.
+#[inline]
+fn form() -> Formed<'static> {
+    let thread = Thread::current();
+    let (request, strict) = (thread.next_request.take(), thread.next_strict.take());
+    let formed = thread.form_team(Request {
+        shares_float_mode: true,
+        ..request
+    });
+    if let Some(strict) = strict.filter(|_| formed.size() < request.threads) {
+        report_shortfall(strict, request.threads, formed.size());
+    }
+    formed
+}
+
+#[cold]
+fn report_shortfall(strict: Strict, asked: u32, granted: u32) {
+    let cause = format!("`num_threads(strict: {asked})`, which got {granted}");
+    // SAFETY: by the ABI, it is null or a string that lasts until the region starts.
+    directive::report(&cause, strict.is_fatal, unsafe { c_text(strict.message) });
 }
 
 variadic_entry_point!(__kmpc_fork_call => fork_call);
@@ -82,7 +107,7 @@ fn count(number: i32) -> u32 {
     number.max(0).cast_unsigned()
 }
 
-entry_points! {
+entry_points!(
     fn __kmpc_global_thread_num(_at: At<'_>) -> Gtid {
         Thread::current().index().cast_signed()
     }
@@ -92,34 +117,80 @@ entry_points! {
         Thread::current();
     }
 
+    /// And this at its end, when the program's destructors may still need the runtime.
+    fn __kmpc_end(_at: At<'_>) {}
+
     /// Intel's compilers ask before a fork, and `form_team` makes the real decision.
     fn __kmpc_ok_to_fork(_at: At<'_>) -> i32 {
         1
     }
 
     fn __kmpc_push_num_threads(_at: At<'_>, _: Gtid, threads: i32) {
-        change_request(|request| Request { threads: count(threads), ..request });
+        change_request(|request| Request {
+            threads: count(threads),
+            ..request
+        });
+    }
+
+    fn __kmpc_push_num_threads_strict(
+        _at: At<'_>,
+        _: Gtid,
+        threads: i32,
+        severity: i32,
+        message: *const c_char,
+    ) {
+        change_request(|request| Request {
+            threads: count(threads),
+            ..request
+        });
+        let is_fatal = severity != WARNING;
+        Thread::current()
+            .next_strict
+            .set(Some(Strict { is_fatal, message }));
     }
 
     fn __kmpc_push_proc_bind(_at: At<'_>, _: Gtid, bind: u32) {
-        change_request(|request| Request { bind: Bind::from_clause(bind), ..request });
+        change_request(|request| Request {
+            bind: Bind::from_clause(bind),
+            ..request
+        });
     }
 
     /// A region with an `if` clause, whose captured values are one pointer, or none.
     fn __kmpc_fork_call_if(_at: At<'_>, _count: i32, code: usize, condition: i32, captured: usize) {
         if condition == 0 {
-            change_request(|request| Request { threads: 1, ..request });
+            change_request(|request| Request {
+                threads: 1,
+                ..request
+            });
         }
         // SAFETY: by the ABI, the function takes the pointer.
-        unsafe { fork(&Job { run: call, code, words: [captured, 0, 0, 0], count: 1 }) };
+        unsafe {
+            fork(&Job {
+                run: call,
+                code,
+                words: [captured, 0, 0, 0],
+                count: 1,
+            })
+        };
     }
 
     /// A region whose `if` clause is false. The program calls its function.
     fn __kmpc_serialized_parallel(_at: At<'_>, _: Gtid) {
-        let thread = Thread::current();
-        let request = Request { threads: 1, called_by_program: true, ..thread.next_request.take() };
+        change_request(|request| Request {
+            threads: 1,
+            called_by_program: true,
+            ..request
+        });
         // SAFETY: there are no workers to run the job.
-        unsafe { thread.form_team(request).start(&Job { run: |_, _| {}, code: 0, words: [0; 4], count: 0 }) };
+        unsafe {
+            form().start(&Job {
+                run: |_, _| {},
+                code: 0,
+                words: [0; 4],
+                count: 0,
+            })
+        };
     }
 
     fn __kmpc_end_serialized_parallel(_at: At<'_>, _: Gtid) {
@@ -127,11 +198,19 @@ entry_points! {
     }
 
     fn __kmpc_push_num_teams(_at: At<'_>, _: Gtid, teams: i32, thread_limit: i32) {
-        Thread::current().next_league.set(League { least: 0, most: count(teams), thread_limit: count(thread_limit) });
+        Thread::current().next_league.set(League {
+            least: 0,
+            most: count(teams),
+            thread_limit: count(thread_limit),
+        });
     }
 
     fn __kmpc_push_num_teams_51(_at: At<'_>, _: Gtid, least: i32, most: i32, thread_limit: i32) {
-        Thread::current().next_league.set(League { least: count(least), most: count(most), thread_limit: count(thread_limit) });
+        Thread::current().next_league.set(League {
+            least: count(least),
+            most: count(most),
+            thread_limit: count(thread_limit),
+        });
     }
 
     /// The `thread_limit` clause of a `target` region that runs on the host, as a task of its own.
@@ -145,4 +224,4 @@ entry_points! {
     fn __kmpc_get_target_offload() -> i32 {
         settings().offload as i32
     }
-}
+);

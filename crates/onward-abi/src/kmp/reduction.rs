@@ -70,8 +70,8 @@ impl OldInput {
     }
 }
 
-/// Gives the innermost task group its reductions. The result stands for the group in later calls, which
-/// find it without that.
+/// Gives the innermost task group its reductions. The result stands for the group in later calls,
+/// which find it without that.
 unsafe fn declare(inputs: impl Iterator<Item = (usize, usize, usize, Hooks)>) -> usize {
     let thread = Thread::current();
     let (list, memory): (Vec<_>, Vec<_>) = inputs
@@ -122,13 +122,29 @@ unsafe fn reduce(at: At<'_>, private: usize, combine: Binary, lock: &Lock, block
     }
 }
 
-entry_points! {
-    fn __kmpc_reduce(at: At<'_>, _: Gtid, _count: i32, _size: usize, private: usize, combine: Binary, lock: &Lock) -> i32 {
+entry_points!(
+    fn __kmpc_reduce(
+        at: At<'_>,
+        _: Gtid,
+        _count: i32,
+        _size: usize,
+        private: usize,
+        combine: Binary,
+        lock: &Lock,
+    ) -> i32 {
         // SAFETY: passed on from the caller.
         unsafe { reduce(at, private, combine, lock, true) }
     }
 
-    fn __kmpc_reduce_nowait(at: At<'_>, _: Gtid, _count: i32, _size: usize, private: usize, combine: Binary, lock: &Lock) -> i32 {
+    fn __kmpc_reduce_nowait(
+        at: At<'_>,
+        _: Gtid,
+        _count: i32,
+        _size: usize,
+        private: usize,
+        combine: Binary,
+        lock: &Lock,
+    ) -> i32 {
         // SAFETY: passed on from the caller.
         unsafe { reduce(at, private, combine, lock, false) }
     }
@@ -153,13 +169,25 @@ entry_points! {
 
     /// A reduction with the `task` modifier. Each thread's tasks reduce into that thread's private
     /// item, which the construct's own reduction then takes up.
-    fn __kmpc_taskred_modifier_init(_at: At<'_>, gtid: Gtid, _worksharing: i32, count: i32, inputs: *const Input) -> usize {
+    fn __kmpc_taskred_modifier_init(
+        _at: At<'_>,
+        gtid: Gtid,
+        _worksharing: i32,
+        count: i32,
+        inputs: *const Input,
+    ) -> usize {
         Thread::current().begin_hidden_taskgroup();
         // SAFETY: passed on from the caller.
         unsafe { __kmpc_taskred_init(gtid, count, inputs) }
     }
 
-    fn __kmpc_task_reduction_modifier_init(_at: At<'_>, gtid: Gtid, _worksharing: i32, count: i32, inputs: *const OldInput) -> usize {
+    fn __kmpc_task_reduction_modifier_init(
+        _at: At<'_>,
+        gtid: Gtid,
+        _worksharing: i32,
+        count: i32,
+        inputs: *const OldInput,
+    ) -> usize {
         Thread::current().begin_hidden_taskgroup();
         // SAFETY: passed on from the caller.
         unsafe { __kmpc_task_reduction_init(gtid, count, inputs) }
@@ -168,4 +196,4 @@ entry_points! {
     fn __kmpc_task_reduction_get_th_data(_: Gtid, _group: usize, item: usize) -> usize {
         Thread::current().reduction_copy(item).0
     }
-}
+);

@@ -18,15 +18,15 @@ const SERIAL: i32 = 1;
 const TURNAROUND: i32 = 2;
 const THROUGHPUT: i32 = 3;
 
-/// What the program has last asked for, which may be longer than a waiter ever spins; negative until
-/// then. It guards no data, so every access is relaxed.
+/// What the program has last asked for, which may be longer than a waiter ever spins; negative
+/// until then. It guards no data, so every access is relaxed.
 static BLOCKTIME: AtomicI32 = AtomicI32::new(-1);
 
 /// A `kmp_affinity_mask_t`.
 type Mask = Option<Box<BTreeSet<u32>>>;
 
-/// Applies `act` to a mask and a CPU, or returns -1 for a CPU that cannot exist and -2 for one that the
-/// process may not use.
+/// Applies `act` to a mask and a CPU, or returns -1 for a CPU that cannot exist and -2 for one that
+/// the process may not use.
 fn with_cpu(cpu: i32, mask: &mut Mask, act: impl FnOnce(&mut BTreeSet<u32>, u32) -> i32) -> i32 {
     match (
         u32::try_from(cpu)
@@ -40,10 +40,16 @@ fn with_cpu(cpu: i32, mask: &mut Mask, act: impl FnOnce(&mut BTreeSet<u32>, u32)
     }
 }
 
-entry_points! {
+entry_points!(
     fn kmp_get_blocktime() -> i32 {
         let asked = Some(BLOCKTIME.load(Relaxed)).filter(|&asked| asked >= 0);
-        asked.unwrap_or(settings().patience.as_millis().try_into().unwrap_or(i32::MAX))
+        asked.unwrap_or(
+            settings()
+                .patience
+                .as_millis()
+                .try_into()
+                .unwrap_or(i32::MAX),
+        )
     }
 
     fn kmp_set_blocktime(milliseconds: i32) {
@@ -63,9 +69,17 @@ entry_points! {
     }
 
     fn kmp_set_library(mode: i32) {
-        let threads = if mode == SERIAL { 1 } else { settings().controls.threads };
+        let threads = if mode == SERIAL {
+            1
+        } else {
+            settings().controls.threads
+        };
         Thread::current().change_controls(|controls| controls.threads = threads);
-        set_patience(if mode == TURNAROUND { Duration::MAX } else { settings::DEFAULT_PATIENCE });
+        set_patience(if mode == TURNAROUND {
+            Duration::MAX
+        } else {
+            settings::DEFAULT_PATIENCE
+        });
     }
 
     fn kmp_set_library_serial() {
@@ -103,9 +117,15 @@ entry_points! {
     fn kmp_set_defaults(text: *const c_char) {
         // SAFETY: it is a string.
         let text = String::from_utf8_lossy(unsafe { c_text(text) });
-        let pairs: Vec<_> = text.split('|').filter_map(|pair| pair.split_once('=')).map(|(name, value)| (name.trim(), value)).collect();
+        let pairs: Vec<_> = text
+            .split('|')
+            .filter_map(|pair| pair.split_once('='))
+            .map(|(name, value)| (name.trim(), value))
+            .collect();
         if !settings::start(&pairs) {
-            message::warn(format_args!("kmp_set_defaults({text:?}) has no effect, because the program has already used OpenMP"));
+            message::warn(format_args!(
+                "kmp_set_defaults({text:?}) has no effect, since OpenMP is already in use"
+            ));
         }
     }
 
@@ -130,8 +150,11 @@ entry_points! {
     }
 
     fn kmp_aligned_malloc(size: usize, align: usize) -> *mut c_void {
+        if !align.is_power_of_two() {
+            return std::ptr::null_mut();
+        }
         // SAFETY: it has no preconditions.
-        if align.is_power_of_two() { unsafe { libc::memalign(align, size) } } else { std::ptr::null_mut() }
+        unsafe { libc::memalign(align, size) }
     }
 
     fn kmp_calloc(count: usize, size: usize) -> *mut c_void {
@@ -150,7 +173,10 @@ entry_points! {
     }
 
     fn kmp_get_affinity_max_proc() -> i32 {
-        settings().cpus.last().map_or(0, |cpu| cpu.cast_signed() + 1)
+        settings()
+            .cpus
+            .last()
+            .map_or(0, |cpu| cpu.cast_signed() + 1)
     }
 
     fn kmp_create_affinity_mask(mask: *mut Mask) {
@@ -184,11 +210,13 @@ entry_points! {
     }
 
     fn kmp_get_affinity(mask: &mut Mask) -> i32 {
-        mask.as_mut().map(|mask| **mask = cpus::of_thread().into_iter().collect()).map_or(-1, |()| 0)
+        mask.as_mut()
+            .map(|mask| **mask = cpus::of_thread().into_iter().collect())
+            .map_or(-1, |()| 0)
     }
 
     fn kmp_set_affinity(mask: &Mask) -> i32 {
         let cpus: Vec<u32> = mask.iter().flat_map(|mask| mask.iter().copied()).collect();
         cpus::bind_thread(&cpus).map_or(-1, |()| 0)
     }
-}
+);

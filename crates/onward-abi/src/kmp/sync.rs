@@ -1,4 +1,5 @@
-//! Barriers, `critical`, `single`, `masked`, `ordered`, `flush`, cancellation and the `error` directive.
+//! Barriers, `critical`, `single`, `masked`, `ordered`, `flush`, cancellation and the `error`
+//! directive.
 
 use std::ffi::c_char;
 use std::sync::atomic::{Ordering, fence};
@@ -6,7 +7,7 @@ use std::sync::atomic::{Ordering, fence};
 use onward_runtime::tool::{Event, Mutex, Sync};
 use onward_runtime::{Cancellable, Lock, Thread};
 
-use super::{At, Gtid, flags};
+use super::{At, Gtid, WARNING, flags};
 use crate::{c_text, directive};
 
 #[inline]
@@ -29,13 +30,15 @@ pub(super) fn construct(kind: i32) -> Cancellable {
     }
 }
 
-entry_points! {
+entry_points!(
     fn __kmpc_barrier(at: At<'_>, _: Gtid) {
         Thread::current().barrier(barrier_kind(at));
     }
 
     fn __kmpc_cancel_barrier(at: At<'_>, _: Gtid) -> i32 {
-        Thread::current().cancellable_barrier(barrier_kind(at)).into()
+        Thread::current()
+            .cancellable_barrier(barrier_kind(at))
+            .into()
     }
 
     fn __kmpc_cancel(_at: At<'_>, _: Gtid, kind: i32) -> i32 {
@@ -48,15 +51,15 @@ entry_points! {
 
     /// Each name has zeroed memory of its own, which serves as the lock.
     fn __kmpc_critical(_at: At<'_>, _: Gtid, lock: &Lock) {
-        Thread::current().lock(lock, Mutex::Critical, 0);
+        Thread::with_current(move |thread| thread.lock(lock, Mutex::Critical, 0));
     }
 
     fn __kmpc_critical_with_hint(_at: At<'_>, _: Gtid, lock: &Lock, hint: u32) {
-        Thread::current().lock(lock, Mutex::Critical, hint);
+        Thread::with_current(move |thread| thread.lock(lock, Mutex::Critical, hint));
     }
 
     fn __kmpc_end_critical(_at: At<'_>, _: Gtid, lock: &Lock) {
-        Thread::current().unlock(lock, Mutex::Critical);
+        Thread::with_current(move |thread| thread.unlock(lock, Mutex::Critical));
     }
 
     fn __kmpc_single(_at: At<'_>, _: Gtid) -> i32 {
@@ -67,11 +70,20 @@ entry_points! {
         Thread::current().end_single();
     }
 
-    /// Copies the variables of the thread that ran a `single` block to the others, and ends the block.
-    fn __kmpc_copyprivate(_at: At<'_>, _: Gtid, _size: usize, own: usize, copy: unsafe extern "C" fn(usize, usize), ran_block: i32) {
+    /// Copies the variables of the thread that ran a `single` block to the others, and ends the
+    /// block.
+    fn __kmpc_copyprivate(
+        _at: At<'_>,
+        _: Gtid,
+        _size: usize,
+        own: usize,
+        copy: unsafe extern "C" fn(usize, usize),
+        ran_block: i32,
+    ) {
         let thread = Thread::current();
         if let (Some(source), 0) = (thread.broadcast((ran_block != 0).then_some(own)), ran_block) {
-            // SAFETY: by the ABI, it takes two threads' variables; the barrier below keeps the source.
+            // SAFETY: by the ABI, it takes two threads' variables; the barrier below keeps the
+            // source.
             unsafe { copy(own, source) };
         }
         thread.barrier(Sync::WorkshareBarrier);
@@ -96,8 +108,7 @@ entry_points! {
     }
 
     fn __kmpc_error(_at: At<'_>, severity: i32, message: *const c_char) {
-        const FATAL: i32 = 2;
         // SAFETY: by the ABI, it is a string or null.
-        directive::error(severity == FATAL, unsafe { c_text(message) });
+        directive::error(severity != WARNING, unsafe { c_text(message) });
     }
-}
+);

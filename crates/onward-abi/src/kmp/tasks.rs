@@ -1,5 +1,5 @@
-//! `task`, `taskloop`, and the waits for dependences. Clang's code allocates a task, fills it in, and
-//! hands it over in a second call.
+//! `task`, `taskloop`, and the waits for dependences. Clang's code allocates a task, fills it in,
+//! and hands it over in a second call.
 
 use std::alloc::Layout;
 
@@ -19,7 +19,8 @@ const HAS_PRIORITY: u32 = 1 << 5;
 /// What a task's private data is aligned to, at the least. Clang does not say what it needs.
 const DATA_ALIGN: usize = 64;
 
-/// The start of a task's data, a `kmp_task_t`. Its private variables follow, and then its shared ones.
+/// The start of a task's data, a `kmp_task_t`. Its private variables follow, and then its shared
+/// ones.
 #[repr(C)]
 pub(crate) struct Head {
     shareds: *mut u8,
@@ -136,8 +137,8 @@ unsafe fn taskloop(
     duplicate: Duplicate,
 ) {
     let thread = Thread::current();
-    // SAFETY: by the ABI, the pattern is a task that holds the bounds. Each copy has the same size, so
-    // what points into the pattern has the same offset there.
+    // SAFETY: by the ABI, the pattern is a task that holds the bounds. Each copy has the same size,
+    // so what points into the pattern has the same offset there.
     unsafe {
         let (original, start) = (NewTask::from_data(pattern.cast()), pattern.cast::<u8>());
         let (size, flags) = (original.data().len(), original.task().flags());
@@ -169,18 +170,38 @@ unsafe fn taskloop(
     }
 }
 
-entry_points! {
-    fn __kmpc_omp_task_alloc(_at: At<'_>, _: Gtid, flags: u32, head_size: usize, shareds_size: usize, routine: usize) -> *mut Head {
+entry_points!(
+    fn __kmpc_omp_task_alloc(
+        _at: At<'_>,
+        _: Gtid,
+        flags: u32,
+        head_size: usize,
+        shareds_size: usize,
+        routine: usize,
+    ) -> *mut Head {
         let head = allocate(task_flags(flags), head_size, shareds_size, routine);
         if flags & PROXY != 0 {
-            // SAFETY: it has just come from `allocate`. Its completion is announced by a call, as an event is.
+            // SAFETY: it has just come from `allocate`. Its completion is announced by a call, as
+            // an event is.
             unsafe { NewTask::from_data(head.cast()) }.detach();
         }
         head
     }
 
-    fn __kmpc_omp_target_task_alloc(_at: At<'_>, _: Gtid, flags: u32, head_size: usize, shareds_size: usize, routine: usize) -> *mut Head {
-        allocate(task_flags(flags) | Flags::TARGET, head_size, shareds_size, routine)
+    fn __kmpc_omp_target_task_alloc(
+        _at: At<'_>,
+        _: Gtid,
+        flags: u32,
+        head_size: usize,
+        shareds_size: usize,
+        routine: usize,
+    ) -> *mut Head {
+        allocate(
+            task_flags(flags) | Flags::TARGET,
+            head_size,
+            shareds_size,
+            routine,
+        )
     }
 
     /// An untied task also passes itself here, to be called again for its next part.
@@ -196,9 +217,16 @@ entry_points! {
     }
 
     fn __kmpc_omp_task_with_deps(
-        _at: At<'_>, _: Gtid, head: *mut Head, count: i32, list: *const DependInfo, more: i32, rest: *const DependInfo,
+        _at: At<'_>,
+        _: Gtid,
+        head: *mut Head,
+        count: i32,
+        list: *const DependInfo,
+        more: i32,
+        rest: *const DependInfo,
     ) -> i32 {
-        // SAFETY: by the ABI, it is a task that the program has filled in, and the lists are that long.
+        // SAFETY: by the ABI, it is a task that the program has filled in, and the lists are that
+        // long.
         let (task, dependences) = unsafe { (filled(head), decode([(count, list), (more, rest)])) };
         // SAFETY: as above. A task with no function stands for `taskwait nowait`.
         if unsafe { (*head).routine } == 0 {
@@ -210,7 +238,14 @@ entry_points! {
         0
     }
 
-    fn __kmpc_omp_wait_deps(_at: At<'_>, _: Gtid, count: i32, list: *const DependInfo, more: i32, rest: *const DependInfo) {
+    fn __kmpc_omp_wait_deps(
+        _at: At<'_>,
+        _: Gtid,
+        count: i32,
+        list: *const DependInfo,
+        more: i32,
+        rest: *const DependInfo,
+    ) {
         // SAFETY: by the ABI, the lists are that long.
         let dependences = unsafe { decode([(count, list), (more, rest)]) };
         if !dependences.is_empty() {
@@ -219,7 +254,13 @@ entry_points! {
     }
 
     fn __kmpc_omp_taskwait_deps_51(
-        at: At<'_>, gtid: Gtid, count: i32, list: *const DependInfo, more: i32, rest: *const DependInfo, nowait: i32,
+        at: At<'_>,
+        gtid: Gtid,
+        count: i32,
+        list: *const DependInfo,
+        more: i32,
+        rest: *const DependInfo,
+        nowait: i32,
     ) {
         // SAFETY: by the ABI, the lists are that long.
         unsafe {
@@ -266,16 +307,40 @@ entry_points! {
     }
 
     fn __kmpc_taskloop(
-        at: At<'_>, gtid: Gtid, pattern: *mut Head, condition: i32, lower: *const u64, upper: *const u64,
-        step: i64, nogroup: i32, clause: i32, grain: u64, duplicate: Duplicate,
+        at: At<'_>,
+        gtid: Gtid,
+        pattern: *mut Head,
+        condition: i32,
+        lower: *const u64,
+        upper: *const u64,
+        step: i64,
+        nogroup: i32,
+        clause: i32,
+        grain: u64,
+        duplicate: Duplicate,
     ) {
         // SAFETY: passed on from the caller.
-        unsafe { __kmpc_taskloop_5(at, gtid, pattern, condition, lower, upper, step, nogroup, clause, grain, 0, duplicate) };
+        unsafe {
+            __kmpc_taskloop_5(
+                at, gtid, pattern, condition, lower, upper, step, nogroup, clause, grain, 0,
+                duplicate,
+            )
+        };
     }
 
     fn __kmpc_taskloop_5(
-        _at: At<'_>, _: Gtid, pattern: *mut Head, condition: i32, lower: *const u64, upper: *const u64,
-        step: i64, nogroup: i32, clause: i32, grain: u64, strict: i32, duplicate: Duplicate,
+        _at: At<'_>,
+        _: Gtid,
+        pattern: *mut Head,
+        condition: i32,
+        lower: *const u64,
+        upper: *const u64,
+        step: i64,
+        nogroup: i32,
+        clause: i32,
+        grain: u64,
+        strict: i32,
+        duplicate: Duplicate,
     ) {
         let thread = Thread::current();
         let _inside = thread.inside();
@@ -289,7 +354,16 @@ entry_points! {
             thread.begin_taskgroup();
         }
         // SAFETY: by the ABI, the pattern is a task that holds the bounds.
-        unsafe { taskloop(pattern, condition != 0, [lower, upper], step, grain, duplicate) };
+        unsafe {
+            taskloop(
+                pattern,
+                condition != 0,
+                [lower, upper],
+                step,
+                grain,
+                duplicate,
+            )
+        };
         if nogroup == 0 {
             thread.end_taskgroup();
         }
@@ -299,4 +373,4 @@ entry_points! {
     fn __kmpc_omp_has_task_team(_: Gtid) -> bool {
         false
     }
-}
+);

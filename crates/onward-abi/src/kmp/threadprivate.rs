@@ -55,20 +55,33 @@ thread_local! {
     static COPIES: RefCell<BTreeMap<usize, Copy>> = const { RefCell::new(BTreeMap::new()) };
 }
 
-entry_points! {
-    fn __kmpc_threadprivate_register(_at: At<'_>, original: usize, construct: Hook, _copy: usize, destroy: Hook) {
-        variable(original).hooks.get_or_init(|| (construct, destroy));
+entry_points!(
+    fn __kmpc_threadprivate_register(
+        _at: At<'_>,
+        original: usize,
+        construct: Hook,
+        _copy: usize,
+        destroy: Hook,
+    ) {
+        variable(original)
+            .hooks
+            .get_or_init(|| (construct, destroy));
     }
 
     /// The calling thread's copy. The first thread's is the variable itself.
     fn __kmpc_threadprivate_cached(_at: At<'_>, _: Gtid, original: usize, size: usize) -> usize {
         let is_first = Thread::current().index() == 0;
-        if !is_first && let Some(known) = COPIES.with_borrow(|copies| Some(copies.get(&original)?.0.address())) {
+        if !is_first
+            && let Some(known) =
+                COPIES.with_borrow(|copies| Some(copies.get(&original)?.0.address()))
+        {
             return known;
         }
         let variable = variable(original);
         // SAFETY: by the ABI, the variable has that size.
-        let initial = variable.initial.get_or_init(|| unsafe { items(original as *const u8, size) }.to_vec());
+        let initial = variable
+            .initial
+            .get_or_init(|| unsafe { items(original as *const u8, size) }.to_vec());
         if is_first {
             return original;
         }
@@ -85,4 +98,4 @@ entry_points! {
         }
         copy
     }
-}
+);

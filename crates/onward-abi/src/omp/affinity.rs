@@ -43,7 +43,7 @@ unsafe fn give(text: &[u8], buffer: *mut u8, size: usize) -> usize {
     text.len()
 }
 
-entry_points! {
+entry_points!(
     fn omp_get_proc_bind() -> i32 {
         Thread::current().controls().bind as i32
     }
@@ -62,7 +62,10 @@ entry_points! {
     }
 
     fn omp_get_place_num() -> i32 {
-        Thread::current().placement().place.map_or(-1, u32::cast_signed)
+        Thread::current()
+            .placement()
+            .place
+            .map_or(-1, u32::cast_signed)
     }
 
     fn omp_get_partition_num_places() -> i32 {
@@ -91,6 +94,12 @@ entry_points! {
 
     fn omp_capture_affinity(buffer: *mut u8, size: usize, format: *const c_char) -> usize {
         // SAFETY: by the standard, the buffer has that size, and the format is a string or null.
-        unsafe { give(&Thread::current().describe_affinity(c_text(format)), buffer, size) }
+        unsafe {
+            give(
+                &Thread::current().describe_affinity(c_text(format)),
+                buffer,
+                size,
+            )
+        }
     }
-}
+);

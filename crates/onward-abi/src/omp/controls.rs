@@ -20,7 +20,7 @@ fn positive(number: i32) -> Option<u32> {
     u32::try_from(number).ok().filter(|&number| number > 0)
 }
 
-entry_points! {
+entry_points!(
     fn omp_set_num_threads(threads: i32) {
         change(|controls| controls.threads = positive(threads).unwrap_or(1));
     }
@@ -32,7 +32,11 @@ entry_points! {
     /// The CPUs that the process may use, whatever its quota and wherever this thread is bound.
     fn omp_get_num_procs() -> u32 {
         let bound = settings().controls.bind != Bind::False;
-        (if bound { settings().cpus.len() } else { cpus::of_thread().len() }) as u32
+        (if bound {
+            settings().cpus.len()
+        } else {
+            cpus::of_thread().len()
+        }) as u32
     }
 
     fn omp_set_dynamic(dynamic: i32) {
@@ -44,16 +48,25 @@ entry_points! {
     }
 
     fn omp_set_nested(nested: i32) {
-        change(|controls| controls.max_active_levels = if nested != 0 { MOST_ACTIVE_LEVELS } else { controls.max_active_levels.min(1) });
+        change(|controls| {
+            controls.max_active_levels = if nested != 0 {
+                MOST_ACTIVE_LEVELS
+            } else {
+                controls.max_active_levels.min(1)
+            }
+        });
     }
 
     fn omp_get_nested() -> i32 {
-        (u32::from(controls().max_active_levels) > Thread::current().team().active_level().max(1)).into()
+        (u32::from(controls().max_active_levels) > Thread::current().team().active_level().max(1))
+            .into()
     }
 
     fn omp_set_max_active_levels(levels: i32) {
         if levels >= 0 {
-            change(|controls| controls.max_active_levels = levels.try_into().unwrap_or(MOST_ACTIVE_LEVELS));
+            change(|controls| {
+                controls.max_active_levels = levels.try_into().unwrap_or(MOST_ACTIVE_LEVELS)
+            });
         }
     }
 
@@ -71,14 +84,23 @@ entry_points! {
 
     fn omp_set_schedule(kind: u32, chunk: i32) {
         if let Some(policy) = Policy::from_number(kind & !MONOTONIC) {
-            let order = if kind & MONOTONIC != 0 { Order::Monotonic } else { Order::Any };
+            let order = if kind & MONOTONIC != 0 {
+                Order::Monotonic
+            } else {
+                Order::Any
+            };
             change(|controls| controls.set_schedule(policy, chunk, order));
         }
     }
 
     fn omp_get_schedule(kind: &mut u32, chunk: &mut i32) {
         let schedule = controls().schedule();
-        *kind = schedule.policy as u32 | if schedule.order == Order::Any { 0 } else { MONOTONIC };
+        *kind = schedule.policy as u32
+            | if schedule.order == Order::Any {
+                0
+            } else {
+                MONOTONIC
+            };
         *chunk = schedule.chunk as i32;
     }
 
@@ -113,4 +135,4 @@ entry_points! {
     fn omp_display_env(verbose: i32) {
         settings().display(verbose != 0);
     }
-}
+);

@@ -1,5 +1,5 @@
-//! OpenMP's devices: the accelerators from zero up, and then the host. In a program that uses LLVM's
-//! libomptarget they are that library's, and only their number is asked of us.
+//! OpenMP's devices: the accelerators from zero up, and then the host. In a program that uses
+//! LLVM's libomptarget they are that library's, and only their number is asked of us.
 
 use std::ffi::{CStr, c_char};
 use std::ptr;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use onward_offload::{Call, Device, Kernel, Model, Observer, Region, Result, Slot};
+use onward_offload::{Call, Device, Kernel, Kind, Model, Observer, Region, Result, Slot};
 use onward_runtime::settings::{Offload, settings};
 use onward_runtime::{Thread, message};
 
@@ -26,6 +26,8 @@ const UNNAMED: i32 = -1;
 /// What it passes if the `if` clause is false, or the construct names `omp_initial_device`.
 const HOST_FALLBACK: i32 = -2;
 
+// The values of `omp_pause_resource_t`.
+const SOFT_PAUSE: i32 = 1;
 const HARD_PAUSE: i32 = 2;
 
 /// Whether the program has called `omp_set_default_device`. Relaxed: it carries no data.
@@ -46,7 +48,8 @@ fn device_count() -> i32 {
     0
 }
 
-/// Where offloading is mandatory and impossible, it is no device at all, unless the user has named one.
+/// Where offloading is mandatory and impossible, it is no device at all, unless the user has named
+/// one.
 fn default_device() -> i32 {
     let is_void = settings().offload == Offload::Mandatory
         && !DEFAULT_WAS_SET.load(Relaxed)
@@ -87,8 +90,8 @@ fn accelerator(named: i32) -> Option<&'static Slot> {
         Ok(index) if index < count => return Some(&all[index]),
         _ if count == 0 && number == INVALID_DEVICE && offload == Offload::Mandatory => {
             message::fail(
-                "OMP_TARGET_OFFLOAD is MANDATORY, but there is no device to run a `target` construct on; \
-             `onward info` lists the devices",
+                "OMP_TARGET_OFFLOAD is MANDATORY, but there is no device to run a `target` \
+                 construct on; `onward info` lists the devices",
             )
         }
         Ok(index) if index == count => return None,
@@ -182,7 +185,7 @@ pub(super) fn device_of_uid(uid: &[u8]) -> i32 {
         .unwrap_or(INVALID_DEVICE)
 }
 
-entry_points! {
+entry_points!(
     /// Also the number of the host.
     fn omp_get_num_devices() -> i32 {
         device_count()
@@ -190,7 +193,11 @@ entry_points! {
 
     /// On a GPU this is GCC's own, so the only device that can ask is the one emulated device.
     fn omp_get_device_num() -> i32 {
-        if Thread::current().controls().on_device { 0 } else { device_count() }
+        if Thread::current().controls().on_device {
+            0
+        } else {
+            device_count()
+        }
     }
 
     fn omp_is_initial_device() -> i32 {
@@ -220,16 +227,23 @@ entry_points! {
     /// On the host, both kinds of pause end the calling thread's workers. A hard pause of an
     /// accelerator lets go of it, with its memory.
     fn omp_pause_resource(kind: i32, device: i32) -> i32 {
-        let paused = matches!(kind, 1 | HARD_PAUSE) && slot(device).is_some_and(|slot| match slot.kind() {
-            onward_offload::Kind::Host => Thread::current().pause(),
-            _ => kind != HARD_PAUSE || !Thread::current().in_tool() && stop(slot).is_ok(),
-        });
+        let pause = |slot: &Slot| match slot.kind() {
+            Kind::Host => Thread::current().pause(),
+            _ => kind == SOFT_PAUSE || !Thread::current().in_tool() && stop(slot).is_ok(),
+        };
+        let paused = matches!(kind, SOFT_PAUSE | HARD_PAUSE) && slot(device).is_some_and(pause);
         if paused { 0 } else { -1 }
     }
 
     fn omp_pause_resource_all(kind: i32) -> i32 {
-        let mut devices = [INITIAL_DEVICE].into_iter().chain(onward_offload::running().map(|slot| slot.number() as i32));
+        let mut devices = [INITIAL_DEVICE]
+            .into_iter()
+            .chain(onward_offload::running().map(|slot| slot.number() as i32));
         // SAFETY: it has no preconditions.
-        if devices.all(|device| unsafe { omp_pause_resource(kind, device) } == 0) { 0 } else { -1 }
+        if devices.all(|device| unsafe { omp_pause_resource(kind, device) } == 0) {
+            0
+        } else {
+            -1
+        }
     }
-}
+);

@@ -1,5 +1,6 @@
-//! The routines as gfortran calls them: numbers by reference, in four bytes or with `_8_` in eight, and
-//! strings padded with blanks, with their lengths last. Those without such arguments are aliases.
+//! The routines as gfortran calls them: numbers by reference, in four bytes or with `_8_` in eight,
+//! and strings padded with blanks, with their lengths last. Those without such arguments are
+//! aliases.
 
 use onward_runtime::Thread;
 use onward_runtime::memory::Allocator;
@@ -51,7 +52,8 @@ macro_rules! by_reference {
 
 by_reference! {
     omp_display_env => omp_display_env_, omp_display_env_8_;
-    omp_get_ancestor_thread_num => omp_get_ancestor_thread_num_, omp_get_ancestor_thread_num_8_ -> i32;
+    omp_get_ancestor_thread_num =>
+        omp_get_ancestor_thread_num_, omp_get_ancestor_thread_num_8_ -> i32;
     omp_get_place_num_procs => omp_get_place_num_procs_, omp_get_place_num_procs_8_ -> i32;
     omp_get_team_size => omp_get_team_size_, omp_get_team_size_8_ -> i32;
     omp_set_default_device => omp_set_default_device_, omp_set_default_device_8_;
@@ -65,7 +67,10 @@ by_reference! {
 
 /// Defines the forms, for one size of integer, of routines that take more than that.
 macro_rules! with_integers {
-    ($type:ty: $set_schedule:ident, $get_schedule:ident, $proc_ids:ident, $place_nums:ident, $init_allocator:ident) => {
+    (
+        $type:ty: $set_schedule:ident, $get_schedule:ident, $proc_ids:ident,
+        $place_nums:ident, $init_allocator:ident
+    ) => {
         entry_points! {
             fn $set_schedule(kind: &u32, chunk: &$type) {
                 // SAFETY: it has no preconditions.
@@ -98,10 +103,12 @@ macro_rules! with_integers {
     };
 }
 
-with_integers!(i32: omp_set_schedule_, omp_get_schedule_, omp_get_place_proc_ids_, omp_get_partition_place_nums_, omp_init_allocator_);
-with_integers!(i64: omp_set_schedule_8_, omp_get_schedule_8_, omp_get_place_proc_ids_8_, omp_get_partition_place_nums_8_, omp_init_allocator_8_);
+with_integers!(i32: omp_set_schedule_, omp_get_schedule_, omp_get_place_proc_ids_,
+    omp_get_partition_place_nums_, omp_init_allocator_);
+with_integers!(i64: omp_set_schedule_8_, omp_get_schedule_8_, omp_get_place_proc_ids_8_,
+    omp_get_partition_place_nums_8_, omp_init_allocator_8_);
 
-entry_points! {
+entry_points!(
     fn omp_init_lock_with_hint_(lock: *mut (), hint: &u32) {
         // SAFETY: by the standard, it is a lock.
         unsafe { omp_init_lock_with_hint(&mut *lock.cast(), *hint) };
@@ -130,7 +137,9 @@ entry_points! {
     /// The result, a pointer to a string, comes first. The number is passed by value.
     fn omp_get_uid_from_device_8_(uid: &mut *const u8, length: &mut usize, device: i64) {
         let found = uid_of_device(narrow(device));
-        (*uid, *length) = found.map_or((std::ptr::null(), 0), |uid| (uid.as_ptr().cast(), uid.count_bytes()));
+        (*uid, *length) = found.map_or((std::ptr::null(), 0), |uid| {
+            (uid.as_ptr().cast(), uid.count_bytes())
+        });
     }
 
     fn omp_get_uid_from_device_(uid: &mut *const u8, length: &mut usize, device: i32) {
@@ -163,8 +172,19 @@ entry_points! {
         Thread::current().display_affinity(unsafe { items(format, length) });
     }
 
-    fn omp_capture_affinity_(buffer: *mut u8, format: *const u8, size: usize, length: usize) -> i32 {
+    fn omp_capture_affinity_(
+        buffer: *mut u8,
+        format: *const u8,
+        size: usize,
+        length: usize,
+    ) -> i32 {
         // SAFETY: by the ABI, the strings have those lengths.
-        unsafe { give(&Thread::current().describe_affinity(items(format, length)), buffer, size) }
+        unsafe {
+            give(
+                &Thread::current().describe_affinity(items(format, length)),
+                buffer,
+                size,
+            )
+        }
     }
-}
+);

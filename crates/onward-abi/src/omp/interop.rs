@@ -52,7 +52,7 @@ fn no_value(property: i32, outcome: Option<&mut i32>) -> usize {
     0
 }
 
-entry_points! {
+entry_points!(
     /// Besides the standard's, which neither runtime has.
     fn omp_get_num_interop_properties(_object: usize) -> i32 {
         0
@@ -93,7 +93,7 @@ entry_points! {
     fn omp_get_interop_rc_desc(_object: usize, outcome: i32) -> *const c_char {
         text(&OUTCOMES, 1, outcome)
     }
-}
+);
 
 /// Gives Fortran a pointer to a string, or to none, and its length.
 unsafe fn give(text: *const c_char, result: &mut *const c_char, length: &mut usize) {
@@ -101,13 +101,30 @@ unsafe fn give(text: *const c_char, result: &mut *const c_char, length: &mut usi
     (*result, *length) = (text, unsafe { crate::c_text(text) }.len());
 }
 
-entry_points! {
-    fn omp_get_interop_str_(result: &mut *const c_char, length: &mut usize, object: usize, property: i32, outcome: Option<&mut i32>) {
+entry_points!(
+    fn omp_get_interop_str_(
+        result: &mut *const c_char,
+        length: &mut usize,
+        object: usize,
+        property: i32,
+        outcome: Option<&mut i32>,
+    ) {
         // SAFETY: the answer is a string or null.
-        unsafe { give(omp_get_interop_int(object, property, outcome) as *const c_char, result, length) };
+        unsafe {
+            give(
+                omp_get_interop_int(object, property, outcome) as *const c_char,
+                result,
+                length,
+            )
+        };
     }
 
-    fn omp_get_interop_name_(result: &mut *const c_char, length: &mut usize, object: usize, property: i32) {
+    fn omp_get_interop_name_(
+        result: &mut *const c_char,
+        length: &mut usize,
+        object: usize,
+        property: i32,
+    ) {
         // SAFETY: the answer is a string or null.
         unsafe { give(omp_get_interop_name(object, property), result, length) };
     }
@@ -116,8 +133,13 @@ entry_points! {
         (*result, *length) = (ptr::null(), 0);
     }
 
-    fn omp_get_interop_rc_desc_(result: &mut *const c_char, length: &mut usize, object: usize, outcome: i32) {
+    fn omp_get_interop_rc_desc_(
+        result: &mut *const c_char,
+        length: &mut usize,
+        object: usize,
+        outcome: i32,
+    ) {
         // SAFETY: the answer is a string or null.
         unsafe { give(omp_get_interop_rc_desc(object, outcome), result, length) };
     }
-}
+);

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::ompt::symbol;
 
-/// Written while the library is loaded, before any other thread can read it, so every access is relaxed.
+/// Written while the library is loaded, before any other thread can read it, so every access is
+/// relaxed.
 static PRESENT: AtomicBool = AtomicBool::new(false);
 
 /// Looks once, when we are loaded, so that other programs never wait for the loader's lock here.
@@ -35,13 +36,14 @@ pub(super) fn routine(name: &CStr) -> Option<usize> {
         .filter(|&address| address != 0)
 }
 
-/// Returns from the calling function with the answer of libomptarget's routine, if there is one. The
-/// arguments and the result must have the types that the standard gives.
+/// Returns from the calling function with the answer of libomptarget's routine, if there is one.
+/// The arguments and the result must have the types that the standard gives.
 macro_rules! defer_to_libomptarget {
     ($name:literal($($argument:ident),*)) => {
         if let Some(address) = $crate::omp::libomptarget::routine($name) {
-            // SAFETY: it is the routine that the program has called, under the same contract.
-            let routine: extern "C" fn($(defer_to_libomptarget!(@any $argument)),*) -> _ = unsafe { std::mem::transmute(address) };
+            let routine: extern "C" fn($(defer_to_libomptarget!(@any $argument)),*) -> _ =
+                // SAFETY: it is the routine that the program has called, under the same contract.
+                unsafe { std::mem::transmute(address) };
             return routine($($argument),*);
         }
     };

@@ -1,12 +1,12 @@
-//! Simple and nest locks. They take four and eight bytes, which every compiler's types have room for,
-//! so C, C++ and Fortran share these routines.
+//! Simple and nest locks. They take four and eight bytes, which every compiler's types have room
+//! for, so C, C++ and Fortran share these routines.
 
 use std::mem::MaybeUninit;
 
 use onward_runtime::tool::Mutex;
 use onward_runtime::{Lock, NestLock, Thread};
 
-entry_points! {
+entry_points!(
     fn omp_init_lock(lock: &mut MaybeUninit<Lock>) {
         Thread::current().init_lock(lock.write(Lock::new()), Mutex::Lock, 0);
     }
@@ -20,11 +20,11 @@ entry_points! {
     }
 
     fn omp_set_lock(lock: &Lock) {
-        Thread::current().lock(lock, Mutex::Lock, 0);
+        Thread::with_current(move |thread| thread.lock(lock, Mutex::Lock, 0));
     }
 
     fn omp_unset_lock(lock: &Lock) {
-        Thread::current().unlock(lock, Mutex::Lock);
+        Thread::with_current(move |thread| thread.unlock(lock, Mutex::Lock));
     }
 
     fn omp_test_lock(lock: &Lock) -> i32 {
@@ -36,7 +36,11 @@ entry_points! {
     }
 
     fn omp_init_nest_lock_with_hint(lock: &mut MaybeUninit<NestLock>, hint: u32) {
-        Thread::current().init_lock(lock.write(NestLock::default()).base(), Mutex::NestLock, hint);
+        Thread::current().init_lock(
+            lock.write(NestLock::default()).base(),
+            Mutex::NestLock,
+            hint,
+        );
     }
 
     fn omp_destroy_nest_lock(lock: &NestLock) {
@@ -54,4 +58,4 @@ entry_points! {
     fn omp_test_nest_lock(lock: &NestLock) -> u32 {
         Thread::current().try_lock_nested(lock)
     }
-}
+);

@@ -19,9 +19,10 @@ fn decode(list: &[Trait]) -> Option<Traits> {
     for &Trait { key, value } in list {
         // The numbers are those of `omp_alloctrait_key_t` and `omp_alloctrait_value_t`.
         match (key, value) {
-            (1..=8, DEFAULT) => {}
-            // `sync_hint`, `access` and `partition`, which change nothing on the host.
-            (1, 3..=6) | (3, 7..=10) | (8, 15..=18) => {}
+            (1..=14, DEFAULT) => {}
+            // `sync_hint`, `access` and `partition`, which change nothing on the host. OpenMP 6.0
+            // gives `all` a new number, and adds traits that concern devices and partitions.
+            (1, 3..=6) | (3, 7..=10 | 19 | 22) | (8, 15..=18) | (9..=14, _) => {}
             (2, _) if value.is_power_of_two() => traits.alignment = value,
             (4, _) => traits.pool_size = value,
             (5, 11) => traits.fallback = Fallback::DefaultMemory,
@@ -47,12 +48,14 @@ fn or_default(allocator: Allocator) -> Allocator {
     }
 }
 
-entry_points! {
+entry_points!(
     fn omp_init_allocator(space: usize, count: i32, traits: *const Trait) -> Allocator {
-        // The standard's five. LLVM 21 moved the default one from 0 to 99.
-        let known = matches!(space, 0..=4 | 99);
+        // The standard's six. LLVM 21 moved the default one from 0 to 99.
+        let known = matches!(space, 0..=5 | 99);
         // SAFETY: by the standard, there are that many.
-        decode(unsafe { items(traits, count) }).filter(|_| known).map_or(Allocator::NONE, Allocator::create)
+        decode(unsafe { items(traits, count) })
+            .filter(|_| known)
+            .map_or(Allocator::NONE, Allocator::create)
     }
 
     fn omp_destroy_allocator(allocator: Allocator) {
@@ -61,7 +64,11 @@ entry_points! {
     }
 
     fn omp_set_default_allocator(allocator: Allocator) {
-        let allocator = if allocator == Allocator::NONE { Allocator::DEFAULT } else { allocator };
+        let allocator = if allocator == Allocator::NONE {
+            Allocator::DEFAULT
+        } else {
+            allocator
+        };
         Thread::current().change_controls(|controls| controls.allocator = allocator);
     }
 
@@ -84,18 +91,29 @@ entry_points! {
         unsafe { omp_aligned_calloc(1, count, size, allocator) }
     }
 
-    fn omp_aligned_calloc(align: usize, count: usize, size: usize, allocator: Allocator) -> *mut u8 {
+    fn omp_aligned_calloc(
+        align: usize,
+        count: usize,
+        size: usize,
+        allocator: Allocator,
+    ) -> *mut u8 {
         // SAFETY: by the standard, it is an allocator.
         unsafe { or_default(allocator).allocate(count.saturating_mul(size), align, true) }
     }
 
     fn omp_realloc(block: *mut u8, size: usize, allocator: Allocator) -> *mut u8 {
         // SAFETY: by the standard, it is an allocator, and the block is null or from one.
-        unsafe { if block.is_null() { omp_alloc(size, allocator) } else { allocator.reallocate(block, size) } }
+        unsafe {
+            if block.is_null() {
+                omp_alloc(size, allocator)
+            } else {
+                allocator.reallocate(block, size)
+            }
+        }
     }
 
     fn omp_free(block: *mut u8) {
         // SAFETY: by the standard, the block is null or from an allocator.
         unsafe { Allocator::free(block) };
     }
-}
+);

@@ -1,22 +1,24 @@
 //! Questions about the current team and task.
 
-use onward_runtime::{CompletionEvent, Flags, Thread};
+use onward_runtime::{CompletionEvent, Flags, Standing, Thread};
 
-fn ancestor(level: i32) -> Option<(u32, u32)> {
+fn ancestor(level: i32) -> Option<Standing> {
     Thread::current().ancestor(level.try_into().ok()?)
 }
 
-entry_points! {
+entry_points!(
     fn omp_get_thread_num() -> u32 {
-        Thread::try_current().map_or(0, Thread::num)
+        Thread::try_current().map_or(0, |thread| thread.standing().num)
     }
 
     fn omp_get_num_threads() -> u32 {
-        Thread::current().team_size()
+        Thread::current().standing().threads
     }
 
     fn omp_in_parallel() -> i32 {
-        Thread::try_current().is_some_and(|thread| thread.team().active_level() > 0).into()
+        Thread::try_current()
+            .is_some_and(|thread| thread.team().active_level() > 0)
+            .into()
     }
 
     fn omp_get_level() -> u32 {
@@ -28,11 +30,11 @@ entry_points! {
     }
 
     fn omp_get_ancestor_thread_num(level: i32) -> i32 {
-        ancestor(level).map_or(-1, |(num, _)| num.cast_signed())
+        ancestor(level).map_or(-1, |ancestor| ancestor.num.cast_signed())
     }
 
     fn omp_get_team_size(level: i32) -> i32 {
-        ancestor(level).map_or(-1, |(_, size)| size.cast_signed())
+        ancestor(level).map_or(-1, |ancestor| ancestor.threads.cast_signed())
     }
 
     fn omp_get_team_num() -> u32 {
@@ -55,4 +57,4 @@ entry_points! {
         // SAFETY: by the standard, it is a task's event, and is fulfilled once.
         unsafe { event.fulfil() };
     }
-}
+);

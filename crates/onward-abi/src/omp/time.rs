@@ -12,7 +12,7 @@ fn seconds(query: ClockQuery) -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
-entry_points! {
+entry_points!(
     fn omp_get_wtime() -> f64 {
         seconds(libc::clock_gettime)
     }
@@ -20,4 +20,4 @@ entry_points! {
     fn omp_get_wtick() -> f64 {
         seconds(libc::clock_getres)
     }
-}
+);

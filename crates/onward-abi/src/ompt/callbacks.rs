@@ -1,7 +1,7 @@
 //! The callbacks that the tool has registered, and their types.
 //!
-//! A code address is a `usize` here, and an enumeration an `i32`. The types are safe to call because
-//! the tool vouches for its functions when it registers them.
+//! A code address is a `usize` here, and an enumeration an `i32`. The types are safe to call
+//! because the tool vouches for its functions when it registers them.
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
@@ -41,7 +41,8 @@ impl<F: Copy> Callback<F> {
 /// Defines callbacks from their numbers and parameters, which must be the standard's.
 macro_rules! callbacks {
     ($($name:ident = $number:literal: fn($($parameter:ty),*) $(-> $result:ty)?;)*) => {$(
-        pub(super) const $name: $crate::ompt::callbacks::Callback<extern "C" fn($($parameter),*) $(-> $result)?> =
+        pub(super) const $name:
+            $crate::ompt::callbacks::Callback<extern "C" fn($($parameter),*) $(-> $result)?> =
             // SAFETY: the row gives the standard's type.
             unsafe { $crate::ompt::callbacks::Callback::new($number) };
     )*};

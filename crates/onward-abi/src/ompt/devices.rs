@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ffi::c_char;
 use std::ptr;
 
+use onward_offload::images::Image;
 use onward_offload::{Event, Observer, Slot};
 use onward_runtime::Thread;
 use onward_runtime::tool::Endpoint;
@@ -53,8 +54,8 @@ pub(crate) struct Reporter {
     word: Cell<u64>,
 }
 
-/// Runs a tool's code, unless this is inside it: a tool that copies from a device whenever something
-/// is copied would never return.
+/// Runs a tool's code, unless this is inside it: a tool that copies from a device whenever
+/// something is copied would never return.
 fn tell(callback: impl FnOnce(&Thread)) {
     let thread = Thread::current();
     if thread.is_observed() && !thread.in_tool() {
@@ -136,6 +137,46 @@ impl Reporter {
     }
 
     fn report(&self, thread: &Thread, event: Event<'_>, endpoint: Endpoint, operation: &mut u64) {
+        let is_begin = matches!(endpoint, Endpoint::Begin);
+        match event {
+            Event::Started(slot) if is_begin => self.started(slot),
+            Event::Loaded(image) if is_begin => self.loaded(image),
+            Event::Launch(kernel) => match (SUBMIT_EMI.get(), SUBMIT.get(), kernel.size[0]) {
+                (Some(callback), _, teams) => {
+                    callback(endpoint, self.words(thread).1, operation, teams)
+                }
+                (None, Some(callback), teams) if is_begin => {
+                    callback(self.id, get_unique_id(), teams)
+                }
+                _ => {}
+            },
+            _ => self.data_operation(thread, event, endpoint, operation),
+        }
+    }
+
+    fn started(&self, slot: &Slot) {
+        if let (Some(callback), Ok(description)) = (INITIALIZE.get(), slot.description()) {
+            let name = description.name.as_ptr();
+            callback(self.device, name, slot, None, ptr::null());
+        }
+    }
+
+    fn loaded(&self, image: &Image) {
+        // The image is in no file of its own, and the driver does not say where it puts it.
+        const UNKNOWN: usize = usize::MAX;
+        if let Some(callback) = LOAD.get() {
+            let (file, id, size) = (ptr::null(), image.id, image.size());
+            callback(self.device, file, -1, UNKNOWN, size, id, UNKNOWN, id as u64);
+        }
+    }
+
+    fn data_operation(
+        &self,
+        thread: &Thread,
+        event: Event<'_>,
+        endpoint: Endpoint,
+        operation: &mut u64,
+    ) {
         let (is_begin, (task, own)) = (matches!(endpoint, Endpoint::Begin), self.words(thread));
         let on_host = |data: onward_offload::Data| (data.host, self.host);
         let on_device = |data: onward_offload::Data| (data.device, self.device);
@@ -149,45 +190,6 @@ impl Reporter {
             Event::Free(data) => (4, on_device(data), on_host(data), data.size),
             Event::Map(data) if is_routine => (5, on_host(data), on_device(data), data.size),
             Event::Unmap(data) if is_routine => (6, on_host(data), on_device(data), data.size),
-            Event::Launch(kernel) => {
-                return match (SUBMIT_EMI.get(), SUBMIT.get()) {
-                    (Some(callback), _) => callback(endpoint, own, operation, kernel.size[0]),
-                    (None, Some(callback)) if is_begin => {
-                        callback(self.id, get_unique_id(), kernel.size[0])
-                    }
-                    _ => {}
-                };
-            }
-            Event::Started(slot) if is_begin => {
-                if let (Some(callback), Ok(description)) = (INITIALIZE.get(), slot.description()) {
-                    callback(
-                        self.device,
-                        description.name.as_ptr(),
-                        slot,
-                        None,
-                        ptr::null(),
-                    );
-                }
-                return;
-            }
-            Event::Loaded(image) if is_begin => {
-                // The image is in no file of its own, and the driver does not say where it puts it.
-                const UNKNOWN: usize = usize::MAX;
-                if let Some(callback) = LOAD.get() {
-                    let size = image.ptx.iter().map(|unit| unit.count_bytes()).sum();
-                    callback(
-                        self.device,
-                        ptr::null(),
-                        -1,
-                        UNKNOWN,
-                        size,
-                        image.id,
-                        UNKNOWN,
-                        image.id as u64,
-                    );
-                }
-                return;
-            }
             _ => return,
         };
         match (DATA_OP_EMI.get(), DATA_OP.get()) {

@@ -1,8 +1,8 @@
-//! Finding a tool: in the address space, then in `OMP_TOOL_LIBRARIES`, then Archer for a program that
-//! is built with ThreadSanitizer.
+//! Finding a tool: in the address space, then in `OMP_TOOL_LIBRARIES`, then Archer for a program
+//! that is built with ThreadSanitizer.
 //!
-//! The address space is surveyed when the library is loaded. Later, `dlsym` would wait for the loader's
-//! lock, whose holder may be a constructor that waits for this very thread.
+//! The address space is surveyed when the library is loaded. Later, `dlsym` would wait for the
+//! loader's lock, whose holder may be a constructor that waits for this very thread.
 
 use std::ffi::{CStr, CString, c_char};
 use std::fmt::Display;
@@ -133,10 +133,10 @@ pub(super) fn find() -> Found {
     found
 }
 
-entry_points! {
-    /// Because we define this, the linker exports a program's own. Ours may come ahead of a tool's in
-    /// the loader's order, so it passes the question on.
+entry_points!(
+    /// Because we define this, the linker exports a program's own. Ours may come ahead of a tool's
+    /// in the loader's order, so it passes the question on.
     fn ompt_start_tool(version: u32, runtime: *const c_char) -> Found {
         SURVEY.get()?.next?(version, runtime)
     }
-}
+);

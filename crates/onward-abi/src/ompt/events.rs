@@ -40,7 +40,8 @@ pub(super) fn dispatch(thread: &Thread, event: &Event<'_>) {
     let (frames, region) = (&thread.task().view.frames, thread.team().view.data.as_ptr());
     match *event {
         Event::ThreadBegin { worker } => {
-            call!(THREAD_BEGIN(if worker { THREAD_WORKER } else { THREAD_INITIAL }, thread.tool_data().as_ptr()));
+            let kind = if worker { THREAD_WORKER } else { THREAD_INITIAL };
+            call!(THREAD_BEGIN(kind, thread.tool_data().as_ptr()));
         }
         Event::ThreadEnd => call!(THREAD_END(thread.tool_data().as_ptr())),
         Event::RegionBegin { team, requested } => {
@@ -55,18 +56,22 @@ pub(super) fn dispatch(thread: &Thread, event: &Event<'_>) {
         }
         Event::ImplicitTask(endpoint) => implicit_task(thread, endpoint),
         Event::TaskCreate { task, has_dependences } => {
-            call!(TASK_CREATE(own, frames, data(task), task_flags(task), has_dependences.into(), site));
+            let flags = task_flags(task);
+            call!(TASK_CREATE(own, frames, data(task), flags, has_dependences.into(), site));
         }
         Event::DependenceWait { data, endpoint: Endpoint::Begin } => {
             let flags = kind::TASKWAIT | kind::UNDEFERRED | kind::MERGEABLE;
             call!(TASK_CREATE(own, frames, data.as_ptr(), flags, 1, site));
         }
-        Event::DependenceWait { data, .. } => call!(TASK_SCHEDULE(data.as_ptr(), TASKWAIT_COMPLETE, null_mut())),
+        Event::DependenceWait { data, .. } => {
+            call!(TASK_SCHEDULE(data.as_ptr(), TASKWAIT_COMPLETE, null_mut()));
+        }
         Event::TaskSchedule { prior, status, next } => {
             call!(TASK_SCHEDULE(data(prior), status as i32, next.map_or(null_mut(), data)));
         }
         Event::Dependences { task, list } => {
-            dependences(task.as_ptr(), list.iter().map(|item| (item.address as u64, item.access as i32)));
+            let items = list.iter().map(|item| (item.address as u64, item.access as i32));
+            dependences(task.as_ptr(), items);
         }
         Event::DependenceEdge { from, to } => call!(TASK_DEPENDENCE(from.as_ptr(), to.as_ptr())),
         Event::Doacross { iteration, posted } => {
@@ -82,7 +87,9 @@ pub(super) fn dispatch(thread: &Thread, event: &Event<'_>) {
             call!(SYNC_REGION_WAIT(sync as i32, endpoint, region, own, site));
         }
         Event::Reduction(endpoint) => call!(REDUCTION(SYNC_REDUCTION, endpoint, region, own, site)),
-        Event::Work { work, endpoint, count } => call!(WORK(work as i32, endpoint, region, own, count, site)),
+        Event::Work { work, endpoint, count } => {
+            call!(WORK(work as i32, endpoint, region, own, count, site));
+        }
         Event::Chunk { work, start, iterations } => {
             // An `ompt_dispatch_chunk_t`, and the values of `ompt_dispatch_t`.
             let chunk = [start, iterations];
@@ -97,18 +104,21 @@ pub(super) fn dispatch(thread: &Thread, event: &Event<'_>) {
         Event::Masked(endpoint) => call!(MASKED(endpoint, region, own, site)),
         Event::Mutex { step, mutex, id } => mutex_step(step, mutex, id, site),
         Event::Flush => call!(FLUSH(thread.tool_data().as_ptr(), site)),
-        Event::Cancel { construct, step } => call!(CANCEL(own, construct as i32 | step as i32, site)),
+        Event::Cancel { construct, step } => {
+            call!(CANCEL(own, construct as i32 | step as i32, site));
+        }
         Event::Labelled { .. } => {}
         Event::Error { fatal, message } => {
             // Tools print it as a C string, which Fortran's is not.
             let text = [message, b"\0"].concat();
-            call!(ERROR(if fatal { SEVERITY_FATAL } else { SEVERITY_WARNING }, text.as_ptr(), message.len(), site));
+            let severity = if fatal { SEVERITY_FATAL } else { SEVERITY_WARNING };
+            call!(ERROR(severity, text.as_ptr(), message.len(), site));
         }
     }
 }
 
-/// A region's `ompt_parallel_flag_t`. A `target` region on the host is an initial task, and so has no
-/// events as a region.
+/// A region's `ompt_parallel_flag_t`. A `target` region on the host is an initial task, and so has
+/// no events as a region.
 fn region_flags(team: &Team) -> Option<u32> {
     const BY_PROGRAM: u32 = 0x1;
     const BY_RUNTIME: u32 = 0x2;
@@ -154,8 +164,9 @@ fn implicit_task(thread: &Thread, endpoint: Endpoint) {
     ));
 }
 
-/// The region and the code address of a barrier or another wait. The standard names no region at the end
-/// of a region's own barrier, and only the thread that started the region has an address for that.
+/// The region and the code address of a barrier or another wait. The standard names no region at
+/// the end of a region's own barrier, and only the thread that started the region has an address
+/// for that.
 fn binding(thread: &Thread, sync: Sync, endpoint: Endpoint) -> (Data, usize) {
     let closes = matches!(sync, Sync::RegionBarrier | Sync::TeamsBarrier);
     let region = match endpoint {

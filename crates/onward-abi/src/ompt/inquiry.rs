@@ -1,7 +1,8 @@
 //! A tool's questions about threads, regions and tasks.
 //!
-//! Each is safe in a signal handler. It takes no lock and allocates nothing, and every answer follows
-//! from one word, the thread's current task: what encloses that is suspended, and so stands still.
+//! Each is safe in a signal handler. It takes no lock and allocates nothing, and every answer
+//! follows from one word, the thread's current task: what encloses that is suspended, and so stands
+//! still.
 
 use std::ffi::{CStr, c_char};
 use std::iter::successors;
@@ -168,7 +169,8 @@ pub(super) extern "C" fn get_thread_data() -> Data {
     thread().map_or(ptr::null_mut(), |thread| thread.tool_data().as_ptr())
 }
 
-/// A thread that has not used OpenMP is at serial work, as LLVM's runtime has taught tools to expect.
+/// A thread that has not used OpenMP is at serial work, as LLVM's runtime has taught tools to
+/// expect.
 pub(super) extern "C" fn get_state(wait_id: Out<'_, usize>) -> State {
     let (state, id) = thread().map_or((State::WorkSerial, 0), Thread::state);
     answer(wait_id, id);

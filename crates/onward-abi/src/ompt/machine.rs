@@ -1,5 +1,5 @@
-//! A tool's questions about processors and places. Each is safe in a signal handler: the settings were
-//! read before the tool started.
+//! A tool's questions about processors and places. Each is safe in a signal handler: the settings
+//! were read before the tool started.
 
 use onward_runtime::settings::settings;
 

@@ -37,9 +37,11 @@ static OFFER: extern "C" fn() = {
     offer
 };
 
-/// The address of `name` in `scope`, or zero. A miss is not left for the program's `dlerror` to find.
+/// The address of `name` in `scope`, or zero. A miss is not left for the program's `dlerror` to
+/// find.
 pub(crate) fn symbol(scope: *mut libc::c_void, name: &CStr) -> usize {
-    // SAFETY: the scope is one of the two special ones or an open library, and the name is a string.
+    // SAFETY: the scope is one of the two special ones or an open library, and the name is a
+    // string.
     unsafe {
         let address = libc::dlsym(scope, name.as_ptr());
         if address.is_null() {
@@ -49,7 +51,7 @@ pub(crate) fn symbol(scope: *mut libc::c_void, name: &CStr) -> usize {
     }
 }
 
-entry_points! {
+entry_points!(
     fn omp_control_tool(command: i32, modifier: i32, argument: usize) -> i32 {
         // The values of `omp_control_tool_result_t`.
         const NO_TOOL: i32 = -2;
@@ -59,7 +61,9 @@ entry_points! {
         if !session::is_open() {
             return NO_TOOL;
         }
-        let Some(callback) = callbacks::CONTROL_TOOL.get() else { return NO_CALLBACK };
+        let Some(callback) = callbacks::CONTROL_TOOL.get() else {
+            return NO_CALLBACK;
+        };
         // A tool that controls itself from a callback would otherwise recurse without end.
         if thread.in_tool() {
             return IGNORED;
@@ -72,4 +76,4 @@ entry_points! {
         // SAFETY: it has no preconditions.
         unsafe { omp_control_tool(*command, *modifier, 0) }
     }
-}
+);

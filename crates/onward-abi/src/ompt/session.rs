@@ -20,8 +20,8 @@ pub(crate) struct Hooks {
     data: u64,
 }
 
-/// Null, or hooks that by the standard last until they are finalised. Release and acquire show their
-/// contents to the thread that does that.
+/// Null, or hooks that by the standard last until they are finalised. Release and acquire show
+/// their contents to the thread that does that.
 struct Party(AtomicPtr<Hooks>);
 
 static TOOL: Party = Party(AtomicPtr::new(ptr::null_mut()));
@@ -139,7 +139,7 @@ unsafe extern "C" fn lookup_for_libomptarget(name: *const c_char) -> *const () {
     }
 }
 
-entry_points! {
+entry_points!(
     fn ompt_libomp_connect(hooks: *mut Hooks) {
         // Joining the runtime starts the tool.
         Thread::current();
@@ -148,4 +148,4 @@ entry_points! {
             unsafe { LIBOMPTARGET.initialize(hooks, lookup_for_libomptarget, 0) };
         }
     }
-}
+);

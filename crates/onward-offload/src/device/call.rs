@@ -86,6 +86,7 @@ impl Call<'_> {
         }
     }
 
+    /// Changes the table and waits for nothing. Also says whether there are copies.
     fn begin<R>(
         &self,
         change: impl FnOnce(&mut Table, &mut Plan<'_>) -> Result<R>,
@@ -171,7 +172,8 @@ impl Call<'_> {
         if self.device.is_host() && data.host != data.device {
             let (here, there) = (Span(data.host, data.size), Span(data.device, data.size));
             bail!(
-                "cannot map data on shared-memory system: {here} is its own copy, so {there} cannot be"
+                "cannot map data on shared-memory system: {here} is its own copy, so {there} \
+                 cannot be"
             );
         }
         self.change(|table, plan| table.associate(plan, data))
@@ -196,7 +198,8 @@ impl Call<'_> {
             _ if host == 0 => bail!("cannot copy {size} bytes: null is an invalid host address"),
             _ if host == device && is_on_device(host) => {
                 bail!(
-                    "cannot copy {size} bytes: {host:#x} is given for both sides, so it is an invalid host or device address"
+                    "cannot copy {size} bytes: {host:#x} is given for both sides, so it is an \
+                     invalid host or device address"
                 )
             }
             Direction::Upload => Transfer::Upload(data),
@@ -212,14 +215,8 @@ impl Call<'_> {
             return Ok(());
         }
         self.check(device, size)?;
-        self.transfer(Transfer::Fill(
-            Data {
-                host: 0,
-                device,
-                size,
-            },
-            byte,
-        ))
+        let host = 0;
+        self.transfer(Transfer::Fill(Data { host, device, size }, byte))
     }
 
     /// Whether memory is its own copy, as all is on the host, and some is on the emulated device.
@@ -231,6 +228,7 @@ impl Call<'_> {
                 .is_ok_and(|copy| copy == Some(address))
     }
 
+    /// Refuses device memory that is not all in one allocation.
     fn check(&self, device: usize, size: usize) -> Result<()> {
         let span = Span(device, size);
         match self.device.backend.extent(device) {

@@ -1,11 +1,11 @@
 //! A device that has started, and the protocol that keeps its table and its memory in step.
 //!
-//! A change to the table and the copies that it calls for must look like one step, or a thread could
-//! find data present before it has arrived. Both therefore happen under the device's lock. But an
-//! observer has to be told before and after each copy, with no lock held. So an observed change
-//! leaves its steps in a *backlog*, and its thread comes back for them one at a time. Whoever takes
-//! the lock for another purpose first does all that is left there. Nobody ever waits for an
-//! observer, which may thus use the device, or wait for a thread that does.
+//! A change to the table and the copies that it calls for must look like one step, or a thread
+//! could find data present before it has arrived. Both therefore happen under the device's lock.
+//! But an observer has to be told before and after each copy, with no lock held. So an observed
+//! change leaves its steps in a *backlog*, and its thread comes back for them one at a time.
+//! Whoever takes the lock for another purpose first does all that is left there. Nobody ever waits
+//! for an observer, which may thus use the device, or wait for a thread that does.
 
 mod call;
 mod queues;
@@ -123,7 +123,8 @@ impl Device {
 
     fn perform(&self, stream: &dyn Stream, step: Step) -> Result<()> {
         match step {
-            // SAFETY: the table keeps the device's side, and the maker of the call vouched for the host's.
+            // SAFETY: the table keeps the device's side, and the maker of the call vouched for the
+            // host's.
             Step::Transfer(transfer) => unsafe { stream.transfer(transfer) },
             // Any queue may have work that uses it, through a pointer that no clause names.
             Step::Release(block) => {
@@ -138,7 +139,8 @@ impl Device {
         }
     }
 
-    /// Changes the table, and puts what that calls for in a stream. Also says whether that was a copy.
+    /// Changes the table, and puts what that calls for in a stream. Also says whether that was a
+    /// copy.
     fn change<R>(
         &self,
         (model, observer, stream): (Model, Option<&dyn Observer>, &Arc<dyn Stream>),
@@ -178,7 +180,8 @@ impl Device {
         Ok((result, copies))
     }
 
-    /// The device address of host memory, if all of it is present. A size of zero asks about one byte.
+    /// The device address of host memory, if all of it is present. A size of zero asks about one
+    /// byte.
     pub fn device_address(&self, host: usize, size: usize) -> Result<Option<usize>> {
         if self.is_host() {
             return Ok(Some(host));

@@ -64,8 +64,8 @@ impl Device {
         Some(stream.downcast_ref::<GpuStream>()?.stream.handle())
     }
 
-    /// Puts a stream of the program's behind a queue, after the work so far. Returns whether this is
-    /// a GPU.
+    /// Puts a stream of the program's behind a queue, after the work so far. Returns whether this
+    /// is a GPU.
     ///
     /// # Safety
     ///

@@ -6,7 +6,7 @@
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::slice;
 use std::sync::Arc;
 
@@ -49,8 +49,8 @@ fn read(module: &libc::dl_phdr_info) -> Option<Image> {
         )
     };
     let path = match name.to_bytes() {
-        [] => PathBuf::from("/proc/self/exe"),
-        name => Path::new(OsStr::from_bytes(name)).into(),
+        [] => Path::new("/proc/self/exe"),
+        name => Path::new(OsStr::from_bytes(name)),
     };
     let mut file = ElfStream::<NativeEndian, _>::open_stream(File::open(path).ok()?).ok()?;
     let section = *file.section_header_by_name(".gnu.offload_vars").ok()??;

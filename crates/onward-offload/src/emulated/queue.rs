@@ -1,7 +1,7 @@
 //! An asynchronous queue, whose work a thread of its own does.
 //!
-//! That thread puts each piece of work off for a moment, unless somebody waits for it. A program that
-//! forgets to wait therefore sees stale data every time, and one that waits loses nothing.
+//! That thread puts each piece of work off for a moment, unless somebody waits for it. A program
+//! that forgets to wait therefore sees stale data every time, and one that waits loses nothing.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -84,8 +84,8 @@ impl Queue {
 impl Shared {
     fn serve(&self) {
         // SAFETY: `gettid` has no preconditions.
-        self.worker
-            .store(unsafe { libc::syscall(libc::SYS_gettid) } as u32, Relaxed);
+        let id = unsafe { libc::syscall(libc::SYS_gettid) };
+        self.worker.store(id as u32, Relaxed);
         for turn in 0.. {
             let has_work = || self.added.load(Relaxed) > turn || self.closed.load(Relaxed);
             self.has_work

@@ -3,12 +3,17 @@
 //! A file is the key, a checksum and the cubin. The key picks one of a fixed number of names, which
 //! bounds the cache with no need to prune it. It only saves time, so every failure is a miss.
 
+use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
 /// At the 1 to 2 MB of a typical OpenMP program, about as large as the driver's own cache.
 const FILES: u64 = 256;
+/// A larger cubin is compiled anew each time, so that the cache cannot fill a home directory.
+const LARGEST: usize = 32 << 20;
+
+const HEADER: usize = size_of::<[u64; 2]>();
 
 pub(super) struct Place {
     path: PathBuf,
@@ -49,12 +54,20 @@ impl Place {
     }
 
     pub fn read(&self) -> Option<Vec<u8>> {
-        let file = fs::read(&self.path).ok()?;
-        let (header, cubin) = file.split_first_chunk::<16>()?;
-        (header == self.header(cubin).as_flattened()).then(|| cubin.to_vec())
+        let fits = |it: Metadata| it.is_file() && it.len() <= (HEADER + LARGEST) as u64;
+        let path = Some(&self.path).filter(|path| path.metadata().is_ok_and(fits))?;
+        self.unpack(&fs::read(path).ok()?).map(<[u8]>::to_vec)
+    }
+
+    fn unpack<'a>(&self, file: &'a [u8]) -> Option<&'a [u8]> {
+        let (header, cubin) = file.split_at_checked(HEADER)?;
+        (header == self.header(cubin).as_flattened()).then_some(cubin)
     }
 
     pub fn write(&self, cubin: &[u8]) {
+        if cubin.len() > LARGEST {
+            return;
+        }
         let draft = self.path.with_extension(process::id().to_string());
         let written = fs::create_dir_all(self.path.with_file_name(""))
             .and_then(|()| fs::write(&draft, [self.header(cubin).as_flattened(), cubin].concat()))
@@ -71,8 +84,8 @@ mod tests {
 
     #[test]
     fn only_a_whole_file_of_the_same_key_is_a_hit() {
-        let folder = env::temp_dir().join(format!("onward-cache-{}", process::id()));
-        let place = Place::within(&folder, "ptx");
+        let folder = tempfile::tempdir().unwrap();
+        let place = Place::within(&folder.path().join("new"), "ptx");
         assert_eq!(place.read(), None);
         place.write(b"cubin");
         assert_eq!(place.read().as_deref(), Some(&b"cubin"[..]));
@@ -86,6 +99,15 @@ mod tests {
         let file = fs::read(&place.path).unwrap();
         fs::write(&place.path, &file[..file.len() - 1]).unwrap();
         assert_eq!(place.read(), None);
-        fs::remove_dir_all(folder).unwrap();
+    }
+
+    #[test]
+    fn fuzz_kernel_cache() {
+        let place = Place::within(Path::new("unused"), "ptx");
+        let file = [place.header(b"a cubin").as_flattened(), b"a cubin"].concat();
+        onward_fuzz::bytes(&[file], |file| {
+            let cubin = place.unpack(file);
+            cubin.inspect(|&it| assert_eq!(it, b"a cubin")).is_some()
+        });
     }
 }

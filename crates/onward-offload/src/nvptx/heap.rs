@@ -1,8 +1,8 @@
 //! Taking the GPU's heap out of the start of every team.
 //!
 //! GCC's device library allocates each team with the GPU's `malloc`, at which the teams queue for
-//! hundreds of microseconds. It reaches `malloc` and `free` through one small wrapper each. Those are
-//! pointed at `heap.ptx`, which has slots for each block and passes all else on.
+//! hundreds of microseconds. It reaches `malloc` and `free` through one small wrapper each. Those
+//! are pointed at `heap.ptx`, which has slots for each block and passes all else on.
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString};
@@ -61,8 +61,10 @@ mod tests {
 
     const MAIN: &CStr =
         c".version 6.0\n// END PREAMBLE\n// BEGIN GLOBAL FUNCTION DEF: gomp_nvptx_main\n";
-    const MALLOC: &CStr = c"// BEGIN GLOBAL FUNCTION DEF: __nvptx_malloc\n.extern .func (r) malloc (a);\n.func __nvptx_malloc (a) { call (r),malloc,(a); }";
-    const FREE: &CStr = c"// BEGIN GLOBAL FUNCTION DEF: __nvptx_free\n.extern .func free (a);\n.func __nvptx_free (a) { call free,(a); }";
+    const MALLOC: &CStr = c"// BEGIN GLOBAL FUNCTION DEF: __nvptx_malloc
+        .extern .func (r) malloc (a);\n.func __nvptx_malloc (a) { call (r),malloc,(a); }";
+    const FREE: &CStr = c"// BEGIN GLOBAL FUNCTION DEF: __nvptx_free
+        .extern .func free (a);\n.func __nvptx_free (a) { call free,(a); }";
 
     #[test]
     fn both_wrappers_are_redirected() {
@@ -78,8 +80,16 @@ mod tests {
     }
 
     #[test]
+    fn fuzz_ptx_wrappers() {
+        onward_fuzz::bytes(&[MALLOC.to_bytes()], |unit| {
+            CString::new(unit).is_ok_and(|unit| with_front(&[FREE, MAIN, &unit]).len() == 4)
+        });
+    }
+
+    #[test]
     fn neither_is_if_one_cannot_be() {
-        let odd = c"// BEGIN GLOBAL FUNCTION DEF: __nvptx_free\n.func __nvptx_free (a) { call other,(a); }";
+        let odd = c"// BEGIN GLOBAL FUNCTION DEF: __nvptx_free
+            .func __nvptx_free (a) { call other,(a); }";
         for units in [&[odd, MAIN, MALLOC][..], &[FREE, MALLOC]] {
             assert_eq!(
                 with_front(units),

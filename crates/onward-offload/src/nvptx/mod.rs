@@ -5,9 +5,9 @@ mod heap;
 mod pool;
 mod size;
 mod stream;
+mod variables;
 
 use std::collections::BTreeMap;
-use std::env;
 use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::Arc;
@@ -21,11 +21,12 @@ use crate::error::bail;
 use crate::images::{self, Image, Images};
 use crate::{Error, Kernel, Region, Result, Shape};
 use pool::Pool;
-use size::Limits;
+use size::{Limits, or};
 pub(crate) use stream::GpuStream;
 
-/// The driver's highest level, and its default.
-const FULL_OPTIMISATION: u32 = 4;
+/// The PTX of one program or library. GCC's device libraries have about a megabyte, and the driver
+/// would compile this much for hours.
+const MOST_PTX: usize = 256 << 20;
 
 pub(crate) struct Nvptx {
     pub context: Context,
@@ -63,37 +64,13 @@ impl Drop for Lease {
     }
 }
 
-/// Reads `GANGS:WORKERS:VECTOR`, of which any may be left out.
-fn default_size() -> Result<[u32; 3]> {
-    let text = env::var("GOMP_OPENACC_DIM").unwrap_or_default();
-    let mut size = [0; 3];
-    for (number, part) in size.iter_mut().zip(text.splitn(3, ':')) {
-        match part.parse() {
-            Ok(value) => *number = value,
-            Err(_) if part.is_empty() => {}
-            Err(_) => bail!("GOMP_OPENACC_DIM is {text:?}, and must be GANGS:WORKERS:VECTOR"),
-        }
-    }
-    // GCC's code has its vector length compiled in, or expects a warp.
-    Ok([size[0], size[1], 0])
-}
-
-fn optimisation_level() -> Result<u32> {
-    let text = env::var("GOMP_NVPTX_JIT").unwrap_or_default();
-    match text.trim().as_bytes() {
-        [] => Ok(FULL_OPTIMISATION),
-        [b'-', b'O', level @ b'0'..=b'4'] => Ok((level - b'0').into()),
-        _ => bail!("GOMP_NVPTX_JIT is {text:?}, and must be one of -O0 to -O4"),
-    }
-}
-
 impl Nvptx {
     pub fn open(gpu: Gpu, number: u32) -> Result<Self> {
         let context = gpu.open()?;
         Ok(Self {
             number,
             multiprocessors: gpu.attribute(Attribute::Multiprocessors)?,
-            default_size: default_size()?,
+            default_size: variables::default_size()?,
             pool: Pool::new(&context)?,
             code: Mutex::default(),
             stacks: Mutex::default(),
@@ -102,7 +79,11 @@ impl Nvptx {
     }
 
     fn compile(&self, image: &Image) -> Result<Module> {
-        let (gpu, level) = (self.context.gpu(), optimisation_level()?);
+        let size = image.size();
+        if size > MOST_PTX {
+            bail!("a module has {size} bytes of PTX, and Onward compiles at most {MOST_PTX}");
+        }
+        let (gpu, level) = (self.context.gpu(), variables::optimisation_level()?);
         let capability = [
             gpu.attribute(Attribute::CapabilityMajor)?,
             gpu.attribute(Attribute::CapabilityMinor)?,
@@ -229,12 +210,13 @@ impl Backend for Nvptx {
                 Ok(entry.function.resident_blocks(threads, 0)? * self.multiprocessors)
             },
         };
+        let settings = settings();
         let size = match region.shape {
             Shape::Gangs(asked) => limits.gangs([entry.size, asked, self.default_size]),
-            Shape::Teams(0, 0) => limits.teams(settings().teams(), settings().teams_thread_limit()),
-            Shape::Teams(0, threads) => limits.teams(settings().teams(), threads),
-            Shape::Teams(teams, 0) => limits.teams(teams, settings().teams_thread_limit()),
-            Shape::Teams(teams, threads) => limits.teams(teams, threads),
+            Shape::Teams(teams, threads) => limits.teams(
+                or(teams, settings.teams()),
+                or(threads, settings.teams_thread_limit()),
+            ),
         };
         let size =
             size.map_err(|error| Error(format!("cannot launch {:?}. {error}", entry.name)))?;

@@ -21,7 +21,8 @@ pub(super) struct Limits<F> {
     pub resident: F,
 }
 
-fn or(asked: u32, default: u32) -> u32 {
+/// Zero stands for a number that was not asked for.
+pub(super) fn or(asked: u32, default: u32) -> u32 {
     if asked == 0 { default } else { asked }
 }
 
@@ -50,8 +51,8 @@ impl<F: Fn(u32) -> Result<u32>> Limits<F> {
         }
         if workers > barriers_allow {
             bail!(
-                "The Nvidia accelerator has insufficient barrier resources for {workers} workers of \
-                 vector length {vector}: use {MOST_WIDE_WORKERS} workers, or a length of {WARP}"
+                "The Nvidia accelerator has insufficient barrier resources for {workers} workers \
+                 of vector length {vector}: use {MOST_WIDE_WORKERS} workers, or a length of {WARP}"
             );
         }
         let gangs = match gangs {

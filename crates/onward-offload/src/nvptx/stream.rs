@@ -37,9 +37,9 @@ struct State {
     kept: VecDeque<(Event, Arc<Block>)>,
 }
 
-/// A kernel takes one pointer, to its arguments in device memory. A list that is still there from an
-/// earlier launch is not sent again. One that is overwritten is so in the stream's order, after the
-/// kernels that read it.
+/// A kernel takes one pointer, to its arguments in device memory. A list that is still there from
+/// an earlier launch is not sent again. One that is overwritten is so in the stream's order, after
+/// the kernels that read it.
 #[derive(Default)]
 struct Lists {
     memory: Option<Memory>,

@@ -17,28 +17,25 @@ pub(super) struct Arena {
 /// Where an item goes, from `start` on. An array begins where a GPU reads it fastest.
 fn place(start: usize, item: &Item) -> Range<usize> {
     let size = item.range().len();
-    let start = start.next_multiple_of(item.align.max(if size < Memory::ALIGNMENT {
-        1
-    } else {
-        Memory::ALIGNMENT
-    }));
+    let align = match size {
+        ..Memory::ALIGNMENT => item.align,
+        _ => item.align.max(Memory::ALIGNMENT),
+    };
+    let start = start.next_multiple_of(align);
     start..start.saturating_add(size)
 }
 
 impl Arena {
     /// Makes room for the items, unless there are fewer than two, or no one block is large enough.
     pub fn new(plan: &mut Plan<'_>, items: &[&Item]) -> Result<Option<Self>> {
-        let (size, align) = items.iter().fold((0, 1), |(end, align), item| {
-            (
-                place(end, item).end.min(isize::MAX as usize),
-                item.align.max(align),
-            )
-        });
-        let room = if items.len() < 2 {
-            None
-        } else {
-            plan.try_aligned(0, size, align)?
-        };
+        if items.len() < 2 {
+            return Ok(None);
+        }
+        // No allocation can be larger, and stopping there keeps the next item from overflowing.
+        let grow = |end, item: &&Item| place(end, item).end.min(isize::MAX as usize);
+        let size = items.iter().fold(0, grow);
+        let align = items.iter().fold(1, |align, item| item.align.max(align));
+        let room = plan.try_aligned(0, size, align)?;
         Ok(room.map(|(start, block)| Self {
             block,
             rest: start..start + size,

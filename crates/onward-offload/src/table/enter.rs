@@ -120,31 +120,21 @@ impl Entering<'_, '_> {
 
     /// A device address for an item, and the block that it is in.
     fn room_for(&mut self, item: &Item) -> Result<(usize, Arc<Block>)> {
-        match self
-            .arena
-            .as_mut()
-            .and_then(|arena| Some((arena.take(item)?, arena.block.clone())))
+        if let Some(arena) = &mut self.arena
+            && let Some(device) = arena.take(item)
         {
-            Some(room) => Ok(room),
-            None => self
-                .plan
-                .allocate(item.host, item.range().len(), item.align),
+            return Ok((device, arena.block.clone()));
         }
+        let size = item.range().len();
+        self.plan.allocate(item.host, size, item.align)
     }
 
     /// Maps an item and any that belong to it, and says how many that was.
     fn map(&mut self, index: usize) -> Result<usize> {
         let items = &self.items[index..];
         let item = items[0];
-        let companions = || {
-            index + 1
-                ..index
-                    + 1
-                    + items[1..]
-                        .iter()
-                        .take_while(|item| item.is_companion())
-                        .count()
-        };
+        let count = items[1..].iter().take_while(|it| it.is_companion()).count();
+        let companions = || index + 1..index + 1 + count;
         let is_present = self.table.overlapping(&item.range()).is_some();
         match item.role {
             _ if item.host == 0 => {}
@@ -152,7 +142,7 @@ impl Entering<'_, '_> {
             Role::Private => self.make_private(index)?,
             Role::NoCreate if !is_present => {
                 companions().try_for_each(|index| self.make_private(index))?;
-                return Ok(1 + companions().len());
+                return Ok(1 + count);
             }
             // A pointer to it may be a temporary of the caller's, which nothing would ever unmap.
             Role::Data(_) if is_present && self.is_enter_data() => {
@@ -208,13 +198,8 @@ impl Entering<'_, '_> {
                 let padding = (start - base) % align;
                 let (device, block) = self.plan.allocate(start, padding + end - start, align)?;
                 let shift = (device + padding).wrapping_sub(start);
-                (
-                    shift,
-                    Some(Home {
-                        group: self.table.new_group(start..end, Some(block)),
-                        shift,
-                    }),
-                )
+                let group = self.table.new_group(start..end, Some(block));
+                (shift, Some(Home { group, shift }))
             }
         };
         self.mapped.arguments[index] = base.wrapping_add(shift);
@@ -249,7 +234,7 @@ impl Entering<'_, '_> {
         let (item, mut range, pointers) = (items[0], items[0].range(), pointers_inside(items));
         let motion = match item.role {
             Role::Data(motion) => motion,
-            _ => Motion::default(),
+            _ => Motion::NONE,
         };
         let is_new = match self.table.overlapping(&range) {
             // There is nothing to map, and the region will not look through the address.
@@ -262,32 +247,10 @@ impl Entering<'_, '_> {
                 self.create(item, home)?;
                 true
             }
-            Some(entry) if entry.covers(&range) => false,
-            Some(entry)
-                if motion.implicit
-                    && range.start <= entry.host.start
-                    && entry.host.end <= range.end =>
-            {
-                range = entry.host.clone();
+            Some(entry) => {
+                range = self.present_part(entry, range, motion)?;
                 false
             }
-            Some(entry) if self.is_enter_data() => {
-                bail!(
-                    "only {} is present, which leaves {} not mapped",
-                    Span::of(&entry.host),
-                    Span::of(&range)
-                )
-            }
-            Some(entry) => bail!(
-                "Trying to map into device [{:#x}..{:#x}) object when [{:#x}..{:#x}) is already \
-                 mapped: its {} bytes overlap those {}, and do not lie within them",
-                range.start,
-                range.end,
-                entry.host.start,
-                entry.host.end,
-                range.len(),
-                entry.host.len()
-            ),
         };
         let entry = self
             .table
@@ -322,6 +285,34 @@ impl Entering<'_, '_> {
         Ok(1 + pointers.len())
     }
 
+    /// The part of a range that an entry which overlaps it stands for.
+    fn present_part(
+        &self,
+        entry: &Entry,
+        range: Range<usize>,
+        motion: Motion,
+    ) -> Result<Range<usize>> {
+        let host = &entry.host;
+        if entry.covers(&range) {
+            return Ok(range);
+        } else if motion.implicit && range.start <= host.start && host.end <= range.end {
+            return Ok(host.clone());
+        } else if self.is_enter_data() {
+            let (present, wanted) = (Span::of(host), Span::of(&range));
+            bail!("only {present} is present, which leaves {wanted} not mapped");
+        }
+        bail!(
+            "Trying to map into device [{:#x}..{:#x}) object when [{:#x}..{:#x}) is already \
+             mapped: its {} bytes overlap those {}, and do not lie within them",
+            range.start,
+            range.end,
+            host.start,
+            host.end,
+            range.len(),
+            host.len()
+        )
+    }
+
     fn create(&mut self, item: Item, home: Option<&Home>) -> Result<()> {
         let range = item.range();
         let (device, group) = match home {
@@ -339,48 +330,19 @@ impl Entering<'_, '_> {
         Ok(())
     }
 
-    /// Adds this construct's reference to an entry, once.
+    /// Adds this construct's reference to an entry and those that share its count, once.
     fn count(&mut self, start: usize) {
-        let key = (start, self.table.entries[&start].group.id);
-        if self.is_enter_data() || !self.mapped.counted.contains(&key) {
-            self.mapped.counted.push(key);
-            let entry = self
-                .table
-                .entries
-                .get_mut(&start)
-                .expect("it was just read");
-            *entry.count(self.lifetime) += 1;
-        }
-        if self.plan.model == Model::OpenMp {
-            for sibling in self.table.sharing_count(Model::OpenMp, start) {
-                if !self.mapped.counted.contains(&(sibling, key.1)) {
-                    self.count(sibling);
+        let group = self.table.entries[&start].group.id;
+        for start in self.table.sharing_count(self.plan.model, start) {
+            if self.is_enter_data() || !self.mapped.counted.contains(&(start, group)) {
+                self.mapped.counted.push((start, group));
+                let entry = self.table.entries.get_mut(&start);
+                let entry = entry.expect("it was just found");
+                match self.lifetime {
+                    Lifetime::Structured => entry.structured += 1,
+                    Lifetime::Dynamic => entry.dynamic += 1,
                 }
             }
         }
-    }
-}
-
-impl Entry {
-    pub(super) fn count(&mut self, lifetime: Lifetime) -> &mut u32 {
-        match lifetime {
-            Lifetime::Structured => &mut self.structured,
-            Lifetime::Dynamic => &mut self.dynamic,
-        }
-    }
-}
-
-impl Table {
-    /// The entries whose counts go up and down with that of the one at `start`, itself included.
-    pub(super) fn sharing_count(&self, model: Model, start: usize) -> Vec<usize> {
-        let group = &self.entries[&start].group;
-        let shares = |entry: &Entry| {
-            entry.group.id == group.id && (model == Model::OpenMp || entry.host.start == start)
-        };
-        self.entries
-            .range(group.host.clone())
-            .filter(|(_, entry)| shares(entry))
-            .map(|(&start, _)| start)
-            .collect()
     }
 }

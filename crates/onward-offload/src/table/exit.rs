@@ -1,15 +1,29 @@
 //! Unmapping a construct's items, and updating them.
 //!
 //! Pointers are detached first, so that what is copied back holds the host's values. Then counts go
-//! down, then data is copied, and only then does anything leave the table: two items may name one entry.
+//! down, then data is copied, and only then does anything leave the table: two items may name one
+//! entry.
 
 use std::ops::Range;
 
 use super::item::{is_attached_descriptor, pointers_inside};
-use super::{Item, Mapped, Model, Motion, Plan, Role, Table};
+use super::{Entry, Item, Mapped, Model, Motion, Plan, Role, Table};
 use crate::Result;
 use crate::backend::Transfer;
 use crate::error::{Span, bail};
+
+impl Entry {
+    /// Drops a reference for `exit data`, or with `finalize` all that it can.
+    fn release(&mut self, model: Model, finalize: bool) {
+        match (model, finalize) {
+            (Model::OpenAcc, true) => self.dynamic = 0,
+            (Model::OpenAcc, false) => self.dynamic = self.dynamic.saturating_sub(1),
+            (Model::OpenMp, true) => (self.structured, self.dynamic) = (0, 0),
+            (Model::OpenMp, false) if self.dynamic > 0 => self.dynamic -= 1,
+            (Model::OpenMp, false) => self.structured = self.structured.saturating_sub(1),
+        }
+    }
+}
 
 impl Table {
     /// Ends the region that [`Table::enter`] began.
@@ -49,20 +63,14 @@ impl Table {
             }
         }
         let (mut results, mut counted) = (Vec::new(), Vec::new());
-        let (mut next, mut motion) = (0, Motion::default());
+        let (mut next, mut motion) = (0, Motion::NONE);
         while let Some(item) = items.get(next) {
             let rest = &items[next..];
             next += 1 + pointers_inside(rest).len();
             motion = match item.role {
                 Role::Data(motion) => motion,
-                Role::Section { finalize } => Motion {
-                    finalize,
-                    ..Motion::default()
-                },
-                _ if item.is_companion() => Motion {
-                    finalize: motion.finalize,
-                    ..Motion::default()
-                },
+                Role::Section { finalize } => Motion::NONE.finalizing(finalize),
+                _ if item.is_companion() => Motion::NONE.finalizing(motion.finalize),
                 _ => continue,
             };
             let range = item.range();
@@ -87,13 +95,9 @@ impl Table {
             }
             for start in self.sharing_count(plan.model, entry.host.start) {
                 let entry = self.entries.get_mut(&start).expect("it was just found");
-                match (plan.model, motion.finalize) {
-                    (Model::OpenAcc, true) => entry.dynamic = 0,
-                    (Model::OpenAcc, false) => entry.dynamic = entry.dynamic.saturating_sub(1),
-                    (Model::OpenMp, true) => (entry.structured, entry.dynamic) = (0, 0),
-                    (Model::OpenMp, false) if counted.contains(&start) => {}
-                    (Model::OpenMp, false) if entry.dynamic > 0 => entry.dynamic -= 1,
-                    (Model::OpenMp, false) => entry.structured = entry.structured.saturating_sub(1),
+                // OpenMP counts a construct once, however many of its items name the entry.
+                if plan.model == Model::OpenAcc || motion.finalize || !counted.contains(&start) {
+                    entry.release(plan.model, motion.finalize);
                 }
                 counted.push(start);
             }

@@ -18,8 +18,8 @@ pub enum Model {
 pub struct Item {
     /// Its address. Zero stands for an optional argument that is absent.
     pub host: usize,
-    /// Its size in bytes. For a pointer it is the *bias*: how far past the pointer's value the mapped
-    /// section begins. For [`Role::Struct`] it is the number of members.
+    /// Its size in bytes. For a pointer it is the *bias*: how far past the pointer's value the
+    /// mapped section begins. For [`Role::Struct`] it is the number of members.
     pub size: usize,
     /// Its alignment.
     pub align: usize,
@@ -28,7 +28,7 @@ pub struct Item {
 }
 
 /// What a clause says about ordinary data.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Motion {
     /// Copy it to the device when it becomes present.
     pub to: bool,
@@ -42,6 +42,33 @@ pub struct Motion {
     pub implicit: bool,
     /// On exit, drop every dynamic reference.
     pub finalize: bool,
+}
+
+impl Motion {
+    /// Only counts a reference.
+    pub const NONE: Self = Self {
+        to: false,
+        from: false,
+        always: false,
+        present: false,
+        implicit: false,
+        finalize: false,
+    };
+    /// Copies to the device.
+    pub const TO: Self = Self {
+        to: true,
+        ..Self::NONE
+    };
+    /// Copies back.
+    pub const FROM: Self = Self {
+        from: true,
+        ..Self::NONE
+    };
+
+    /// The same, and on exit it drops every dynamic reference if `finalize` says so.
+    pub const fn finalizing(self, finalize: bool) -> Self {
+        Self { finalize, ..self }
+    }
 }
 
 /// What is to be done with an [`Item`].
@@ -87,7 +114,8 @@ pub enum Role {
     },
     /// The region gets [`Item::host`] itself.
     Value,
-    /// The program wants the device address, and it is an error if there is none, unless `optional`.
+    /// The program wants the device address, and it is an error if there is none, unless
+    /// `optional`.
     UseDevice {
         /// The host's address will do.
         optional: bool,

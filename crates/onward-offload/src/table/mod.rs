@@ -29,7 +29,8 @@ use crate::{Data, Event};
 pub(crate) struct Table {
     /// By their start on the host. None is empty, and none overlaps another.
     entries: BTreeMap<usize, Entry>,
-    /// The `link` variables by their start: each one's end, and where the device's pointer to it is.
+    /// The `link` variables by their start: each one's end, and where the device's pointer to it
+    /// is.
     links: BTreeMap<usize, (usize, usize)>,
     /// What the program has allocated on the device, by its address there.
     allocated: BTreeMap<usize, Arc<Block>>,
@@ -141,6 +142,17 @@ impl Table {
     /// The entry that a pointer is into, or else just past the end of.
     fn pointed_at(&self, host: usize) -> Option<&Entry> {
         self.at(host).or_else(|| self.at(host.wrapping_sub(1)))
+    }
+
+    /// The entries whose counts go up and down with that of the one at `start`, itself included.
+    fn sharing_count(&self, model: Model, start: usize) -> Vec<usize> {
+        if model == Model::OpenAcc {
+            return vec![start];
+        }
+        let group = &self.entries[&start].group;
+        let near = self.entries.range(group.host.clone());
+        let members = near.filter(|(_, entry)| entry.group.id == group.id);
+        members.map(|(&start, _)| start).collect()
     }
 
     fn new_group(&mut self, host: Range<usize>, block: Option<Arc<Block>>) -> Group {

@@ -44,8 +44,8 @@ impl Plan<'_> {
         }))
     }
 
-    /// Gives an aligned address, and the block that it is in. The block is padded as libgomp's are, so
-    /// that a profiler counts the same bytes on both.
+    /// Gives an aligned address, and the block that it is in. The block is padded as libgomp's are,
+    /// so that a profiler counts the same bytes on both.
     pub fn try_aligned(
         &mut self,
         host: usize,

@@ -14,62 +14,56 @@ impl Entering<'_, '_> {
         let mut next = 0;
         while let Some(&item) = self.items.get(next) {
             let inside = pointers_inside(&self.items[next..]);
-            let present = |host| self.table.at(host).map(|entry| entry.translate(host));
-            match item.role {
-                _ if item.host == 0 => {}
-                Role::Descriptor if self.stale.contains(&next) => {
-                    self.send_descriptor(&item, inside)?
-                }
-                Role::Pointer { .. } if self.stale.contains(&next) => {
-                    let value = self.translate(&item)?;
-                    self.plan
-                        .set_pointer(item.host, self.mapped.arguments[next], value);
-                }
-                Role::Section { .. } => {
-                    self.mapped.arguments[next] = present(item.host).unwrap_or(0)
-                }
-                Role::UseDevice { optional } => match self.table.pointed_at(item.host) {
-                    Some(entry) => self.mapped.arguments[next] = entry.translate(item.host),
-                    None if optional || self.plan.model == Model::OpenMp => {}
-                    None => bail!(
-                        "the device address of {:#x} is asked for, and it is not mapped",
-                        item.host
-                    ),
-                },
-                Role::PrivatePointer { holder } => {
-                    let arguments = &self.mapped.arguments;
-                    self.plan
-                        .set_pointer(0, arguments[holder] + item.size, arguments[next - 1]);
-                }
-                Role::Repoint => {
-                    let Some(device) = present(item.host) else {
-                        bail!(
-                            "the pointer at {:#x} is to be set on the device, and it is not mapped",
-                            item.host
-                        );
-                    };
-                    let value = match self.mapped.arguments[..next].last() {
-                        None | Some(0) => 0,
-                        Some(target) => target.wrapping_sub(item.size),
-                    };
-                    self.plan.set_pointer(item.host, device, value);
-                    self.mapped.arguments[next] = device;
-                }
-                Role::Attach { .. } => match present(item.host) {
-                    Some(device) => {
-                        self.attach(&item, device)?;
-                        self.mapped.arguments[next] = device;
-                    }
-                    // OpenMP attaches a base pointer only if that happens to be present.
-                    None if self.plan.model == Model::OpenMp => {}
-                    None => bail!(
-                        "cannot attach the pointer at {:#x}: it is not mapped itself",
-                        item.host
-                    ),
-                },
-                _ => {}
+            if item.host != 0 {
+                self.set_pointer(next, &item, inside)?;
             }
             next += 1 + inside.len();
+        }
+        Ok(())
+    }
+
+    /// Does the item at `index`, with the pointers `inside` it if it is a descriptor.
+    fn set_pointer(&mut self, index: usize, item: &Item, inside: &[Item]) -> Result<()> {
+        let (host, is_openmp) = (item.host, self.plan.model == Model::OpenMp);
+        let present = || self.table.at(host).map(|entry| entry.translate(host));
+        let arguments = &mut self.mapped.arguments;
+        match item.role {
+            Role::Descriptor if self.stale.contains(&index) => {
+                self.send_descriptor(item, inside)?
+            }
+            Role::Pointer { .. } if self.stale.contains(&index) => {
+                let (device, value) = (arguments[index], self.translate(item)?);
+                self.plan.set_pointer(host, device, value);
+            }
+            Role::Section { .. } => arguments[index] = present().unwrap_or(0),
+            Role::UseDevice { optional } => match self.table.pointed_at(host) {
+                Some(entry) => arguments[index] = entry.translate(host),
+                None if optional || is_openmp => {}
+                None => bail!("the device address of {host:#x} is asked for, and it is not mapped"),
+            },
+            Role::PrivatePointer { holder } => {
+                let device = arguments[holder] + item.size;
+                self.plan.set_pointer(0, device, arguments[index - 1]);
+            }
+            Role::Repoint => {
+                let Some(device) = present() else {
+                    bail!("the pointer at {host:#x} is to be set on the device, and is not mapped");
+                };
+                let target = arguments[..index].last().filter(|&&target| target != 0);
+                let value = target.map_or(0, |target| target.wrapping_sub(item.size));
+                self.plan.set_pointer(host, device, value);
+                arguments[index] = device;
+            }
+            Role::Attach { .. } => match present() {
+                Some(device) => {
+                    arguments[index] = device;
+                    self.attach(item, device)?;
+                }
+                // OpenMP attaches a base pointer only if that happens to be present.
+                None if is_openmp => {}
+                None => bail!("cannot attach the pointer at {host:#x}: it is not mapped itself"),
+            },
+            _ => {}
         }
         Ok(())
     }
@@ -105,7 +99,8 @@ impl Entering<'_, '_> {
             // An array of no elements is still allocated, so its pointer must not become null.
             (None, _) if self.items.iter().any(is_empty) => Ok(value),
             (None, _) => bail!(
-                "the pointer at {:#x} is to point at the device's copy of {target:#x}, which is not mapped",
+                "the pointer at {:#x} is to point at the device's copy of {target:#x}, which is \
+                 not mapped",
                 pointer.host
             ),
         }
@@ -123,8 +118,8 @@ impl Entering<'_, '_> {
         Ok(())
     }
 
-    /// Whether the region reaches memory through a pointer that the device shares with the host. That
-    /// pointer cannot be changed, so the memory has to be shared too.
+    /// Whether the region reaches memory through a pointer that the device shares with the host.
+    /// That pointer cannot be changed, so the memory has to be shared too.
     pub fn is_behind_shared_pointer(&self, range: &Range<usize>) -> bool {
         self.items.iter().any(|item| {
             matches!(
@@ -140,7 +135,8 @@ impl Entering<'_, '_> {
 }
 
 impl Table {
-    /// Gives a pointer's copy the host's value again, once it is detached as often as it was attached.
+    /// Gives a pointer's copy the host's value again, once it is detached as often as it was
+    /// attached.
     pub(super) fn detach(
         &mut self,
         plan: &mut Plan<'_>,
@@ -155,7 +151,8 @@ impl Table {
                 return Ok(());
             }
             bail!(
-                "the pointer at {host:#x} is detached more often than it was attached: attach count underflow"
+                "the pointer at {host:#x} is detached more often than it was attached: attach \
+                 count underflow"
             );
         };
         let count = entry.attached.entry(host).or_default();

@@ -24,7 +24,8 @@ impl Table {
         }
         let Some(block) = self.allocated.remove(&device) else {
             bail!(
-                "cannot free {device:#x}: it is not allocated on this device, or has been freed already"
+                "cannot free {device:#x}: it is not allocated on this device, or has been freed \
+                 already"
             );
         };
         plan.free(0, block);

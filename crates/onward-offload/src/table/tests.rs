@@ -7,19 +7,8 @@ use crate::Result;
 use crate::backend::Backend;
 use crate::emulated::Emulated;
 
-const TO: Motion = Motion {
-    to: true,
-    from: false,
-    always: false,
-    present: false,
-    implicit: false,
-    finalize: false,
-};
-const FROM: Motion = Motion {
-    to: false,
-    from: true,
-    ..TO
-};
+const TO: Motion = Motion::TO;
+const FROM: Motion = Motion::FROM;
 
 struct Rig {
     table: Table,
@@ -163,15 +152,8 @@ fn a_region_leaves_alone_what_was_deleted_and_mapped_anew_inside_it() {
     let (mut rig, mut word) = (Rig::new(Model::OpenMp), 1);
     let word = &raw mut word;
     let region = rig.enter(&[words(word, 1, FROM)], Lifetime::Structured);
-    rig.exit(&[words(
-        word,
-        1,
-        Motion {
-            finalize: true,
-            ..Motion::default()
-        },
-    )]);
-    rig.enter(&[words(word, 1, Motion::default())], Lifetime::Dynamic);
+    rig.exit(&[words(word, 1, Motion::NONE.finalizing(true))]);
+    rig.enter(&[words(word, 1, Motion::NONE)], Lifetime::Dynamic);
     rig.change(|table, plan| table.leave(plan, region));
     assert_eq!((get(word), rig.there(word).is_some()), (1, true));
 }

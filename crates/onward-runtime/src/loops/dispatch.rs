@@ -2,9 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::doacross::Doacross;
+use super::doacross::Nest;
+use super::guided::Shrinking;
 use super::ordered::Turn;
 use super::slots::Seat;
 use super::stealing::{self, Range, Stealing};
@@ -32,61 +34,41 @@ enum Method {
     Rotation(u64),
     /// Chunks from the slot's cursor.
     Counter(Seat),
+    /// The chunk with this number from there, if there is one, and no other.
+    Drawn(u64),
     /// Shrinking chunks from the slot's cursor, and the latest that this thread has worked out.
     Guided(Seat, Shrinking),
     Stealing(Stealing),
 }
 
-/// A chunk of a guided loop, by its number and its first iteration. The chunks are the same whoever
-/// takes them, so threads draw numbers, which takes one atomic that never has to be retried.
+/// Where a member gets its next chunk with one atomic and no more thought, which is the fast path.
+/// Both links are to its current slot.
 #[derive(Clone, Copy, Default)]
-struct Shrinking {
-    index: u64,
-    first: u64,
-}
-
-impl Shrinking {
-    /// Chunk `index`. Each has a member's share of what is left up to `last`, rounded up to a multiple
-    /// of `least`, which a `simd` modifier relies on.
-    #[inline]
-    fn advance_to(&mut self, index: u64, last: u64, members: u64, least: u64) -> Option<Chunk> {
-        loop {
-            let left = last - self.first;
-            let end = self.first
-                + (left / members.saturating_mul(least) * least)
-                    .saturating_add(least - 1)
-                    .min(left);
-            if self.index == index {
-                return Some(Chunk {
-                    first: self.first,
-                    last: end,
-                });
-            }
-            *self = (end < last).then(|| Self {
-                index: self.index + 1,
-                first: end + 1,
-            })?;
-        }
-    }
+enum AtHand {
+    #[default]
+    Nothing,
+    /// Its own range.
+    Range(Link<Range>),
+    /// The slot's cursor, as long as that is below the number of the last chunk.
+    Cursor(Link<AtomicU64>, u64),
 }
 
 /// A member's progress through its current loop.
 #[derive(Default)]
 pub(crate) struct Dispatch {
-    /// The member's own range while that is all it needs to look at, which is the fast path.
-    /// It is in the member's current slot.
-    range: Cell<Option<Link<Range>>>,
+    at_hand: Cell<AtHand>,
     space: Cell<Space>,
     chunk_size: Cell<u64>,
     method: Cell<Method>,
     work: Cell<Work>,
     pub(super) turn: Turn,
     scratch: Cell<Option<Arc<Zeroed>>>,
-    pub(super) doacross: RefCell<Option<Arc<Doacross>>>,
+    pub(super) doacross: RefCell<Option<Box<Nest>>>,
 }
 
 impl Thread {
-    /// Begins a worksharing loop. The thread then calls [`Thread::next_chunk`] until that gives none.
+    /// Begins a worksharing loop. The thread then calls [`Thread::next_chunk`] until that gives
+    /// none.
     pub fn begin_loop(&self, space: Space, schedule: Schedule) {
         let work = match schedule.policy {
             // Its first chunk is the whole loop.
@@ -109,51 +91,32 @@ impl Thread {
     }
 
     fn begin_work(&self, work: Work, space: Space, schedule: Schedule) {
-        let (dispatch, members) = (&self.member().dispatch, self.team_size());
+        let dispatch = &self.member().dispatch;
         let chunk_size = schedule.chunk.max(1);
-        let ordered = schedule.order == Order::Ordered && members > 1;
+        let ordered = schedule.order == Order::Ordered && self.team_size() > 1;
+        // The number of the last chunk, which only a dynamic schedule needs.
+        let tail = || space.whole().map_or(0, |whole| whole.last / chunk_size);
         let method = match schedule.policy {
             // Nobody is there to take turns with, so chunks would only cost calls.
-            _ if members == 1 && work != Work::Sections => Method::Share,
-            _ if members == 1 => Method::Rotation(0),
-            Policy::Auto | Policy::Static => {
-                if ordered {
-                    self.take_slot();
-                }
-                let rotates = schedule.policy == Policy::Static && schedule.chunk != 0;
-                if rotates {
-                    Method::Rotation(self.num().into())
-                } else {
-                    Method::Share
-                }
-            }
+            _ if self.team_size() == 1 && work != Work::Sections => Method::Share,
+            _ if self.team_size() == 1 => Method::Rotation(0),
+            Policy::Auto | Policy::Static => self.static_method(schedule),
             Policy::Guided => Method::Guided(self.take_slot(), Shrinking::default()),
-            Policy::Dynamic => {
-                let seat = self.take_slot();
-                let tail = space.whole().map_or(0, |whole| whole.last / chunk_size);
-                let worthwhile = (CHUNKS_WORTH_STEALING * u64::from(members)
-                    ..=stealing::MOST_CHUNKS)
-                    .contains(&tail);
-                // A cancelled loop would leave some ranges untouched.
-                if schedule.order == Order::Any && worthwhile && !self.team().cancellable {
-                    Method::Stealing(Stealing {
-                        seat,
-                        num: self.num(),
-                        members,
-                        tail,
-                    })
-                } else {
-                    Method::Counter(seat)
-                }
+            Policy::Dynamic => self.dynamic_method(schedule.order, tail()),
+        };
+        // SAFETY: the links are cleared by the loop's end, before the member leaves the slot.
+        let at_hand = unsafe {
+            match method {
+                Method::Stealing(stealing) => AtHand::Range(Link::new(stealing.begin())),
+                Method::Counter(seat) => AtHand::Cursor(Link::new(&seat.slot().cursor), tail()),
+                _ => AtHand::Nothing,
             }
         };
-        dispatch.range.set(match method {
-            Method::Stealing(stealing) => {
-                // SAFETY: the link is cleared when the range runs out, before the member leaves the slot.
-                Some(unsafe { Link::new(stealing.begin()) }).filter(|_| !self.observed.get())
-            }
-            _ => None,
-        });
+        // A turn to pass on, or a tool to tell, is more than the fast path does.
+        let is_plain = !ordered && !self.observed.get();
+        dispatch
+            .at_hand
+            .set(if is_plain { at_hand } else { AtHand::Nothing });
         dispatch.space.set(space);
         dispatch.chunk_size.set(chunk_size);
         dispatch.method.set(method);
@@ -164,6 +127,33 @@ impl Thread {
             endpoint: Endpoint::Begin,
             count: space.count(),
         });
+    }
+
+    fn static_method(&self, schedule: Schedule) -> Method {
+        if schedule.order == Order::Ordered {
+            self.take_slot();
+        }
+        if schedule.policy == Policy::Static && schedule.chunk != 0 {
+            Method::Rotation(self.num().into())
+        } else {
+            Method::Share
+        }
+    }
+
+    fn dynamic_method(&self, order: Order, tail: u64) -> Method {
+        let (seat, members) = (self.take_slot(), self.team_size());
+        let worthwhile = CHUNKS_WORTH_STEALING * u64::from(members)..=stealing::MOST_CHUNKS;
+        // A cancelled loop would leave some ranges untouched.
+        if order == Order::Any && worthwhile.contains(&tail) && !self.team().cancellable {
+            Method::Stealing(Stealing {
+                seat,
+                num: self.num(),
+                members,
+                tail,
+            })
+        } else {
+            Method::Counter(seat)
+        }
     }
 
     /// The address of `size` zeroed bytes that the team shares for its next construct. Every member
@@ -182,13 +172,25 @@ impl Thread {
         self.member().dispatch.space.get()
     }
 
-    /// The thread's next chunk if that is at hand, in which case it is not the loop's last. Otherwise
-    /// the caller asks [`Thread::next_chunk`].
+    /// The thread's next chunk if that is at hand, in which case it is not the loop's last.
+    /// Otherwise the caller asks [`Thread::next_chunk`].
     #[inline(always)]
     pub fn next_chunk_at_hand(&self) -> Option<Chunk> {
         let dispatch = &self.member().dispatch;
-        let Some(index) = dispatch.range.get()?.take_front() else {
-            dispatch.range.set(None);
+        let index = match dispatch.at_hand.get() {
+            AtHand::Nothing => return None,
+            AtHand::Range(own) => own.take_front(),
+            // Relaxed: see `claim_chunk`.
+            AtHand::Cursor(cursor, tail) => match cursor.fetch_add(1, Relaxed) {
+                index if index < tail => Some(index),
+                index => {
+                    dispatch.method.set(Method::Drawn(index));
+                    None
+                }
+            },
+        };
+        let Some(index) = index else {
+            dispatch.at_hand.take();
             return None;
         };
         let size = dispatch.chunk_size.get();
@@ -208,6 +210,7 @@ impl Thread {
         };
         let space = dispatch.space.get();
         if space.ends_with(chunk) {
+            dispatch.at_hand.take();
             dispatch.method.set(Method::Drained);
         }
         dispatch.turn.take(chunk);
@@ -219,12 +222,13 @@ impl Thread {
         Some(chunk)
     }
 
-    /// Leaves the current loop, if the thread has not yet: one that is cancelled asks for no more chunks.
+    /// Leaves the current loop, if the thread has not yet: one that is cancelled asks for no more
+    /// chunks.
     #[inline]
     pub fn end_loop(&self) {
         let dispatch = &self.member().dispatch;
         if !matches!(dispatch.method.replace(Method::Finished), Method::Finished) {
-            dispatch.range.set(None);
+            dispatch.at_hand.take();
             self.emit(|| Event::Work {
                 work: dispatch.work.get(),
                 endpoint: Endpoint::End,
@@ -266,6 +270,7 @@ impl Thread {
                 );
                 space.chunk(index, size)
             }
+            Method::Drawn(index) => space.chunk(index, size),
             Method::Counter(seat) => space.chunk(seat.slot().cursor.fetch_add(1, Relaxed), size),
             Method::Guided(seat, mut known) => {
                 let chunk = known.advance_to(
@@ -282,7 +287,8 @@ impl Thread {
                 let index = own.take_front().or_else(|| stealing.steal())?;
                 if index != stealing.tail && !self.observed.get() {
                     // SAFETY: as in `begin_work`.
-                    dispatch.range.set(Some(unsafe { Link::new(own) }));
+                    let own = unsafe { Link::new(own) };
+                    dispatch.at_hand.set(AtHand::Range(own));
                 }
                 space.chunk(index, size)
             }

@@ -1,10 +1,14 @@
 //! Doacross loops, whose iterations wait for chosen earlier ones.
 
+use std::cell::Cell;
+use std::hint::spin_loop;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use onward_waits::Kind;
 
+use crate::arch::Padded;
 use crate::memory::Zeroed;
 use crate::team::topic;
 use crate::tool::{Event, State};
@@ -14,65 +18,117 @@ use crate::{Space, Thread};
 /// In what order a loop nest's iterations post.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Posts {
-    /// One thread runs all that share an iteration of the outermost loop, in order. A count for each
-    /// such row says how far it has got.
+    /// One thread runs all that share an iteration of the outermost loop, in order. A count for
+    /// each such row says how far it has got.
     RowByRow,
     /// No order is known, so each iteration has a bit.
     InAnyOrder,
 }
 
-pub(super) struct Doacross {
+/// Neighbouring cells are written by different threads at once, so within a page of this many cells
+/// they are dealt out to [`LINES`] pairs of cache lines.
+const PAGE: u64 = LINES * (size_of::<Padded<u64>>() / size_of::<u64>()) as u64;
+const LINES: u64 = 32;
+
+/// How many cells a thread remembers: enough for the rows above its own in a usual stencil.
+const REMEMBERED: usize = 4;
+
+/// How long a thread that has caught up with a row leaves it alone, in looks (about 0.6 µs). Each
+/// look takes the cell from its writer, so in step the two would pay a transfer for every
+/// iteration.
+const HEAD_START: u32 = 32;
+
+/// What the team shares.
+struct Shared {
     loops: Box<[Space]>,
     posts: Posts,
     cells: Zeroed,
 }
 
-/// Where an iteration's post shows.
-enum Mark<'a> {
-    /// The cell has reached this count.
-    Count(&'a AtomicU64, u64),
-    Bit(&'a AtomicU64, u64),
+/// A member's view of a nest.
+pub(super) struct Nest {
+    shared: Arc<Shared>,
+    /// The numbers of some cells, and what they held. A cell only ever shows more posts.
+    seen: [Cell<(u64, u64)>; REMEMBERED],
 }
 
-impl Doacross {
+/// Where an iteration's post shows: a cell's number, and a count that it reaches or a bit that is
+/// set.
+#[derive(Clone, Copy)]
+struct Mark {
+    cell: u64,
+    value: u64,
+}
+
+impl Shared {
     fn new(loops: &[Space], posts: Posts) -> Self {
-        let all = loops
-            .iter()
-            .fold(1, |all: u64, each| all.saturating_mul(each.count()));
+        let all = loops.iter().map(Space::count).fold(1, u64::saturating_mul);
         let cells = match posts {
             Posts::RowByRow => loops[0].count().min(all),
             Posts::InAnyOrder => all.div_ceil(64),
         };
-        let size = (cells as usize).saturating_mul(size_of::<u64>());
+        let size = cells
+            .div_ceil(PAGE)
+            .saturating_mul(PAGE * size_of::<u64>() as u64);
         Self {
             loops: loops.into(),
             posts,
-            cells: Zeroed::new(size, align_of::<u64>(), "a doacross loop"),
+            cells: Zeroed::new(size as usize, align_of::<Padded<u64>>(), "a doacross loop"),
         }
     }
 
     /// Nothing for an iteration outside the nest, which nobody has to wait for.
-    fn mark(&self, iteration: &[u64]) -> Option<Mark<'_>> {
-        // A row of more than 2^64 iterations never gets far enough for the wrapping to matter.
-        let flatten = |skip: usize| {
-            let mut values = iteration.iter().zip(&self.loops).skip(skip);
-            values.try_fold(0, |flat: u64, (&value, each)| {
-                Some(
-                    flat.wrapping_mul(each.count())
-                        .wrapping_add(each.number(value)?),
-                )
-            })
+    #[inline(always)]
+    fn mark(&self, iteration: &[u64]) -> Option<Mark> {
+        let mut numbers = self.loops.iter().zip(iteration);
+        let row = match self.posts {
+            Posts::RowByRow => numbers
+                .next()
+                .and_then(|(each, &value)| each.number(value))?,
+            Posts::InAnyOrder => 0,
         };
-        let cell = |index: u64| self.cells.as_words().get(index as usize);
-        match self.posts {
-            Posts::RowByRow => Some(Mark::Count(
-                cell(self.loops[0].number(iteration[0])?)?,
-                flatten(1)?.saturating_add(1),
-            )),
-            Posts::InAnyOrder => {
-                flatten(0).and_then(|flat| Some(Mark::Bit(cell(flat / 64)?, 1 << (flat % 64))))
-            }
+        // A row of more than 2^64 iterations never gets far enough for the wrapping to matter.
+        let mut flat = 0u64;
+        for (each, &value) in numbers {
+            flat = flat
+                .wrapping_mul(each.count())
+                .wrapping_add(each.number(value)?);
         }
+        let (cell, value) = match self.posts {
+            Posts::RowByRow => (row, flat.saturating_add(1)),
+            Posts::InAnyOrder => (flat / 64, 1 << (flat % 64)),
+        };
+        Some(Mark { cell, value })
+    }
+
+    #[inline]
+    fn cell(&self, number: u64) -> &AtomicU64 {
+        let within = number % PAGE;
+        let index = number - within + within % LINES * (PAGE / LINES) + within / LINES;
+        &self.cells.as_words()[index as usize]
+    }
+
+    #[inline]
+    fn shows(&self, held: u64, mark: Mark) -> bool {
+        match self.posts {
+            Posts::RowByRow => held >= mark.value,
+            Posts::InAnyOrder => held & mark.value != 0,
+        }
+    }
+}
+
+impl Nest {
+    #[inline]
+    fn is_posted(&self, mark: Mark) -> bool {
+        let seen = &self.seen[mark.cell as usize % REMEMBERED];
+        let (cell, held) = seen.get();
+        if cell == mark.cell && self.shared.shows(held, mark) {
+            return true;
+        }
+        // Acquire shows what each iteration wrote before it posted.
+        let held = self.shared.cell(mark.cell).load(Acquire);
+        seen.set((mark.cell, held));
+        self.shared.shows(held, mark)
     }
 }
 
@@ -80,9 +136,13 @@ impl Thread {
     /// Begins a nest of loops, ahead of its worksharing loop.
     pub fn begin_doacross(&self, loops: &[Space], posts: Posts) {
         // One thread runs the iterations in order anyway.
-        let shared =
-            (self.team_size() > 1).then(|| self.share_with_team(|| Doacross::new(loops, posts)));
-        self.member().dispatch.doacross.replace(shared);
+        let nest = (self.team_size() > 1).then(|| {
+            Box::new(Nest {
+                shared: self.share_with_team(|| Shared::new(loops, posts)),
+                seen: Default::default(),
+            })
+        });
+        self.member().dispatch.doacross.replace(nest);
     }
 
     /// Ends the nest, if there is one.
@@ -91,56 +151,66 @@ impl Thread {
     }
 
     /// How many loops the nest has; zero if there is nothing to wait for in it.
+    #[inline]
     pub fn doacross_depth(&self) -> usize {
         self.member()
             .dispatch
             .doacross
             .borrow()
             .as_ref()
-            .map_or(0, |nest| nest.loops.len())
+            .map_or(0, |nest| nest.shared.loops.len())
     }
 
     /// Lets those go on that wait for `iteration`, which has the value of each loop's variable.
+    #[inline]
     pub fn post_iteration(&self, iteration: &[u64]) {
-        let nest = self.member().dispatch.doacross.borrow();
-        let Some(mark) = nest.as_ref().and_then(|nest| nest.mark(iteration)) else {
-            return;
-        };
-        self.emit(|| Event::Doacross {
-            iteration,
-            posted: true,
+        self.with_mark(iteration, |nest, mark| {
+            self.emit(|| Event::Doacross {
+                iteration,
+                posted: true,
+            });
+            let cell = nest.shared.cell(mark.cell);
+            // Release pairs with `is_posted`. The exchange is no dearer than a store and a fence.
+            match nest.shared.posts {
+                Posts::RowByRow => cell.swap(mark.value, Release),
+                Posts::InAnyOrder => cell.fetch_or(mark.value, Release),
+            };
+            self.team().signal.notify_after_rmw(topic::ITERATION);
         });
-        // Release pairs with `await_iteration`.
-        match mark {
-            Mark::Count(cell, count) => cell.store(count, Release),
-            Mark::Bit(cell, bit) => drop(cell.fetch_or(bit, Release)),
-        }
-        self.team().signal.notify(topic::ITERATION);
     }
 
     /// Waits until `iteration` has posted.
+    #[inline]
     pub fn await_iteration(&self, iteration: &[u64]) {
-        let nest = self.member().dispatch.doacross.borrow();
-        let Some(mark) = nest.as_ref().and_then(|nest| nest.mark(iteration)) else {
-            return;
-        };
-        // Acquire shows what that iteration wrote before it posted.
-        let posted = || match mark {
-            Mark::Count(cell, count) => cell.load(Acquire) >= count,
-            Mark::Bit(cell, bit) => cell.load(Acquire) & bit != 0,
-        };
-        let waiting = self.enter_state(State::WaitOrdered, 0);
-        let reason = || self.reason_in_team(Kind::Doacross, self.team_size(), [iteration[0], 0]);
-        wait(
-            &self.team().signal,
-            topic::ITERATION,
-            |_| (posted() || self.team().is_cancelled()).into(),
-            reason,
-        );
-        drop(waiting);
-        self.emit(|| Event::Doacross {
-            iteration,
-            posted: false,
+        self.with_mark(iteration, |nest, mark| {
+            if !nest.is_posted(mark) {
+                self.await_post(nest, mark, iteration[0]);
+            }
+            self.emit(|| Event::Doacross {
+                iteration,
+                posted: false,
+            });
         });
+    }
+
+    #[inline(never)]
+    fn await_post(&self, nest: &Nest, mark: Mark, row: u64) {
+        let _waiting = self.enter_state(State::WaitOrdered, 0);
+        if nest.shared.loops.len() > 1 {
+            (0..HEAD_START).for_each(|_| spin_loop());
+        }
+        let posted = |_| (nest.is_posted(mark) || self.team().is_cancelled()).into();
+        let reason = || self.reason_in_team(Kind::Doacross, self.team_size(), [row, 0]);
+        wait(&self.team().signal, topic::ITERATION, posted, reason);
+    }
+
+    /// Calls `act`, unless the thread is alone or the iteration is outside the nest.
+    #[inline]
+    fn with_mark(&self, iteration: &[u64], act: impl FnOnce(&Nest, Mark)) {
+        if let Some(nest) = &*self.member().dispatch.doacross.borrow()
+            && let Some(mark) = nest.shared.mark(iteration)
+        {
+            act(nest, mark);
+        }
     }
 }

@@ -4,12 +4,13 @@
 //! numbered from zero, and the schedules deal only in those numbers. They promise that:
 //!
 //! - every iteration is given out exactly once, and nothing overflows at the ends of the type;
-//! - exactly one chunk is marked as the last, and its thread is given nothing after it, which is what
-//!   both compilers' `lastprivate` relies on;
+//! - exactly one chunk is marked as the last, and its thread is given nothing after it, which is
+//!   what both compilers' `lastprivate` relies on;
 //! - loops stay apart however far a thread runs ahead of the others.
 
 mod dispatch;
 mod doacross;
+mod guided;
 mod ordered;
 mod schedule;
 mod slots;

@@ -1,4 +1,5 @@
-//! `ordered` blocks. The turn passes from chunk to chunk, since a thread runs its own chunk in order.
+//! `ordered` blocks. The turn passes from chunk to chunk, since a thread runs its own chunk in
+//! order.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -76,14 +77,15 @@ impl Thread {
         });
     }
 
-    /// Where the thread whose chunk starts at `iteration` sleeps. Nobody knows which thread that is,
-    /// so the iteration picks one of the members' signals, and few others wake with it.
+    /// Where the thread whose chunk starts at `iteration` sleeps. Nobody knows which thread that
+    /// is, so the iteration picks one of the members' signals, and few others wake with it.
     #[inline]
     fn signal_for(&self, iteration: u64) -> &Signal {
         // Fibonacci hashing: 2^64 divided by the golden ratio spreads any stride evenly.
         let hash = iteration.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
         &self.team().roster().members[((hash * u64::from(self.team_size())) >> 32) as usize]
             .get()
+            .public
             .signal
     }
 

@@ -1,9 +1,9 @@
 //! The state that a team shares for each worksharing construct.
 //!
-//! Every member meets the same constructs in the same order, so the n-th gets the n-th *slot*. A slot
-//! that is all zero is ready for use, so nobody sets one up and nobody waits for that. Slots come in
-//! a chain of blocks. A thread that runs off the end adds a block, so it can get any distance ahead,
-//! and the last to leave a block clears it and puts it back at the end.
+//! Every member meets the same constructs in the same order, so the n-th gets the n-th *slot*. A
+//! slot that is all zero is ready for use, so nobody sets one up and nobody waits for that. Slots
+//! come in a chain of blocks. A thread that runs off the end adds a block, so it can get any
+//! distance ahead, and the last to leave a block clears it and puts it back at the end.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -133,8 +133,9 @@ impl Chain {
     ///
     /// Every member has left the first block, and the caller has not left the second.
     unsafe fn recycle(&self) {
-        // SAFETY: members look at the head only on their way into the first block, and at its `next`
-        // only on their way out. The next to recycle must wait for the caller to leave the second.
+        // SAFETY: members look at the head only on their way into the first block, and at its
+        // `next` only on their way out. The next to recycle must wait for the caller to leave the
+        // second.
         let first = unsafe {
             let first = self.0.take().expect("members were in it");
             drop(self.0.offer(first.next.take().expect("members are in it")));
@@ -221,8 +222,8 @@ impl Thread {
         seat
     }
 
-    /// A value that the whole team shares: the one made by the first thread to get here. Every member
-    /// must call this at the same point among its constructs, and not within a loop.
+    /// A value that the whole team shares: the one made by the first thread to get here. Every
+    /// member must call this at the same point among its constructs, and not within a loop.
     pub fn share_with_team<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Arc<T> {
         let shared = self
             .take_slot()

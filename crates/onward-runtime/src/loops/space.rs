@@ -33,7 +33,8 @@ pub struct Space {
     step: u64,
     /// The bound that the loop was given.
     bound: u64,
-    /// The last number, not the count, since a loop can have 2^64 iterations. Nothing if it has none.
+    /// The last number, not the count, since a loop can have 2^64 iterations. Nothing if it has
+    /// none.
     last: Option<u64>,
 }
 
@@ -103,6 +104,7 @@ impl Space {
     }
 
     /// How many iterations there are, or `u64::MAX` if that is one too few.
+    #[inline]
     pub fn count(&self) -> u64 {
         self.whole().map_or(0, Chunk::count)
     }
@@ -119,23 +121,20 @@ impl Space {
         T::narrow(self.start.wrapping_add(number.wrapping_mul(self.step)))
     }
 
-    /// The number of the iteration in which the loop's variable has the bits `value`, if there is one.
+    /// The number of the iteration in which the loop's variable has the bits `value`, if there is
+    /// one.
     #[inline]
     pub fn number(&self, value: u64) -> Option<u64> {
-        let (distance, stride) = match self.step.cast_signed() {
-            0.. => (value.wrapping_sub(self.start), self.step),
-            _ => (self.start.wrapping_sub(value), self.step.wrapping_neg()),
-        };
-        let number = if stride == 1 {
-            distance
-        } else {
-            distance.checked_div(stride)?
+        let number = match self.step.cast_signed() {
+            1 => value.wrapping_sub(self.start),
+            0.. => value.wrapping_sub(self.start).checked_div(self.step)?,
+            _ => self.start.wrapping_sub(value) / self.step.wrapping_neg(),
         };
         (number <= self.last?).then_some(number)
     }
 
-    /// The value before which `chunk` stops, in a loop from [`Space::until`]. The last chunk keeps the
-    /// loop's own bound, since one more step might leave the type.
+    /// The value before which `chunk` stops, in a loop from [`Space::until`]. The last chunk keeps
+    /// the loop's own bound, since one more step might leave the type.
     #[inline]
     pub fn stop<T: Index>(&self, chunk: Chunk) -> T {
         if self.ends_with(chunk) {

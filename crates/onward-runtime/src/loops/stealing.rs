@@ -1,9 +1,9 @@
 //! The dynamic schedule for loops that allow any order.
 //!
-//! Each member starts with an even share of the chunks, in a [`Range`] on a cache line of its own, and
-//! takes them from the front. One whose range is empty steals the back half of another's. The last
-//! chunk is in no range: it goes to the first thread that finds nothing else, so that thread never
-//! runs another after it, and the others learn from it that they can stop looking.
+//! Each member starts with an even share of the chunks, in a [`Range`] on a cache line of its own,
+//! and takes them from the front. One whose range is empty steals the back half of another's. The
+//! last chunk is in no range: it goes to the first thread that finds nothing else, so that thread
+//! never runs another after it, and the others learn from it that they can stop looking.
 //!
 //! Handing out a chunk orders nothing, so every access is relaxed.
 
@@ -17,9 +17,9 @@ pub(super) const MOST_CHUNKS: u64 = (1 << 31) - 2;
 
 /// The chunks from `front` (bits 0 to 31) to before `back` (bits 32 to 62), and a mark (bit 63).
 ///
-/// A range whose mark equals its slot's parity has not been touched in this loop, and stands for its
-/// member's whole share. So nobody sets the ranges up, and the share of a member that is late, or
-/// has no core, can be stolen like any other. By a loop's end every range has been touched, and
+/// A range whose mark equals its slot's parity has not been touched in this loop, and stands for
+/// its member's whole share. So nobody sets the ranges up, and the share of a member that is late,
+/// or has no core, can be stolen like any other. By a loop's end every range has been touched, and
 /// flipping the parity makes them all new again.
 #[derive(Default)]
 pub(super) struct Range(AtomicU64);

@@ -50,7 +50,8 @@ struct Custom {
     in_use: AtomicUsize,
 }
 
-/// An `omp_allocator_handle_t`: zero for none, a small number for a predefined allocator, or an address.
+/// An `omp_allocator_handle_t`: zero for none, a small number for a predefined allocator, or an
+/// address.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[repr(transparent)]
 pub struct Allocator(pub usize);
@@ -98,8 +99,8 @@ impl Allocator {
     ///
     /// # Safety
     ///
-    /// Here and in every method below, the handle is predefined, or from [`Allocator::create`] and not
-    /// yet destroyed.
+    /// Here and in every method below, the handle is predefined, or from [`Allocator::create`] and
+    /// not yet destroyed.
     pub unsafe fn destroy(self) {
         if self.0 >= Self::FIRST_ADDRESS {
             // SAFETY: it came from `create`.
@@ -127,7 +128,8 @@ impl Allocator {
         }
     }
 
-    /// `size` bytes aligned to at least `align`; null if `size` is zero or the request cannot be met.
+    /// `size` bytes aligned to at least `align`; null if `size` is zero or the request cannot be
+    /// met.
     ///
     /// # Safety
     ///

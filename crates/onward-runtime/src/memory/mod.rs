@@ -20,7 +20,8 @@ pub fn exhausted(size: usize, purpose: &str) -> ! {
     ))
 }
 
-/// Memory that `free` takes back. The program ends, with a message that names `purpose`, if there is none.
+/// Memory that `free` takes back. The program ends, with a message that names `purpose`, if there
+/// is none.
 pub(crate) fn allocate(size: usize, align: usize, purpose: &str) -> *mut u8 {
     let mut start = ptr::null_mut();
     // SAFETY: `start` is writable.
@@ -43,8 +44,8 @@ unsafe impl Send for Zeroed {}
 unsafe impl Sync for Zeroed {}
 
 impl Zeroed {
-    /// `size` bytes, aligned to the power of two `align`. The program ends, with a message that names
-    /// `purpose`, if there is not that much.
+    /// `size` bytes, aligned to the power of two `align`. The program ends, with a message that
+    /// names `purpose`, if there is not that much.
     pub fn new(size: usize, align: usize, purpose: &str) -> Self {
         let align = align.max(MALLOC_ALIGN);
         // SAFETY: `calloc` has no preconditions.

@@ -45,3 +45,9 @@ pub fn bind_thread(cpus: &[u32]) -> io::Result<()> {
         _ => Err(io::Error::last_os_error()),
     }
 }
+
+/// The CPU that the calling thread is running on, unless a sandbox keeps that secret.
+pub fn current() -> Option<u32> {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::sched_getcpu() }.try_into().ok()
+}

@@ -50,8 +50,8 @@ pub fn set_affinity_format(format: &[u8]) {
     }
 }
 
-/// What the descriptions of a thread's team depend on: its level, size and binding, the number of its
-/// parent, and the thread's place.
+/// What the descriptions of a thread's team depend on: its level, size and binding, the number of
+/// its parent, and the thread's place.
 pub(crate) type Shown = (u32, u32, Bind, u32, Option<u32>);
 
 const FIELDS: [(u8, &str); 10] = [
@@ -90,19 +90,8 @@ fn ranges(cpus: &[u32]) -> String {
 }
 
 impl Thread {
-    /// The number of the thread, this one or an ancestor, in the enclosing team at `level`, and the
-    /// size of that team.
-    pub fn ancestor(&self, level: u32) -> Option<(u32, u32)> {
-        let mut leaders =
-            std::iter::successors(Some(self.task()), |task| task.team().encountering_task());
-        let task = leaders
-            .find(|task| task.team().level() <= level)
-            .filter(|task| task.team().level() == level)?;
-        Some((task.thread_num(), task.team().size()))
-    }
-
     fn parent_num(&self) -> Option<u32> {
-        Some(self.ancestor(self.team().level().checked_sub(1)?)?.0)
+        Some(self.ancestor(self.team().level().checked_sub(1)?)?.num)
     }
 
     /// Writes one field, given what follows its `%`, and returns the rest of the format.
@@ -133,8 +122,8 @@ impl Thread {
             b't' => Ok(team.league().0.into()),
             b'T' => Ok(team.league().1.into()),
             b'L' => Ok(team.level().into()),
-            b'n' => Ok(self.num().into()),
-            b'N' => Ok(self.team_size().into()),
+            b'n' => Ok(self.standing().num.into()),
+            b'N' => Ok(self.standing().threads.into()),
             b'a' => Ok(self.parent_num().map_or(-1, i64::from)),
             b'P' => Ok(std::process::id().into()),
             b'i' => Ok(fork::thread_id().into()),

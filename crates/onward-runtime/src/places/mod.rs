@@ -74,32 +74,24 @@ impl Placement {
     #[cold]
     fn spread(self, own: u32, bind: Bind, num: u32, size: u32) -> Self {
         let after = |steps: u32| self.first + (own - self.first + steps) % self.count;
+        let at = |place: u32| Self {
+            place: Some(place),
+            ..self
+        };
         if size > self.count {
-            let place = after(
-                Even {
-                    items: size,
-                    parts: self.count,
-                }
-                .part_of(num),
-            );
-            return if bind == Bind::Spread {
-                Self {
-                    place: Some(place),
+            let (items, parts) = (size, self.count);
+            let place = after(Even { items, parts }.part_of(num));
+            return match bind {
+                Bind::Spread => Self {
                     first: place,
                     count: 1,
-                }
-            } else {
-                Self {
-                    place: Some(place),
-                    ..self
-                }
+                    ..at(place)
+                },
+                _ => at(place),
             };
         }
         if bind != Bind::Spread {
-            return Self {
-                place: Some(after(num)),
-                ..self
-            };
+            return at(after(num));
         }
         let parts = Even {
             items: self.count,

@@ -1,5 +1,5 @@
-//! The three syntaxes for places. CPUs that the process may not use are dropped, and a list with none
-//! left is malformed.
+//! The three syntaxes for places. CPUs that the process may not use are dropped, and a list with
+//! none left is malformed.
 
 use super::cpus::MOST_CPUS;
 use super::topology::{self, Unit};

@@ -51,8 +51,8 @@ fn group(cpus: &[u32], unit: Unit) -> Vec<Place> {
     groups.into_iter().map(|(_, place)| place).collect()
 }
 
-/// A place for each unit among `cpus`. Neighbours in the list are neighbours in the machine, however
-/// the CPUs are numbered.
+/// A place for each unit among `cpus`. Neighbours in the list are neighbours in the machine,
+/// however the CPUs are numbered.
 pub(crate) fn places(cpus: &[u32], unit: Unit) -> Vec<Place> {
     let within = |outer: Unit| {
         places(cpus, outer)

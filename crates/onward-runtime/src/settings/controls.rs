@@ -11,7 +11,8 @@ pub const NO_LIMIT: u32 = i32::MAX as u32;
 /// How deep active regions can nest.
 pub const MOST_ACTIVE_LEVELS: u8 = u8::MAX;
 
-/// A task's control variables. Every task copies its parent's, so they are kept to half a cache line.
+/// A task's control variables. Every task copies its parent's, so they are kept to half a cache
+/// line.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Controls {
     /// The allocator that stands for `omp_null_allocator`.
@@ -73,8 +74,8 @@ impl Controls {
         (self.policy, self.chunk, self.order) = (policy, chunk.cast_unsigned(), order);
     }
 
-    /// How the next region's threads are bound, given its `proc_bind` clause. Where binding is off, the
-    /// clause is ignored.
+    /// How the next region's threads are bound, given its `proc_bind` clause. Where binding is off,
+    /// the clause is ignored.
     #[inline]
     pub(crate) fn bind_with(&self, clause: Option<Bind>) -> Bind {
         clause

@@ -1,6 +1,7 @@
 //! What the environment and the machine decide. It is read once, when the runtime is first used.
 
 mod controls;
+mod environment;
 mod parse;
 mod quota;
 mod variables;
@@ -46,6 +47,8 @@ pub struct Settings {
     pub places: Vec<Place>,
     /// Whether `cancel` constructs take effect.
     pub cancellation: bool,
+    /// Whether a region may share its leader's floating-point mode; see [`crate::Request`].
+    pub shares_float_mode: bool,
     /// The highest priority that a task can have.
     pub max_task_priority: u32,
     /// Whether `target` regions may, or must, run on a device.
@@ -79,11 +82,12 @@ pub struct Settings {
 
 static SETTINGS: OnceBox<Settings> = OnceBox::new();
 
-/// Written while the library is loaded, before any other thread can read it, so every access is relaxed.
+/// Written while the library is loaded, before any other thread can read it, so every access is
+/// relaxed.
 static LLVM_DEFAULTS: AtomicBool = AtomicBool::new(false);
 
-/// Where the standard leaves a choice that users can see, and LLVM's runtime differs from GCC's, makes
-/// LLVM's. It is called before the settings are read.
+/// Where the standard leaves a choice that users can see, and LLVM's runtime differs from GCC's,
+/// makes LLVM's. It is called before the settings are read.
 pub fn take_llvm_defaults() {
     LLVM_DEFAULTS.store(true, Relaxed);
 }
@@ -102,9 +106,11 @@ pub fn settings() -> &'static Settings {
     })
 }
 
-/// Reads the settings, with `overrides` in place of those variables. Returns false if it is too late.
+/// Reads the settings, with `overrides` in place of those variables. Returns false if it is too
+/// late.
 ///
-/// Threads that race here each read the environment, so that none waits, and the first one's stands.
+/// Threads that race here each read the environment, so that none waits, and the first one's
+/// stands.
 #[cold]
 pub fn start(overrides: &[(&str, &str)]) -> bool {
     let cpus = cpus::of_process();
@@ -141,6 +147,7 @@ impl Settings {
             cpus,
             places: Vec::new(),
             cancellation: false,
+            shares_float_mode: true,
             max_task_priority: 0,
             offload: Offload::Default,
             tool: true,
@@ -181,12 +188,13 @@ impl Settings {
         }
     }
 
-    /// The size of a worker's stack. By default that is the initial thread's, so that code which runs
-    /// there also runs on a worker.
+    /// The size of a worker's stack. By default that is the initial thread's, so that code which
+    /// runs there also runs on a worker.
     pub fn stack_size(&self) -> usize {
         // Below this, glibc has no room for its own thread-local data and a few frames.
         const SMALLEST: usize = 64 << 10;
-        // Linux's usual limit; and for a limit that is lifted, address space that costs nothing unused.
+        // Linux's usual limit; and for a limit that is lifted, address space that costs nothing
+        // unused.
         const USUAL: u64 = 8 << 20;
         const LARGEST: u64 = 64 << 20;
         let given = Some(self.stack_size.load(Relaxed)).filter(|&size| size != 0);

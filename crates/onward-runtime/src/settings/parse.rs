@@ -137,7 +137,8 @@ fn predefined_allocator(text: &str) -> Option<Allocator> {
         .or_else(|| choice(text, &[("ompx_gnu_pinned_mem_alloc", Allocator::PINNED)]))
 }
 
-/// A predefined allocator, or a memory space with traits, as in `omp_default_mem_space:alignment=64`.
+/// A predefined allocator, or a memory space with traits, as in
+/// `omp_default_mem_space:alignment=64`.
 pub(super) fn allocator(text: &str) -> Option<Allocator> {
     let (space, list) = text
         .split_once(':')

@@ -1,21 +1,21 @@
 //! The one table of environment variables: how each is read, and how it is shown.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 use std::time::Duration;
 
 use super::parse::{self, boolean, choice, number};
-use super::{MOST_ACTIVE_LEVELS, OPENMP_VERSION, Offload, Settings};
+use super::{MOST_ACTIVE_LEVELS, Offload, Settings};
+use crate::Order;
 use crate::memory::Allocator;
 use crate::places::{self, Bind};
-use crate::{Order, message};
 
-struct Variable {
-    name: &'static str,
+pub(super) struct Variable {
+    pub name: &'static str,
     /// What a value must be, for the warning about one that is not.
-    expected: &'static str,
+    pub expected: &'static str,
     /// Changes nothing unless the whole value is good.
-    read: fn(&mut Settings, &str) -> Option<()>,
-    show: fn(&Settings) -> String,
+    pub read: fn(&mut Settings, &str) -> Option<()>,
+    pub show: fn(&Settings) -> String,
 }
 
 const BOOLEAN: &str = "true or false";
@@ -23,6 +23,36 @@ const POSITIVE: &str = "a number above zero";
 const NATURAL: &str = "a whole number";
 const SIZE: &str = "a size such as 512K, 16M or 1G";
 const ANYTHING: &str = "any text";
+
+type Choices<T> = &'static [(&'static str, T)];
+
+const WAIT_POLICIES: Choices<Duration> = &[("active", Duration::MAX), ("passive", Duration::ZERO)];
+const COUNT_UNITS: Choices<u64> = &[
+    ("", 1),
+    ("k", 1_000),
+    ("m", 1_000_000),
+    ("g", 1_000_000_000),
+    ("t", 1_000_000_000_000),
+];
+const TIME_UNITS: Choices<u64> = &[("", 1_000), ("ms", 1_000), ("us", 1)];
+const OFFLOAD: Choices<Offload> = &[
+    ("default", Offload::Default),
+    ("mandatory", Offload::Mandatory),
+    ("disabled", Offload::Disabled),
+];
+const TOOL: Choices<bool> = &[("enabled", true), ("disabled", false)];
+const TOOL_LOGS: Choices<&str> = &[("disabled", ""), ("stdout", "stdout"), ("stderr", "stderr")];
+const THREAD_NUMS: Choices<bool> = &[("task", false), ("caller", true)];
+const DISPLAY: Choices<Option<bool>> = &[
+    ("false", None),
+    ("true", Some(false)),
+    ("verbose", Some(true)),
+];
+
+fn name_of<T: PartialEq>(value: T, choices: Choices<T>) -> String {
+    let named = choices.iter().find(|(_, each)| *each == value);
+    named.expect("every value has a name").0.into()
+}
 
 fn set<T>(place: &mut T, value: Option<T>) -> Option<()> {
     value.map(|value| *place = value)
@@ -40,13 +70,30 @@ fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
         .join(",")
 }
 
-fn show_places(settings: &Settings) -> String {
+pub(super) fn show_places(settings: &Settings) -> String {
     joined(
         settings
             .places
             .iter()
             .map(|place| format!("{{{}}}", joined(place.iter()))),
     )
+}
+
+fn show_schedule(settings: &Settings) -> String {
+    let schedule = settings.controls.schedule();
+    let modifier = match schedule.order {
+        Order::Any => "",
+        _ => "MONOTONIC:",
+    };
+    match schedule.chunk {
+        0 => format!("{modifier}{}", upper(schedule.policy)),
+        chunk => format!("{modifier}{},{chunk}", upper(schedule.policy)),
+    }
+}
+
+fn if_active(settings: &Settings, active: &str, passive: &str) -> String {
+    let is_active = settings.patience == Duration::MAX;
+    if is_active { active } else { passive }.into()
 }
 
 fn show_patience(settings: &Settings) -> String {
@@ -68,7 +115,7 @@ const fn stack_size(name: &'static str) -> Variable {
 
 /// Where two variables set the same thing, the later row wins: the standard's over a vendor's for
 /// places and stacks, and an exact spinning time over a policy.
-const VARIABLES: &[Variable] = &[
+pub(super) const VARIABLES: &[Variable] = &[
     Variable {
         name: "OMP_DYNAMIC",
         expected: BOOLEAN,
@@ -79,10 +126,12 @@ const VARIABLES: &[Variable] = &[
         name: "OMP_NESTED",
         expected: BOOLEAN,
         read: |s, text| {
-            set(
-                &mut s.max_active_levels,
-                boolean(text).map(|nested| Some(if nested { MOST_ACTIVE_LEVELS } else { 1 })),
-            )
+            let levels = if boolean(text)? {
+                MOST_ACTIVE_LEVELS
+            } else {
+                1
+            };
+            set(&mut s.max_active_levels, Some(Some(levels)))
         },
         show: |s| upper(s.controls.max_active_levels > 1),
     },
@@ -99,20 +148,7 @@ const VARIABLES: &[Variable] = &[
             parse::schedule(text)
                 .map(|(policy, chunk, order)| s.controls.set_schedule(policy, chunk, order))
         },
-        show: |s| {
-            let schedule = s.controls.schedule();
-            let modifier = if schedule.order == Order::Any {
-                ""
-            } else {
-                "MONOTONIC:"
-            };
-            let chunk = if schedule.chunk == 0 {
-                String::new()
-            } else {
-                format!(",{}", schedule.chunk)
-            };
-            format!("{modifier}{}{chunk}", upper(schedule.policy))
-        },
+        show: show_schedule,
     },
     Variable {
         name: "GOMP_CPU_AFFINITY",
@@ -122,7 +158,8 @@ const VARIABLES: &[Variable] = &[
     },
     Variable {
         name: "KMP_AFFINITY",
-        expected: "none, compact, scatter, balanced or explicit, with granularity=, proclist=[...] or verbose",
+        expected: "none, compact, scatter, balanced or explicit, with granularity=, \
+                   proclist=[...] or verbose",
         read: |s, text| {
             let asked = places::parse::kmp_affinity(text, &s.cpus)?;
             s.display_affinity = asked.verbose;
@@ -141,7 +178,8 @@ const VARIABLES: &[Variable] = &[
     },
     Variable {
         name: "OMP_PLACES",
-        expected: "threads, cores, ll_caches, numa_domains, sockets, or usable CPUs such as {0,1},{2:2}",
+        expected: "threads, cores, ll_caches, numa_domains, sockets, or usable CPUs such as \
+                   {0,1},{2:2}",
         read: |s, text| set(&mut s.places, places::parse::places(text, &s.cpus)),
         show: show_places,
     },
@@ -159,67 +197,25 @@ const VARIABLES: &[Variable] = &[
             }
             Some(())
         },
-        show: |s| {
-            if s.patience == Duration::MAX {
-                "turnaround"
-            } else {
-                "throughput"
-            }
-            .into()
-        },
+        show: |s| if_active(s, "turnaround", "throughput"),
     },
     Variable {
         name: "OMP_WAIT_POLICY",
         expected: "active or passive",
-        read: |s, text| {
-            set(
-                &mut s.patience,
-                choice(
-                    text,
-                    &[("active", Duration::MAX), ("passive", Duration::ZERO)],
-                ),
-            )
-        },
-        show: |s| {
-            if s.patience == Duration::MAX {
-                "ACTIVE"
-            } else {
-                "PASSIVE"
-            }
-            .into()
-        },
+        read: |s, text| set(&mut s.patience, choice(text, WAIT_POLICIES)),
+        show: |s| if_active(s, "ACTIVE", "PASSIVE"),
     },
     Variable {
         name: "GOMP_SPINCOUNT",
         expected: "a count such as 10000 or 1M, or infinite",
         // One of libgomp's spins is a pause instruction, which takes some 20 ns.
-        read: |s, text| {
-            set(
-                &mut s.patience,
-                parse::patience(
-                    text,
-                    20,
-                    &[
-                        ("", 1),
-                        ("k", 1_000),
-                        ("m", 1_000_000),
-                        ("g", 1_000_000_000),
-                        ("t", 1_000_000_000_000),
-                    ],
-                ),
-            )
-        },
+        read: |s, text| set(&mut s.patience, parse::patience(text, 20, COUNT_UNITS)),
         show: show_patience,
     },
     Variable {
         name: "KMP_BLOCKTIME",
         expected: "a time such as 200, 5ms or 50us, or infinite",
-        read: |s, text| {
-            set(
-                &mut s.patience,
-                parse::patience(text, 1_000, &[("", 1_000), ("ms", 1_000), ("us", 1)]),
-            )
-        },
+        read: |s, text| set(&mut s.patience, parse::patience(text, 1_000, TIME_UNITS)),
         show: show_patience,
     },
     Variable {
@@ -238,10 +234,8 @@ const VARIABLES: &[Variable] = &[
         name: "OMP_MAX_ACTIVE_LEVELS",
         expected: NATURAL,
         read: |s, text| {
-            set(
-                &mut s.max_active_levels,
-                number(text, 0).map(|levels| Some(levels.try_into().unwrap_or(MOST_ACTIVE_LEVELS))),
-            )
+            let levels = number(text, 0)?.try_into().unwrap_or(MOST_ACTIVE_LEVELS);
+            set(&mut s.max_active_levels, Some(Some(levels)))
         },
         show: |s| s.controls.max_active_levels.to_string(),
     },
@@ -266,12 +260,7 @@ const VARIABLES: &[Variable] = &[
     Variable {
         name: "OMP_DEFAULT_DEVICE",
         expected: NATURAL,
-        read: |s, text| {
-            set(
-                &mut s.controls.device,
-                number(text, 0).map(u32::cast_signed),
-            )
-        },
+        read: |s, text| number(text, 0).map(|device| s.controls.device = device.cast_signed()),
         show: |s| s.controls.device.to_string(),
     },
     Variable {
@@ -297,41 +286,21 @@ const VARIABLES: &[Variable] = &[
         expected: "a predefined allocator, or a memory space with traits",
         read: |s, text| set(&mut s.controls.allocator, parse::allocator(text)),
         show: |s| {
-            Allocator::NAMES
-                .get(s.controls.allocator.0 - 1)
-                .copied()
-                .unwrap_or("an allocator with traits")
-                .into()
+            let name = Allocator::NAMES.get(s.controls.allocator.0 - 1);
+            name.copied().unwrap_or("an allocator with traits").into()
         },
     },
     Variable {
         name: "OMP_TARGET_OFFLOAD",
         expected: "default, mandatory or disabled",
-        read: |s, text| {
-            set(
-                &mut s.offload,
-                choice(
-                    text,
-                    &[
-                        ("default", Offload::Default),
-                        ("mandatory", Offload::Mandatory),
-                        ("disabled", Offload::Disabled),
-                    ],
-                ),
-            )
-        },
+        read: |s, text| set(&mut s.offload, choice(text, OFFLOAD)),
         show: |s| upper(s.offload),
     },
     Variable {
         name: "OMP_TOOL",
         expected: "enabled or disabled",
-        read: |s, text| {
-            set(
-                &mut s.tool,
-                choice(text, &[("enabled", true), ("disabled", false)]),
-            )
-        },
-        show: |s| if s.tool { "enabled" } else { "disabled" }.into(),
+        read: |s, text| set(&mut s.tool, choice(text, TOOL)),
+        show: |s| name_of(s.tool, TOOL),
     },
     Variable {
         name: "OMP_TOOL_LIBRARIES",
@@ -343,17 +312,8 @@ const VARIABLES: &[Variable] = &[
         name: "OMP_TOOL_VERBOSE_INIT",
         expected: ANYTHING,
         read: |s, text| {
-            set(
-                &mut s.tool_log,
-                Some(
-                    choice(
-                        text,
-                        &[("disabled", ""), ("stdout", "stdout"), ("stderr", "stderr")],
-                    )
-                    .unwrap_or(text)
-                    .into(),
-                ),
-            )
+            let log = choice(text, TOOL_LOGS).unwrap_or(text);
+            set(&mut s.tool_log, Some(log.into()))
         },
         show: |s| {
             if s.tool_log.is_empty() {
@@ -367,23 +327,22 @@ const VARIABLES: &[Variable] = &[
         name: "OMP_DISPLAY_ENV",
         expected: "true, false or verbose",
         read: |s, text| {
-            set(
-                &mut s.display,
-                choice(text, &[("verbose", Some(true))])
-                    .or(boolean(text).map(|shown| shown.then_some(false))),
-            )
+            let plain = boolean(text).map(|shown| shown.then_some(false));
+            set(&mut s.display, choice(text, DISPLAY).or(plain))
         },
-        show: |s| {
-            s.display
-                .map_or("FALSE", |verbose| if verbose { "VERBOSE" } else { "TRUE" })
-                .into()
-        },
+        show: |s| name_of(s.display, DISPLAY).to_uppercase(),
     },
     Variable {
         name: "KMP_SETTINGS",
         expected: BOOLEAN,
         read: |s, text| boolean(text).map(|shown| s.display = shown.then_some(true).or(s.display)),
         show: |s| upper(s.display == Some(true)),
+    },
+    Variable {
+        name: "KMP_INHERIT_FP_CONTROL",
+        expected: BOOLEAN,
+        read: |s, text| set(&mut s.shares_float_mode, boolean(text)),
+        show: |s| upper(s.shares_float_mode),
     },
     Variable {
         name: "KMP_WARNINGS",
@@ -394,78 +353,7 @@ const VARIABLES: &[Variable] = &[
     Variable {
         name: "ONWARD_OMPT_THREAD_NUM",
         expected: "task or caller",
-        read: |s, text| {
-            set(
-                &mut s.tool_asks_about_caller,
-                choice(text, &[("task", false), ("caller", true)]),
-            )
-        },
-        show: |s| {
-            if s.tool_asks_about_caller {
-                "caller"
-            } else {
-                "task"
-            }
-            .into()
-        },
+        read: |s, text| set(&mut s.tool_asks_about_caller, choice(text, THREAD_NUMS)),
+        show: |s| name_of(s.tool_asks_about_caller, THREAD_NUMS),
     },
 ];
-
-impl Settings {
-    /// The settings that the variables from `lookup` give, and a warning for each that is malformed.
-    pub(super) fn read(
-        cpus: Vec<u32>,
-        cores: u32,
-        lookup: impl Fn(&str) -> Option<String>,
-    ) -> (Self, Vec<String>) {
-        let mut settings = Self::defaults(cpus, cores);
-        let mut malformed = Vec::new();
-        for variable in VARIABLES {
-            // With `_ALL`, a standard variable holds for the host and every device.
-            let for_all = std::iter::once_with(|| format!("{}_ALL", variable.name))
-                .filter(|name| name.starts_with("OMP_"));
-            let given = std::iter::once(variable.name.into())
-                .chain(for_all)
-                .find_map(|name: String| Some((lookup(&name)?, name)));
-            if let Some((value, name)) = given
-                && (variable.read)(&mut settings, &value).is_none()
-            {
-                malformed.push((variable, name, value));
-            }
-        }
-        settings.settle();
-        let warning = |(variable, name, value): (&Variable, String, String)| {
-            format!(
-                "{name}={value:?} is not {}; using {:?}",
-                variable.expected,
-                (variable.show)(&settings)
-            )
-        };
-        let warnings = malformed.into_iter().map(warning).collect();
-        (settings, warnings)
-    }
-
-    /// Prints the settings, as `OMP_DISPLAY_ENV` asks: the standard's, or all if `verbose`.
-    pub fn display(&self, verbose: bool) {
-        let mut text =
-            format!("\nOPENMP DISPLAY ENVIRONMENT BEGIN\n  _OPENMP = '{OPENMP_VERSION}'\n");
-        for variable in VARIABLES
-            .iter()
-            .filter(|variable| verbose || variable.name.starts_with("OMP_"))
-        {
-            let _ = writeln!(
-                text,
-                "  [host] {} = '{}'",
-                variable.name,
-                (variable.show)(self).escape_debug()
-            );
-        }
-        if verbose {
-            let _ = writeln!(text, "  ONWARD_VERSION = '{}'", env!("CARGO_PKG_VERSION"));
-        }
-        message::print(&(text + "OPENMP DISPLAY ENVIRONMENT END\n"));
-    }
-}
-
-#[cfg(test)]
-mod tests;

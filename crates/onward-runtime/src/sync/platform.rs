@@ -8,8 +8,9 @@ use onward_waits::Record;
 
 pub(crate) use crate::arch::{Padded, fence_after_rmw};
 
-/// How many threads or groups share a barrier's counter. Arrivals at one counter take turns at its cache
-/// line, so a tree costs `FAN_IN * log(threads) / log(FAN_IN)` transfers, which is least near 3 or 4.
+/// How many threads or groups share a barrier's counter. Arrivals at one counter take turns at its
+/// cache line, so a tree costs `FAN_IN * log(threads) / log(FAN_IN)` transfers, which is least near
+/// 3 or 4.
 pub(crate) const FAN_IN: u32 = 4;
 
 /// What a sleeper tells the kernel and the doctor.

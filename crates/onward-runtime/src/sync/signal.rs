@@ -1,7 +1,7 @@
 //! Sleeping and waking, at the price of one load when nobody sleeps.
 //!
-//! A signal is a futex word: eight *topics*, each set while somebody may sleep for it, below a count
-//! of wake-ups. The condition that is waited for lives elsewhere.
+//! A signal is a futex word: eight *topics*, each set while somebody may sleep for it, below a
+//! count of wake-ups. The condition that is waited for lives elsewhere.
 //!
 //! | Sleeper                                     | Waker                                          |
 //! |---------------------------------------------|------------------------------------------------|

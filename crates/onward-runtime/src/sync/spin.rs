@@ -2,14 +2,15 @@
 //!
 //! Waking a sleeper takes about a hundred times as long as a spinner takes to notice, so waiters
 //! spin. But a spinner on a core that the awaited thread needs delays the very thing it waits for.
-//! A waiter therefore keeps its core only briefly, and then offers it to others between looks. How
-//! long an offer takes tells the thread who else is there, and it acts on that in its next waits:
+//! A waiter therefore keeps its core only briefly, and then offers it to others between looks. What
+//! it learns about who else is there, it acts on in its next waits:
 //!
-//! | The offer         | Who else wants the core       | What the thread does then              |
-//! |-------------------|-------------------------------|----------------------------------------|
-//! | returns at once   | nobody                        | keeps the core briefly, then offers it |
-//! | is taken, briefly | other waiters                 | offers it almost from the start        |
-//! | is taken for long | a thread that does not let go | sleeps, since a woken thread preempts  |
+//! | Who else wants the core       | How that shows       | What the thread does then             |
+//! |-------------------------------|----------------------|---------------------------------------|
+//! | nobody, or another's waiters  | offers come back     | keeps it briefly, then offers it      |
+//! | the program's surplus threads | by counting them     | offers it from the start              |
+//! | a thread of the same program  | see [`super::apart`] | moves, or offers it from the start    |
+//! | a thread that does not let go | an offer is kept     | sleeps, since a woken thread preempts |
 
 use std::cell::Cell;
 use std::hint::spin_loop;
@@ -17,6 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
+use super::apart::Whereabouts;
 use super::platform::now;
 use crate::Thread;
 use crate::arch::Padded;
@@ -27,23 +29,13 @@ const EAGER_LOOKS: u32 = 256;
 /// Looks between later offers: about 1 µs, so that most of the time is spent looking.
 const LOOKS_PER_OFFER: u32 = 48;
 
-/// Looks before an offer when another program's waiters want the core: about 0.5 µs. A team that has all
-/// its threads on cores at once gets through its barriers in less, and so keeps the cores.
-const SHARED_LOOKS: u32 = 24;
-
-/// How long to spin without making offers: about what sleeping and waking cost in processor time.
-const SHY_PATIENCE: Duration = Duration::from_micros(5);
+/// How long to spin without making offers. It outlasts a wake-up, even in a virtual machine, or
+/// else each of two threads would be asleep again before the other had woken.
+const SHY_PATIENCE: Duration = Duration::from_micros(50);
 
 /// How long to go on when threads outnumber cores: time for each of several threads on a core to
 /// take a short turn. Any longer only takes time, or a container's quota, from those that work.
 const CROWDED_PATIENCE: Duration = Duration::from_micros(200);
-
-/// An offer that nobody takes is one system call, a third of this. One that is taken is two switches.
-const OFFER_TAKEN: Duration = Duration::from_nanos(1500);
-
-/// After so many waits on a shared core, or up to twice as many, a thread keeps it once more. Threads do
-/// so at different times, which lets a team that is out of step with itself get all its cores at once.
-const SHARED_WAITS: u8 = 12;
 
 /// Waiters give the core back well within this, and the kernel's shortest time slice is longer.
 const OFFER_KEPT: Duration = Duration::from_micros(500);
@@ -52,44 +44,27 @@ const OFFER_KEPT: Duration = Duration::from_micros(500);
 /// share of its time that such offers lose.
 const SHYNESS: u32 = 8;
 
-/// Up to a limit, since the thread that kept the core may be a member that has gone on to finer work.
+/// Up to a limit, since the thread that kept the core may be a member that has gone on to finer
+/// work.
 const LONGEST_SHYNESS: Duration = Duration::from_millis(50);
-
-/// A move costs some tens of microseconds and a cold cache, so this keeps moves under 1% of the time.
-const BETWEEN_MOVES: Duration = Duration::from_millis(10);
 
 /// What a thread has learnt about its core.
 #[derive(Default)]
 pub(crate) struct Habits {
-    /// For how many more waits it takes the core to be wanted by other waiters.
-    shared: Cell<u8>,
+    whereabouts: Whereabouts,
     no_offers_until: Cell<Duration>,
-    no_moves_until: Cell<Duration>,
 }
 
 impl Habits {
-    fn learn(&self, thread: &Thread, offered_at: Duration, taken_for: Duration) {
-        if taken_for > OFFER_KEPT {
-            self.shared.set(0);
-            self.no_offers_until
-                .set(offered_at + taken_for + LONGEST_SHYNESS.min(taken_for * SHYNESS));
-        } else if taken_for > OFFER_TAKEN && self.shared.get() == 0 {
-            let jitter = offered_at.subsec_micros() % u32::from(SHARED_WAITS);
-            self.shared.set(SHARED_WAITS + jitter as u8);
-            if !is_crowded()
-                && thread.shares_cpu_with_member()
-                && offered_at >= self.no_moves_until.get()
-            {
-                self.no_moves_until.set(offered_at + BETWEEN_MOVES);
-                thread.move_to_another_cpu();
-            }
+    fn offer_core(&self, offered_at: Duration) {
+        std::thread::yield_now();
+        let back_at = now();
+        let kept_for = back_at - offered_at;
+        if kept_for > OFFER_KEPT {
+            let shyness = LONGEST_SHYNESS.min(kept_for * SHYNESS);
+            self.no_offers_until.set(back_at + shyness);
         }
     }
-}
-
-#[inline]
-fn habits() -> Option<&'static Habits> {
-    Thread::try_current().map(|thread| &thread.habits)
 }
 
 // These three only tune the spinning, so every access is relaxed.
@@ -157,12 +132,9 @@ impl Spinner {
     pub fn spin_for(&mut self, looks: u32) -> bool {
         if !self.started {
             self.started = true;
-            if let Some(habits) = habits() {
-                habits.shared.set(habits.shared.get().saturating_sub(1));
-            }
             self.looks = looks_before_offer(EAGER_LOOKS);
         }
-        if self.looks == 0 && !self.offer_core() {
+        if self.looks == 0 && !self.give_way() {
             return false;
         }
         // There is none to spend when every look is followed by an offer.
@@ -173,42 +145,44 @@ impl Spinner {
         true
     }
 
-    fn offer_core(&mut self) -> bool {
-        let (habits, now) = (habits(), now());
-        // Among more threads than cores, one that keeps the core is most likely a member at work.
-        let is_shy =
-            !is_crowded() && habits.is_some_and(|habits| now < habits.no_offers_until.get());
-        let limit = if is_shy {
-            SHY_PATIENCE
-        } else if is_crowded() {
-            CROWDED_PATIENCE
-        } else {
-            Duration::MAX
+    /// Decides what to do with the core. Returns false if that is to sleep.
+    fn give_way(&mut self) -> bool {
+        let now = now();
+        let is_first = self.since.is_none();
+        let waited = now - *self.since.get_or_insert(now);
+        // Among more threads than cores there is nothing to learn: members share them all.
+        let learner = Thread::try_current().filter(|_| !is_crowded());
+        if is_first && let Some(thread) = learner {
+            thread.habits.whereabouts.take_bearings(thread, now);
+        }
+        let habits = learner.map(|thread| &thread.habits);
+        let is_shy = habits.is_some_and(|habits| now < habits.no_offers_until.get());
+        let limit = match habits {
+            None => CROWDED_PATIENCE,
+            Some(habits) if is_shy && habits.whereabouts.takes_turns() => Duration::ZERO,
+            Some(_) if is_shy => SHY_PATIENCE,
+            Some(_) => Duration::MAX,
         };
-        if now - *self.since.get_or_insert(now) >= limit.min(patience()) {
+        if waited >= limit.min(patience()) {
             *self = Self::default();
             return false;
         }
-        if is_shy {
-            self.looks = LOOKS_PER_OFFER;
-            return true;
-        }
-        std::thread::yield_now();
-        if let Some(thread) = Thread::try_current() {
-            thread.habits.learn(thread, now, self::now() - now);
+        match habits {
+            None => std::thread::yield_now(),
+            Some(_) if is_shy => {}
+            Some(habits) => habits.offer_core(now),
         }
         self.looks = looks_before_offer(LOOKS_PER_OFFER);
         true
     }
 }
 
-/// How long to keep the core: `alone` if nobody else wants it.
+/// How long to keep the core: `alone` if none of the program's threads wants it.
 #[inline]
 fn looks_before_offer(alone: u32) -> u32 {
-    if is_crowded() {
+    let takes_turns = |thread: &Thread| thread.habits.whereabouts.takes_turns();
+    if is_crowded() || Thread::try_current().is_some_and(takes_turns) {
         0
-    } else if habits().is_some_and(|habits| habits.shared.get() != 0) {
-        SHARED_LOOKS
     } else {
         alone
     }

@@ -48,13 +48,26 @@ pub(crate) fn acquire(
     }
 }
 
-/// Frees the lock.
+/// Frees the lock, and wakes a sleeper if there may be one.
 #[inline]
 pub(crate) fn release(word: &AtomicU32) {
-    // Release pairs with `try_acquire`.
-    if word.swap(0, Release) & LOCK_CONTENDED != 0 {
-        futex_wake(word, 1, EVERY_TOPIC);
+    if free(word) {
+        wake_next(word);
     }
+}
+
+/// The first half of [`release`]. If it returns true, the caller must do the second.
+#[inline]
+#[must_use]
+pub(crate) fn free(word: &AtomicU32) -> bool {
+    // Release pairs with `try_acquire`.
+    word.swap(0, Release) & LOCK_CONTENDED != 0
+}
+
+/// The second half of [`release`].
+#[inline]
+pub(crate) fn wake_next(word: &AtomicU32) {
+    futex_wake(word, 1, EVERY_TOPIC);
 }
 
 /// The owner, or zero. Only a comparison with the caller's own name is reliable, as no other thread

@@ -20,7 +20,7 @@ impl Thread {
     /// How many tasks lie in the thread's own queue, for others to take. It is only a hint.
     #[inline]
     pub fn queued_tasks(&self) -> u32 {
-        self.member().queue.len()
+        self.member().public.queue.len()
     }
 
     #[inline]

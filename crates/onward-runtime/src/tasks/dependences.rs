@@ -15,8 +15,8 @@ use crate::sync::platform::{Reason, now};
 use crate::team::topic;
 use crate::tool::{Data, Endpoint, Event, State, TaskStatus};
 
-/// How many incomplete children a producer may have for each thread before it stops to run some. It is
-/// how far ahead the team can look for work, at about 0.6 KB a task.
+/// How many incomplete children a producer may have for each thread before it stops to run some. It
+/// is how far ahead the team can look for work, at about 0.6 KB a task.
 const WINDOW_PER_THREAD: u64 = 512;
 
 /// How often a producer compares its children with the window, since that reads a contended line.
@@ -105,8 +105,8 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// Calls `found` with each task that one with `dependence` waits for. A task that will not be in
-    /// the table cannot take turns within a `mutexinoutset` set, and so waits for all of it.
+    /// Calls `found` with each task that one with `dependence` waits for. A task that will not be
+    /// in the table cannot take turns within a `mutexinoutset` set, and so waits for all of it.
     fn predecessors(
         &self,
         Dependence { address, access }: Dependence,
@@ -229,6 +229,7 @@ impl Thread {
                 return self.run(task, TaskStatus::Switch);
             }
         }
+        self.member().slab.prefetch_next(&task);
         let parent = self.task();
         let mut table = parent.table.take().unwrap_or_default();
         let node = Node::new(Some(task));
@@ -261,8 +262,8 @@ impl Thread {
         }
     }
 
-    /// Runs children, or waits for others to, if there are too many. This keeps memory bounded however
-    /// far the producer could outrun them.
+    /// Runs children, or waits for others to, if there are too many. This keeps memory bounded
+    /// however far the producer could outrun them.
     fn throttle(&self) {
         let parent = self.task();
         let Some(mut table) = parent.table.take() else {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use smallvec::SmallVec;
 
 use super::Task;
+use crate::arch::prefetch_for_writing;
 use crate::link::Link;
 use crate::sync::once_box::OnceBox;
 use crate::sync::spin_lock::SpinLock;
@@ -35,14 +36,15 @@ unsafe impl Send for Node {}
 // SAFETY: as above; the rest is atomic or locked.
 unsafe impl Sync for Node {}
 
-/// Lets one task of a `mutexinoutset` set run at a time. Nothing while it is free, and otherwise the
-/// tasks that wait for it, each with how many of its exclusions it holds.
+/// Lets one task of a `mutexinoutset` set run at a time. Nothing while it is free, and otherwise
+/// the tasks that wait for it, each with how many of its exclusions it holds.
 #[derive(Default)]
 pub(super) struct Exclusion(SpinLock<Option<VecDeque<Claim>>>);
 
 type Claim = (Link<Node>, usize);
 
-// SAFETY: the nodes are alive while they wait, and are used under the lock or after leaving the list.
+// SAFETY: the nodes are alive while they wait, and are used under the lock or after leaving the
+// list.
 unsafe impl Send for Exclusion {}
 // SAFETY: as above.
 unsafe impl Sync for Exclusion {}
@@ -65,12 +67,14 @@ impl Node {
         self.complete.load(Acquire)
     }
 
-    /// Makes `successor` wait for this node, unless it is complete. Returns whether that is a new edge.
+    /// Makes `successor` wait for this node, unless it is complete. Returns whether that is a new
+    /// edge.
     pub fn precede(&self, successor: &Self) -> bool {
         if std::ptr::eq(self, successor) || self.is_complete() {
             return false;
         }
-        // SAFETY: the successor cannot run, and so cannot be freed, until the link has been followed.
+        // SAFETY: the successor cannot run, and so cannot be freed, until the link has been
+        // followed.
         let link = unsafe { Link::new(successor) };
         let mut successors = self.successors.lock();
         let new = !self.is_complete() && successors.last() != Some(&link);
@@ -94,9 +98,9 @@ impl Node {
         self.blockers.load(Acquire) == 0
     }
 
-    /// Takes the node's exclusions from number `held` on, and returns whether it has them all. If not,
-    /// it is queued, and goes on when that one is handed to it. All take them in the same order, so
-    /// they cannot deadlock.
+    /// Takes the node's exclusions from number `held` on, and returns whether it has them all. If
+    /// not, it is queued, and goes on when that one is handed to it. All take them in the same
+    /// order, so they cannot deadlock.
     #[inline]
     pub fn claim_exclusions(&self, held: usize) -> bool {
         let Some(exclusions) = self.exclusions.get() else {
@@ -135,6 +139,8 @@ impl Team {
         }
         let advance = |next: Link<Node>, held: usize| {
             if let Some(task) = next.task.filter(|_| next.claim_exclusions(held)) {
+                // This thread is likely to run it next.
+                Task::prefetch(task.as_ptr());
                 self.enqueue(task, member);
             }
         };
@@ -154,6 +160,9 @@ impl Team {
             node.complete.store(true, Release);
             std::mem::take(&mut *successors)
         };
+        for successor in &successors {
+            prefetch_for_writing(successor.as_ptr().addr());
+        }
         for successor in successors {
             // Read first: a waiting thread frees its node as soon as that is unblocked.
             let is_waiter = successor.task.is_none();

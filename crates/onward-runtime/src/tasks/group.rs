@@ -1,6 +1,7 @@
 //! Task groups.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -15,22 +16,26 @@ use crate::sync::once_box::OnceBox;
 use crate::team::topic;
 use crate::tool::{Endpoint, Event, Sync};
 
-/// Counts only its owner's children. Each is released after its own descendants, so those are waited
-/// for without all the team writing one counter.
+/// Counts only its owner's children. Each is released after its own descendants, so those are
+/// waited for without all the team writing one counter.
 pub(crate) struct Group {
     /// Ends after this one.
     outer: Option<Link<Group>>,
     owner: Link<Task>,
     /// Only the owner's thread uses it.
     pub(super) members: Cell<u64>,
-    /// Whether it only carries the task reductions of another construct, and so is not the program's
-    /// to cancel, or a tool's to see.
+    /// Whether it only carries the task reductions of another construct, and so is not the
+    /// program's to cancel, or a tool's to see.
     hidden: bool,
     /// Guards no data, so every access is relaxed.
     cancelled: AtomicBool,
     pub(super) reductions: OnceBox<Reductions>,
     pub(super) released: Padded<AtomicU64>,
 }
+
+/// The memory of the groups that a thread has ended, which is as many as it has had open at once.
+/// Getting aligned memory from `malloc` costs more than all the rest of a group.
+pub(crate) type SpareGroups = RefCell<Vec<Box<MaybeUninit<Group>>>>;
 
 impl Task {
     /// The groups that the task is in, from the innermost.
@@ -71,7 +76,8 @@ impl Thread {
 
     fn begin_group(&self, hidden: bool) {
         let task = self.task_link();
-        let group = Box::new(Group {
+        let spare = self.spare_groups.borrow_mut().pop();
+        let group = Group {
             outer: task.group.get(),
             owner: task,
             members: Cell::new(0),
@@ -79,8 +85,9 @@ impl Thread {
             cancelled: AtomicBool::new(false),
             reductions: OnceBox::new(),
             released: Padded::default(),
-        });
-        // SAFETY: `end_taskgroup` frees it, once no task is left in it.
+        };
+        let group = Box::write(spare.unwrap_or_else(Box::new_uninit), group);
+        // SAFETY: `end_taskgroup` drops it, once no task is left in it.
         task.group
             .set(Some(unsafe { Link::from_ptr(Box::into_raw(group)) }));
     }
@@ -115,7 +122,11 @@ impl Thread {
         if !group.hidden {
             self.emit(|| Event::Sync(Sync::Taskgroup, Endpoint::End));
         }
-        // SAFETY: it came from `begin_group`. Its tasks are gone, or were lost in a fork.
-        drop(unsafe { Box::from_raw(group.as_ptr()) });
+        // SAFETY: it came from a box in `begin_group`. Its tasks are gone, or were lost in a fork.
+        let spare = unsafe {
+            group.as_ptr().drop_in_place();
+            Box::from_raw(group.as_ptr().cast())
+        };
+        self.spare_groups.borrow_mut().push(spare);
     }
 }

@@ -24,6 +24,7 @@ mod waiting;
 
 pub use dependences::{Access, Dependence};
 pub use detach::CompletionEvent;
+pub(crate) use group::SpareGroups;
 pub(crate) use queue::Queue;
 pub use reduction::{Copies, Hooks, ReductionItem};
 pub(crate) use slab::Slab;

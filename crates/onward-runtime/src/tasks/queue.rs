@@ -1,9 +1,9 @@
 //! Tasks that are ready to run.
 //!
 //! The owner works at the back and thieves at the front, under a spin lock. Without contention that
-//! costs the one locked instruction that a lock-free deque needs for its fence. In return a thread can
-//! look at a task before it takes it, which OpenMP's scheduling constraint calls for, can take several
-//! at once, and can search the whole queue before it sleeps.
+//! costs the one locked instruction that a lock-free deque needs for its fence. In return a thread
+//! can look at a task before it takes it, which OpenMP's scheduling constraint calls for, can take
+//! several at once, and can search the whole queue before it sleeps.
 
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU32;
@@ -80,8 +80,8 @@ impl Queue {
         })
     }
 
-    /// Takes the oldest task that is `allowed`, if the thief `still_wants` one once it holds the lock.
-    /// If there is `loot` to fill, it also takes up to half of the rest, allowed or not.
+    /// Takes the oldest task that is `allowed`, if the thief `still_wants` one once it holds the
+    /// lock. If there is `loot` to fill, it also takes up to half of the rest, allowed or not.
     pub(super) fn take_oldest(
         &self,
         look: Look,

@@ -43,8 +43,8 @@ pub struct ReductionItem {
 pub(super) struct Reductions {
     items: Vec<ReductionItem>,
     threads: usize,
-    /// For each item and thread, whether the copy is in use. A thread sets only its own, and the end of
-    /// the group orders that before the merge, so every access is relaxed.
+    /// For each item and thread, whether the copy is in use. A thread sets only its own, and the
+    /// end of the group orders that before the merge, so every access is relaxed.
     started: Box<[AtomicBool]>,
     _memory: Box<dyn Any>,
 }

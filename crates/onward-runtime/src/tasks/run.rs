@@ -46,8 +46,8 @@ impl Thread {
         }
     }
 
-    /// Asks that the current task's body be called again when it returns, which is how an untied task
-    /// goes on from one of its parts to the next.
+    /// Asks that the current task's body be called again when it returns, which is how an untied
+    /// task goes on from one of its parts to the next.
     pub fn continue_task(&self) {
         let task = self.task();
         task.flags.set(task.flags() | Flags::CONTINUES);
@@ -128,7 +128,8 @@ impl Thread {
             if let Some(group) = task.counting_group() {
                 group.members.set(group.members.get() - 1);
             }
-            // SAFETY: it has no descendants, and its parent, whose thread this is, has forgotten it.
+            // SAFETY: it has no descendants, and its parent, whose thread this is, has forgotten
+            // it.
             unsafe { Task::free(task, true) };
         } else {
             self.team().complete(task, Some(self.member()));
@@ -153,13 +154,14 @@ impl Thread {
 }
 
 impl Team {
-    /// Completes a task, on the thread of `member` or on one from outside. The task may be gone after.
+    /// Completes a task, on the thread of `member` or on one from outside. The task may be gone
+    /// after.
     #[inline(never)]
     pub(super) fn complete(&self, task: Link<Task>, member: Option<&Member>) {
         self.resolve_dependences(&task, member);
         let parent = task.parent.expect("only explicit tasks complete");
-        // Release, here and below, pairs with the parent's test of the count. Acquire is for whoever
-        // takes a count to zero, and so reuses memory that the others have read.
+        // Release, here and below, pairs with the parent's test of the count. Acquire is for
+        // whoever takes a count to zero, and so reuses memory that the others have read.
         parent.completed_children.fetch_add(1, Release);
         let children = task.children.get();
         let mut released = (children == 0
@@ -191,6 +193,7 @@ impl Task {
     pub(super) unsafe fn free(task: Link<Self>, by_owner: bool) {
         // Its table and its node are gone by now, so there is nothing to drop.
         let (home, in_slab) = (task.home, task.flags().has(Flags::IN_SLAB));
+        let in_slab = in_slab.then_some(task.data_size as usize);
         // SAFETY: the task came from its home's slab, and the caller hands it over.
         unsafe { home.slab.give_back(task.as_ptr(), in_slab, by_owner) };
     }

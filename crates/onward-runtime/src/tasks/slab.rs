@@ -10,24 +10,32 @@ use super::Task;
 use crate::arch::Padded;
 use crate::memory;
 
-/// The data that fits in a block beside its task: 32 words, which few tasks exceed.
-const BLOCK_DATA: usize = 256;
+/// The sizes of blocks, task included. The first holds 40 words of data, which few tasks exceed.
+const BLOCK_SIZES: [usize; 3] = [512, 2048, 8192];
 
-/// The most blocks that a member keeps, just under 2 MiB. Throttling keeps it well below that unless
-/// tasks are made under a lock.
-const MOST_BLOCKS: u32 = 4096;
+/// The most memory that a member keeps. Throttling keeps it well below that unless tasks are large,
+/// or are made under a lock.
+const MOST_KEPT: usize = 4 << 20;
 
 struct Free {
     next: *mut Free,
 }
 
+/// Has a list of each kind for each size.
 #[derive(Default)]
 pub(crate) struct Slab {
-    free: Cell<*mut Free>,
-    blocks: Cell<u32>,
-    /// Blocks that other threads have given back. The owner only ever takes them all, so the list
-    /// has no ABA problem.
-    returned: Padded<AtomicPtr<Free>>,
+    free: [Cell<*mut Free>; BLOCK_SIZES.len()],
+    kept: Cell<usize>,
+    /// Blocks that other threads have given back. The owner only ever takes them all, so the lists
+    /// have no ABA problem.
+    returned: Padded<[AtomicPtr<Free>; BLOCK_SIZES.len()]>,
+}
+
+/// Which blocks are the smallest with room for `size` bytes of data.
+#[inline]
+fn class_of(size: usize) -> Option<usize> {
+    let has_room = |&block: &usize| size <= block - size_of::<Task>();
+    BLOCK_SIZES.iter().position(has_room)
 }
 
 impl Slab {
@@ -35,76 +43,94 @@ impl Slab {
     /// owner calls this. Memory that is not `reusable` comes from `malloc`.
     #[inline]
     pub(super) fn allocate(&self, data: Layout, reusable: bool) -> (*mut Task, bool) {
-        let (block, fits) = (
-            self.free.get(),
-            reusable && data.size() <= BLOCK_DATA && data.align() <= align_of::<Task>(),
-        );
-        if block.is_null() || !fits {
-            return self.allocate_slowly(data, fits);
+        let class = class_of(data.size());
+        let class = class.filter(|_| reusable && data.align() <= align_of::<Task>());
+        match class.and_then(|class| self.pop(class).or_else(|| self.refill(class))) {
+            Some(block) => (block, true),
+            None => (allocate_alone(data), false),
         }
-        // SAFETY: a block on the list starts with a `Free`.
-        self.free.set(unsafe { (*block).next });
-        (block.cast(), true)
     }
 
+    /// Starts to fetch the block that the next task like `task` will get. That pays only if tasks
+    /// tend to run on other cores.
+    #[inline]
+    pub(super) fn prefetch_next(&self, task: &Task) {
+        if let Some(class) = class_of(task.data_size as usize) {
+            Task::prefetch(self.free[class].get().cast());
+        }
+    }
+
+    #[inline]
+    fn pop(&self, class: usize) -> Option<*mut Task> {
+        let block = self.free[class].get();
+        // SAFETY: a block on a list starts with a `Free`.
+        self.free[class].set(unsafe { block.as_ref() }?.next);
+        Some(block.cast())
+    }
+
+    /// A block that has come back, or else a new one if the member may keep another.
     #[inline(never)]
-    fn allocate_slowly(&self, data: Layout, fits: bool) -> (*mut Task, bool) {
+    fn refill(&self, class: usize) -> Option<*mut Task> {
+        let (returned, size) = (&self.returned[class], BLOCK_SIZES[class]);
         // The load is a hint. Acquire pairs with `give_back`: the other thread is done with them.
-        if fits && !self.returned.load(Relaxed).is_null() {
-            self.free.set(self.returned.swap(ptr::null_mut(), Acquire));
-            return self.allocate(data, true);
+        if !returned.load(Relaxed).is_null() {
+            self.free[class].set(returned.swap(ptr::null_mut(), Acquire));
+            return self.pop(class);
         }
-        if fits && self.blocks.get() < MOST_BLOCKS {
-            self.blocks.set(self.blocks.get() + 1);
-            return (
-                memory::allocate(size_of::<Task>() + BLOCK_DATA, align_of::<Task>(), "a task")
-                    .cast(),
-                true,
-            );
-        }
-        // The start of the allocation, then the task, then its data.
-        let align = data.align().max(align_of::<Task>());
-        let ahead = (size_of::<*mut u8>() + size_of::<Task>()).next_multiple_of(align);
-        let start = memory::allocate(ahead.saturating_add(data.size()), align, "a task");
-        // SAFETY: both lie within the first `ahead` bytes, and are aligned as the data is.
-        unsafe {
-            let task = start.add(ahead).cast::<Task>().sub(1);
-            task.cast::<*mut u8>().sub(1).write(start);
-            (task, false)
-        }
+        (self.kept.get() < MOST_KEPT).then(|| {
+            self.kept.set(self.kept.get() + size);
+            memory::allocate(size, align_of::<Task>(), "a task").cast()
+        })
     }
 
-    /// Takes back what [`Slab::allocate`] gave.
+    /// Takes back what [`Slab::allocate`] gave. `in_slab` is the size of the task's data if that
+    /// was a block.
     ///
     /// # Safety
     ///
-    /// `task` and `in_slab` came from this slab, and nobody uses the memory again. `by_owner` is true
-    /// only on the owner's thread.
+    /// `task` came from this slab, and nobody uses the memory again. `by_owner` is true only on the
+    /// owner's thread.
     #[inline]
-    pub(super) unsafe fn give_back(&self, task: *mut Task, in_slab: bool, by_owner: bool) {
+    pub(super) unsafe fn give_back(&self, task: *mut Task, in_slab: Option<usize>, by_owner: bool) {
         let block = task.cast::<Free>();
-        // SAFETY: the caller hands the memory over, and `allocate_slowly` says where its start is kept.
+        // SAFETY: the caller hands the memory over, and `allocate_alone` says where its start is
+        // kept.
         unsafe {
-            if !in_slab {
-                libc::free(task.cast::<*mut libc::c_void>().sub(1).read());
-            } else if by_owner {
-                block.write(Free {
-                    next: self.free.replace(block),
-                });
-            } else {
-                // Release pairs with `allocate_slowly`.
-                let _ = self.returned.fetch_update(Release, Relaxed, |next| {
-                    block.write(Free { next });
-                    Some(block)
-                });
+            match in_slab.and_then(class_of) {
+                None => libc::free(task.cast::<*mut libc::c_void>().sub(1).read()),
+                Some(class) if by_owner => block.write(Free {
+                    next: self.free[class].replace(block),
+                }),
+                Some(class) => {
+                    // Release pairs with `refill`.
+                    self.returned[class].update(Release, Relaxed, |next| {
+                        block.write(Free { next });
+                        block
+                    });
+                }
             }
         }
     }
 }
 
+/// Room from `malloc`: the address of the allocation, then the task, then its data.
+#[inline(never)]
+fn allocate_alone(data: Layout) -> *mut Task {
+    let align = data.align().max(align_of::<Task>());
+    let ahead = (size_of::<*mut u8>() + size_of::<Task>()).next_multiple_of(align);
+    let start = memory::allocate(ahead.saturating_add(data.size()), align, "a task");
+    // SAFETY: both lie within the first `ahead` bytes, and are aligned as the data is.
+    unsafe {
+        let task = start.add(ahead).cast::<Task>().sub(1);
+        task.cast::<*mut u8>().sub(1).write(start);
+        task
+    }
+}
+
 impl Drop for Slab {
     fn drop(&mut self) {
-        for mut block in [self.free.get(), *self.returned.0.get_mut()] {
+        let returned = self.returned.0.iter_mut().map(|list| *list.get_mut());
+        for mut block in self.free.iter().map(Cell::get).chain(returned) {
             while !block.is_null() {
                 // SAFETY: each block on a list came from `memory::allocate`, and is there once.
                 unsafe {

@@ -11,8 +11,8 @@ use crate::team::{Member, Team, topic};
 use crate::tool::{Event, TaskStatus};
 use crate::{Thread, message};
 
-/// A creator whose queue is this long runs new tasks itself. It is ample for thieves to take from, and
-/// small enough for the tasks to stay in the creator's cache.
+/// A creator whose queue is this long runs new tasks itself. It is ample for thieves to take from,
+/// and small enough for the tasks to stay in the creator's cache.
 const FULL_QUEUE: u32 = 256;
 
 /// A task that has been made, and not yet handed to the runtime.
@@ -33,7 +33,8 @@ impl NewTask {
     /// `data` is from [`NewTask::data`], and that task has not been handed over.
     #[inline]
     pub unsafe fn from_data(data: *mut u8) -> Self {
-        // SAFETY: a task's data directly follows it, and the task is not released before it has run.
+        // SAFETY: a task's data directly follows it, and the task is not released before it has
+        // run.
         Self(unsafe { Link::from_ptr(data.cast::<Task>().sub(1)) })
     }
 
@@ -82,10 +83,11 @@ impl Team {
     #[inline]
     pub(super) fn enqueue(&self, task: Link<Task>, member: Option<&Member>) {
         match member {
-            Some(member) if task.priority.get() == 0 => member.queue.push(task),
+            Some(member) if task.priority.get() == 0 => member.public.queue.push(task),
             _ => self.shared_queue.insert_by_priority(task),
         }
-        // Relaxed: the flag is a hint, but for a sleeper, for which the notification's fence orders it.
+        // Relaxed: the flag is a hint, but for a sleeper, for which the notification's fence orders
+        // it.
         if !self.tasking.load(Relaxed) {
             self.tasking.store(true, Relaxed);
         }
@@ -107,7 +109,8 @@ impl Thread {
         // A race detector sees `free` and `malloc`, but would take a block's next use for a race.
         let (place, in_slab) = self.member().slab.allocate(data, !self.observed.get());
         let inherited = (Flags::FINAL | Flags::UNDEFERRED).when(parent.flags().has(Flags::FINAL));
-        // SAFETY: the memory is fresh, and is given back only when the task is released or discarded.
+        // SAFETY: the memory is fresh, and is given back only when the task is released or
+        // discarded.
         unsafe {
             place.write(Task {
                 parent: Some(parent),
@@ -123,8 +126,9 @@ impl Thread {
         }
     }
 
-    /// Whether a task with no dependences that is made now runs before [`Thread::spawn`] returns, so
-    /// that it need not have a copy of its data. If so, it is spawned with [`Thread::spawn_now`].
+    /// Whether a task with no dependences that is made now runs before [`Thread::spawn`] returns,
+    /// so that it need not have a copy of its data. If so, it is spawned with
+    /// [`Thread::spawn_now`].
     ///
     /// A task that could be deferred never runs at once under a lock, which it might need itself.
     #[inline]
@@ -138,7 +142,7 @@ impl Thread {
     fn prefers_to_run_now(&self) -> bool {
         let (member, team) = (self.member(), self.team());
         let no_use = self.team_size() == 1
-            || member.queue.len() >= FULL_QUEUE
+            || member.public.queue.len() >= FULL_QUEUE
             || team.shared_queue.len() >= FULL_QUEUE * self.team_size();
         no_use && self.locks_held.get() == 0 || team.is_orphaned()
     }

@@ -10,7 +10,7 @@ use super::dependences::Table;
 use super::graph::Node;
 use super::group::Group;
 use crate::Thread;
-use crate::arch::CACHE_LINE;
+use crate::arch::{CACHE_LINE, prefetch_for_writing};
 use crate::link::Link;
 use crate::settings::Controls;
 use crate::team::{Member, Team};
@@ -115,7 +115,8 @@ pub struct Task {
     /// What a tool sees of the task.
     pub view: TaskView,
     pub(super) completed_children: AtomicU64,
-    /// Once the task is complete, `children` is subtracted, and whoever makes this zero releases it.
+    /// Once the task is complete, `children` is subtracted, and whoever makes this zero releases
+    /// it.
     pub(super) released_children: AtomicU64,
 }
 
@@ -146,6 +147,15 @@ impl Task {
             view: TaskView::default(),
             completed_children: AtomicU64::new(0),
             released_children: AtomicU64::new(0),
+        }
+    }
+
+    /// Asks for all the lines of the task at `place`, and the first of its data, so that they come
+    /// from another core together and not one after another.
+    #[inline(always)]
+    pub(super) fn prefetch(place: *const Self) {
+        for line in 0..=size_of::<Self>() / CACHE_LINE {
+            prefetch_for_writing(place.addr() + line * CACHE_LINE);
         }
     }
 
@@ -185,7 +195,7 @@ impl Task {
 
     /// The number in that team of the thread that runs the task.
     pub fn thread_num(&self) -> u32 {
-        self.member.get().num
+        self.member.get().standing().num
     }
 
     /// The task one level out: the one that was set aside for it, or that started its region.

@@ -1,8 +1,9 @@
 //! When a waiter tries to steal.
 //!
 //! A theft takes cache lines from a thread that is busy with them. It pays only if the tasks take
-//! longer to run than to move, and otherwise it slows the victim down. So a thief whose tasks turn out
-//! tiny comes back less and less often, until their producer finds its queue full and runs them itself.
+//! longer to run than to move, and otherwise it slows the victim down. So a thief whose tasks turn
+//! out tiny comes back less and less often, until their producer finds its queue full and runs them
+//! itself.
 
 use std::time::Duration;
 

@@ -79,7 +79,8 @@ impl Thread {
         }
     }
 
-    /// Runs the tasks that were made under a lock and outside any region, where no barrier ever will.
+    /// Runs the tasks that were made under a lock and outside any region, where no barrier ever
+    /// will.
     #[cold]
     pub(crate) fn run_postponed_tasks(&self) {
         if self.locks_held.get() == 0 && self.is_outermost() {
@@ -143,8 +144,8 @@ impl Thread {
         });
     }
 
-    /// As [`Thread::wait_in_team`], in a team of `size`. It reads nothing that changes between regions,
-    /// so a worker may call it after it has arrived at the end of one.
+    /// As [`Thread::wait_in_team`], in a team of `size`. It reads nothing that changes between
+    /// regions, so a worker may call it after it has arrived at the end of one.
     #[inline(always)]
     pub(crate) fn wait_helping(
         &self,
@@ -185,8 +186,9 @@ impl Thread {
             .is_some()
     }
 
-    /// `done` is asked again under the lock of another's queue. A task there may belong after the barrier
-    /// or the region that this thread still waits in; but then the lock shows that the wait is over.
+    /// `done` is asked again under the lock of another's queue. A task there may belong after the
+    /// barrier or the region that this thread still waits in; but then the lock shows that the wait
+    /// is over.
     #[inline]
     fn find_task(
         &self,
@@ -205,7 +207,7 @@ impl Thread {
         {
             return Some(task);
         }
-        let own = &self.member().queue;
+        let own = &self.member().public.queue;
         let task = own.take_newest(look, allowed);
         thief.or_steal(task, look, || self.steal(scope, look, size, done))
     }
@@ -232,13 +234,15 @@ impl Thread {
             if victim != member.num {
                 let other = members[victim as usize];
                 let more = matches!(scope, Scope::Anything).then_some(&mut loot);
-                if let Some(task) =
-                    other
-                        .queue
-                        .take_oldest(look, || !done(), |task| scope.allows(task), more)
-                {
+                if let Some(task) = other.public.queue.take_oldest(
+                    look,
+                    || !done(),
+                    |task| scope.allows(task),
+                    more,
+                ) {
+                    Task::prefetch(task.as_ptr());
                     if !loot.is_empty() {
-                        member.queue.extend(&loot);
+                        member.public.queue.extend(&loot);
                         team.signal.notify(topic::TASK_READY);
                     }
                     return Some(task);

@@ -1,8 +1,8 @@
 //! A barrier inside a region, and what the doctor is told about any wait in a team.
 //!
-//! A thread arrives only when all the tasks that descend from its implicit task are done. Every task
-//! descends from some member, so when all have arrived no task is left, and the team needs no count
-//! of its tasks for everyone to write.
+//! A thread arrives only when all the tasks that descend from its implicit task are done. Every
+//! task descends from some member, so when all have arrived no task is left, and the team needs no
+//! count of its tasks for everyone to write.
 
 use onward_waits::{Kind, Record};
 
@@ -58,8 +58,8 @@ impl Thread {
         }
     }
 
-    /// Why this thread sleeps, in a team of `size`. There is no reason to if the others were lost in
-    /// a fork. This reads nothing that changes between regions, so an idle worker may call it.
+    /// Why this thread sleeps, in a team of `size`. There is no reason to if the others were lost
+    /// in a fork. This reads nothing that changes between regions, so an idle worker may call it.
     #[cold]
     pub(crate) fn reason_in_team(&self, kind: Kind, size: u32, detail: [u64; 2]) -> Option<Reason> {
         let (member, team) = (self.member(), self.team());

@@ -1,5 +1,5 @@
-//! Cancellation. The flags guard no data, so every access is relaxed; a thread that sleeps learns of
-//! one through the fence in the notification.
+//! Cancellation. The flags guard no data, so every access is relaxed; a thread that sleeps learns
+//! of one through the fence in the notification.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -52,7 +52,7 @@ impl Thread {
                 team.roster()
                     .members
                     .iter()
-                    .for_each(|member| member.signal.notify(topic::ITERATION));
+                    .for_each(|member| member.public.signal.notify(topic::ITERATION));
             }
         }
         self.emit(|| Event::Cancel {

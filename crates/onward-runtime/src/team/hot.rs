@@ -74,7 +74,7 @@ impl HotTeams {
             team.roster()
                 .members
                 .iter()
-                .for_each(|member| member.signal.notify(topic::REGION));
+                .for_each(|member| member.public.signal.notify(topic::REGION));
             Worker::await_all(team.staff.own.workers.take());
         }
     }

@@ -108,16 +108,9 @@ impl Thread {
 
     fn initial_shape(&self, controls: Controls) -> Shape {
         Shape {
-            size: 1,
-            level: 0,
-            active_level: 0,
-            purpose: Purpose::Initial,
-            called_by_program: false,
-            bind: Bind::False,
             leader: self.member().placement.get(),
             encountering: Some(self.task_link()),
-            initial: None,
-            controls,
+            ..Shape::outermost(controls)
         }
     }
 
@@ -131,14 +124,8 @@ impl Thread {
                     controls.thread_limit = league.limit(controls.thread_limit)
                 });
                 // One after another, more teams are no faster.
-                (
-                    0,
-                    League {
-                        most: league.least,
-                        ..league
-                    }
-                    .teams(),
-                )
+                let most = league.least;
+                (0, League { most, ..league }.teams())
             }
             None => (position.get().0 + 1, position.get().1),
         };

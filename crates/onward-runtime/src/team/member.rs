@@ -19,11 +19,7 @@ pub(crate) struct Member {
     pub dispatch: Dispatch,
     pub position: Position,
     pub slab: Slab,
-    pub queue: Padded<Queue>,
-    /// For what concerns few threads: a turn at an `ordered` block, or being needed again.
-    pub signal: Padded<Signal>,
-    /// The thread's private values, while it is in a reduction.
-    pub(super) contribution: Padded<AtomicUsize>,
+    pub public: Padded<Public>,
     team: Link<Team>,
     pub num: u32,
     /// Where the barrier's top counter stands after the last barrier.
@@ -40,6 +36,16 @@ pub(crate) struct Member {
     pub view: MemberView,
 }
 
+/// What the other members use. Each field serves another construct, so they can share a line.
+#[derive(Default)]
+pub(crate) struct Public {
+    pub queue: Queue,
+    /// For what concerns few threads: a turn at an `ordered` block, or being needed again.
+    pub signal: Signal,
+    /// The thread's private values, while it is in a reduction.
+    pub(super) contribution: AtomicUsize,
+}
+
 impl Member {
     pub(super) fn new(team: &Team, num: u32) -> Box<Self> {
         let mut seat = Box::<Self>::new_uninit();
@@ -50,9 +56,7 @@ impl Member {
             dispatch: Dispatch::default(),
             position: Position::default(),
             slab: Slab::default(),
-            queue: Padded::default(),
-            signal: Padded::default(),
-            contribution: Padded::default(),
+            public: Padded::default(),
             // SAFETY: the team owns its members.
             team: unsafe { Link::new(team) },
             num,

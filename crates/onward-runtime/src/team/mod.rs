@@ -4,7 +4,6 @@
 //! then needs no allocation and no lock. The leader fills in the [`gate`], the workers see it
 //! change, and they count themselves back in on the same cache line.
 
-mod apart;
 mod barrier;
 mod cancel;
 mod gate;
@@ -13,8 +12,10 @@ mod league;
 mod member;
 mod reduce;
 mod region;
+mod request;
 mod roster;
 mod single;
+mod standing;
 mod worker;
 
 use std::cell::{Cell, UnsafeCell};
@@ -28,11 +29,13 @@ pub(crate) use hot::HotTeams;
 pub use league::League;
 pub(crate) use member::Member;
 pub use reduce::{Merge, Reduce};
-pub use region::{Formed, Request};
+pub use region::Formed;
+pub use request::{Request, Strict};
+pub use standing::Standing;
 
 use self::gate::Gate;
 use self::roster::{Roster, Staff};
-use crate::arch::Padded;
+use crate::arch::{FloatMode, Padded};
 use crate::link::Link;
 use crate::loops::Chain;
 use crate::places::{Bind, Placement};
@@ -82,6 +85,27 @@ struct Shape {
     /// The enclosing initial team, unless this is one.
     initial: Option<Link<Team>>,
     controls: Controls,
+    /// The leader's, if the members take it on and the leader gets it back.
+    float_mode: Option<FloatMode>,
+}
+
+impl Shape {
+    /// That of a thread's outermost region.
+    fn outermost(controls: Controls) -> Self {
+        Self {
+            size: 1,
+            level: 0,
+            active_level: 0,
+            purpose: Purpose::Initial,
+            called_by_program: false,
+            bind: Bind::False,
+            leader: Placement::default(),
+            encountering: None,
+            initial: None,
+            controls,
+            float_mode: None,
+        }
+    }
 }
 
 /// What members write as they pass constructs. All is zero at the start of a region.
@@ -105,8 +129,6 @@ pub struct Team {
     pub(crate) open_events: Padded<AtomicU32>,
     /// In an initial team: the workers that are busy beneath it, if there is a thread limit.
     busy_workers: Padded<AtomicU32>,
-    /// The CPU, above the number plus one, of the member that last had its core taken; see [`apart`].
-    last_displaced: Padded<AtomicU64>,
 
     // The rest is read far more often than written.
     pub(crate) signal: Signal,
@@ -139,32 +161,19 @@ impl Team {
     /// A team that so far has only the calling thread, as its leader.
     fn new() -> Arc<Self> {
         let settings = settings();
-        let shape = Shape {
-            size: 1,
-            level: 0,
-            active_level: 0,
-            purpose: Purpose::Initial,
-            called_by_program: false,
-            bind: Bind::False,
-            leader: Placement::default(),
-            encountering: None,
-            initial: None,
-            controls: settings.controls,
-        };
         let team = Arc::new_cyclic(|this| Self {
             gate: Padded::default(),
             counters: Padded::default(),
             shared_queue: Padded::default(),
             open_events: Padded::default(),
             busy_workers: Padded::default(),
-            last_displaced: Padded::default(),
             signal: Signal::default(),
             tasking: AtomicBool::new(false),
             cancelled: AtomicBool::new(false),
             orphaned: AtomicBool::new(false),
             cancellable: settings.cancellation,
             cancelled_workshare: AtomicU64::new(0),
-            shape: UnsafeCell::new(shape),
+            shape: UnsafeCell::new(Shape::outermost(settings.controls)),
             staff: Staff::default(),
             slots: Chain::default(),
             league: Cell::new((0, 1)),

@@ -34,8 +34,8 @@ pub enum Merge {
 }
 
 impl Thread {
-    /// Begins a reduction. A small team merges straight into the result. A large one would queue for
-    /// the result's cache line, so it combines on the way up a barrier's tree.
+    /// Begins a reduction. A small team merges straight into the result. A large one would queue
+    /// for the result's cache line, so it combines on the way up a barrier's tree.
     ///
     /// # Safety
     ///
@@ -68,9 +68,17 @@ impl Thread {
     unsafe fn reduce_in_tree(&self, reduce: &Reduce<'_>) -> Merge {
         let (team, roster) = (self.team(), self.team().roster());
         // Relaxed, here and below: the arrivals order them.
-        self.member().contribution.store(reduce.private, Relaxed);
+        self.member()
+            .public
+            .contribution
+            .store(reduce.private, Relaxed);
         let merge = |into: u32, from: u32| {
-            let private = |num: u32| roster.members[num as usize].contribution.load(Relaxed);
+            let private = |num: u32| {
+                roster.members[num as usize]
+                    .public
+                    .contribution
+                    .load(Relaxed)
+            };
             let _reducing = self.enter_state(State::WorkReduction, 0);
             self.emit(|| Event::Reduction(Endpoint::Begin));
             // SAFETY: both threads have arrived, and cannot leave before this one has.

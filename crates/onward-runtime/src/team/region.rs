@@ -8,24 +8,9 @@ use onward_waits::Kind;
 use super::{HotTeams, Job, Member, Purpose, Shape, Team, topic};
 use crate::Thread;
 use crate::link::Link;
-use crate::places::Bind;
-use crate::settings::{NO_LIMIT, settings};
 use crate::sync::arrivals;
 use crate::tasks::Scope;
 use crate::tool::{Endpoint, Event, State, Sync};
-
-/// The clauses of a `parallel` construct.
-#[derive(Clone, Copy, Default)]
-pub struct Request {
-    /// How many threads; zero leaves it to the control variables.
-    pub threads: u32,
-    /// The `proc_bind` clause.
-    pub bind: Option<Bind>,
-    /// Whether that also becomes the default of the regions inside, as GCC's programs expect.
-    pub bind_is_inherited: bool,
-    /// Whether the program, not the runtime, calls the leader's part of the region.
-    pub called_by_program: bool,
-}
 
 /// A team whose size is settled, and whose region has not yet started.
 #[must_use]
@@ -109,7 +94,7 @@ impl Team {
     #[cold]
     fn resized(&self, before: u32) {
         for member in &self.roster().members[before as usize..self.size() as usize] {
-            member.signal.notify(topic::REGION);
+            member.public.signal.notify(topic::REGION);
         }
     }
 
@@ -142,74 +127,23 @@ impl Team {
         }
     }
 
+    /// Gives the calling thread the floating-point mode that the leader had at the region's start.
+    #[inline]
+    pub(super) fn adopt_float_mode(&self) {
+        if let Some(mode) = self.shape().float_mode {
+            mode.adopt();
+        }
+    }
+
     /// Notes that a member has used [`Team::slots`]. Relaxed: the join publishes it.
     pub(crate) fn note_used_slots(&self) {
         if !self.counters.used_slots.load(Relaxed) {
             self.counters.used_slots.store(true, Relaxed);
         }
     }
-
-    /// Counts up to `wanted` more workers against `limit` threads, and returns how many it could.
-    /// Relaxed: the count guards no data.
-    #[cold]
-    fn reserve_workers(&self, wanted: u32, limit: u32) -> u32 {
-        let granted = |busy: u32| wanted.min(limit.saturating_sub(busy + 1));
-        let update = self
-            .busy_workers
-            .fetch_update(Relaxed, Relaxed, |busy| Some(busy + granted(busy)));
-        granted(update.unwrap_or_else(|busy| busy))
-    }
 }
 
 impl Thread {
-    /// Chooses the team for a `parallel` region.
-    #[inline]
-    pub fn form_team(&self, request: Request) -> Formed<'_> {
-        self.observe_if_due();
-        let (outer, controls, settings) = (self.team(), self.controls(), settings());
-        let requested = if request.threads == 0 {
-            controls.threads
-        } else {
-            request.threads
-        };
-        let mut size = if outer.active_level() < controls.max_active_levels.into() {
-            requested
-        } else {
-            1
-        };
-        if controls.dynamic {
-            size = size.min((settings.cores / outer.size()).max(1));
-        }
-        let mut reserved = 0;
-        if controls.thread_limit != NO_LIMIT && size > 1 {
-            reserved = outer
-                .initial()
-                .reserve_workers(size - 1, controls.thread_limit);
-            size = reserved + 1;
-        }
-        let bind = controls.bind_with(request.bind);
-        let mut inherited = controls;
-        if request.bind_is_inherited {
-            inherited.bind = bind;
-        }
-        let shape = Shape {
-            size,
-            level: outer.level() + 1,
-            active_level: outer.active_level(),
-            purpose: Purpose::Parallel,
-            called_by_program: request.called_by_program,
-            bind,
-            leader: self.member().placement.get(),
-            encountering: Some(self.task_link()),
-            // SAFETY: an enclosing region outlasts this one.
-            initial: Some(unsafe { Link::new(outer.initial()) }),
-            controls: inherited.one_level_in(outer.level() + 1, settings),
-        };
-        let formed = self.form(shape, requested);
-        formed.team.staff.own.reserved.set(reserved);
-        formed
-    }
-
     /// Finds the threads for `shape`, or as many as the system gives.
     #[inline]
     pub(super) fn form(&self, mut shape: Shape, requested: u32) -> Formed<'_> {
@@ -338,14 +272,9 @@ impl Thread {
         if !team.is_orphaned() {
             team.tidy();
         }
-        let books = &team.staff.own;
-        drop(books.keepsake.take());
-        if books.reserved.get() != 0 {
-            // Relaxed: the count guards no data.
-            team.initial()
-                .busy_workers
-                .fetch_sub(books.reserved.take(), Relaxed);
-        }
+        drop(team.staff.own.keepsake.take());
+        team.release_workers();
+        team.adopt_float_mode();
         self.switch_team(encountering);
         if self.observed.get() {
             self.emit(|| Event::RegionEnd { team });

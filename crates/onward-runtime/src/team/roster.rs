@@ -19,7 +19,8 @@ pub(crate) struct Roster {
     /// Their thread ids. Only the doctor reads them, so every access is relaxed.
     pub(super) ids: Box<[AtomicU32]>,
     pub(super) barrier: Tree,
-    /// Apart from `barrier`, so that a thread at the region's end is never taken for one at a barrier.
+    /// Apart from `barrier`, so that a thread at the region's end is never taken for one at a
+    /// barrier.
     pub(super) join: Tree,
 }
 
@@ -32,7 +33,8 @@ pub(super) struct Staff {
 
 #[derive(Default)]
 pub(super) struct Books {
-    /// The gate's value, kept here since reading the gate would take its line from the workers twice.
+    /// The gate's value, kept here since reading the gate would take its line from the workers
+    /// twice.
     pub opening: Cell<Option<Opening>>,
     /// Workers that the region has counted against the thread limit.
     pub reserved: Cell<u32>,

@@ -11,8 +11,8 @@ impl Thread {
     pub fn begin_single(&self) -> bool {
         let (member, claimed) = (self.member(), &self.team().counters.singles);
         let earlier = member.singles.replace(member.singles.get() + 1);
-        // The team's count is never behind any thread's own, and is ahead if another thread has been
-        // here. Relaxed: the construct promises no ordering.
+        // The team's count is never behind any thread's own, and is ahead if another thread has
+        // been here. Relaxed: the construct promises no ordering.
         let first = self.team_size() == 1
             || claimed.load(Relaxed) == earlier
                 && claimed

@@ -101,7 +101,8 @@ impl Thread {
         while opening.size() != 0 && !team.is_orphaned() {
             self.take_part(opening);
             let last = opening;
-            // Other members may still be making tasks, and the region ends only when those are done.
+            // Other members may still be making tasks, and the region ends only when those are
+            // done.
             let opened = || team.gate.opening() != last;
             self.wait_helping(topic::REGION, Scope::Anything, last.size(), opened, || {
                 self.reason_in_team(Kind::Idle, last.size(), [0; 2])
@@ -122,7 +123,7 @@ impl Thread {
                 opening = gate.opening();
                 concerns_us(opening).into()
             };
-            wait(&member.signal, topic::REGION, look, || {
+            wait(&member.public.signal, topic::REGION, look, || {
                 self.reason_in_team(Kind::Idle, gate.opening().size(), [0; 2])
             });
         }
@@ -135,6 +136,7 @@ impl Thread {
         // SAFETY: this thread is a member of the region, and has not arrived.
         let job = unsafe { team.gate.job() };
         self.observed.set(opening.is_observed());
+        team.adopt_float_mode();
         self.enter_region(member, job.code);
         // SAFETY: the leader vouched for the job in `Formed::start`.
         unsafe { (job.run)(self, &job) };

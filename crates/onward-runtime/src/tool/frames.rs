@@ -1,7 +1,8 @@
 //! Where the program's part of the stack ends and the runtime's begins, for each task.
 //!
 //! The library's entry thunks store the caller's stack and frame pointers in the thread slot. The
-//! first gives the return address and an exact boundary, whether or not the program keeps frame pointers.
+//! first gives the return address and an exact boundary, whether or not the program keeps frame
+//! pointers.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -101,15 +102,17 @@ impl Thread {
         }
     }
 
-    /// The return address of the program's call that the runtime is serving, or zero if there is none.
+    /// The return address of the program's call that the runtime is serving, or zero if there is
+    /// none.
     pub fn call_site(&self) -> usize {
         let task = self.task();
         if task.view.frames.enter.get() != 0 {
             task.view.call_site.get()
         } else if self.is_in_own_code() {
-            // SAFETY: the address is in a frame of this thread's stack, above ours.
+            // SAFETY: the address is in a frame of this thread's stack, above ours. For an event
+            // that no call brought about, it is that of an earlier call, and nobody uses the word.
             self.entry()
-                .map_or(0, |stack| unsafe { *(stack as *const usize) })
+                .map_or(0, |stack| unsafe { arch::read_stack(stack) })
         } else if task.is_implicit() {
             task.team().view.call_site()
         } else {
@@ -138,8 +141,9 @@ impl Thread {
         }
     }
 
-    /// As [`Thread::inside`], until [`Thread::mark_return`]. Returns whether this is the way in. If the
-    /// program is to call the next task's code itself, the runtime will have no frame between the two.
+    /// As [`Thread::inside`], until [`Thread::mark_return`]. Returns whether this is the way in. If
+    /// the program is to call the next task's code itself, the runtime will have no frame between
+    /// the two.
     #[cold]
     pub(crate) fn mark_entry(&self, program_calls: bool) -> bool {
         let view = &self.task().view;

@@ -1,6 +1,6 @@
 //! Checks the runtime's protocols under every interleaving that loom can tell apart. These are the
-//! runtime's own source files, on a model of the platform. Loom fails a test that deadlocks, and one in
-//! which an access to a `Cell` is not ordered with the others.
+//! runtime's own source files, on a model of the platform. Loom fails a test that deadlocks, and
+//! one in which an access to a `Cell` is not ordered with the others.
 
 #![allow(
     dead_code,

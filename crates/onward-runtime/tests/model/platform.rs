@@ -11,7 +11,8 @@ pub const FAN_IN: u32 = 2;
 
 pub struct Reason;
 
-/// A word, with the kernel's queue for it: the topics of each sleeper, which are zero once it is woken.
+/// A word, with the kernel's queue for it: the topics of each sleeper, which are zero once it is
+/// woken.
 #[derive(Default)]
 pub struct AtomicU32 {
     word: loom::sync::atomic::AtomicU32,

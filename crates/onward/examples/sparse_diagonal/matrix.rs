@@ -44,8 +44,8 @@ impl Offsets {
         Ok(Self::Device(offsets, OnceLock::new()))
     }
 
-    /// This is the call that hangs Tpetra on Kokkos 4.4: inside a loop's body, it allocates a view and
-    /// copies to it. Here the copy waits for the GPU alone, and the loop holds no lock.
+    /// This is the call that hangs Tpetra on Kokkos 4.4: inside a loop's body, it allocates a view
+    /// and copies to it. Here the copy waits for the GPU alone, and the loop holds no lock.
     fn on_host(&self) -> Result<&[usize]> {
         let view = match self {
             Self::Host(view) => view,
@@ -68,8 +68,8 @@ impl Offsets {
 /// A column and its value.
 type Entry = (usize, f64);
 
-/// While it is being filled, a row has room to spare, and its entries are in any order and may repeat
-/// a column. Completing it packs and sorts the rows, and adds the repeats up.
+/// While it is being filled, a row has room to spare, and its entries are in any order and may
+/// repeat a column. Completing it packs and sorts the rows, and adds the repeats up.
 pub struct Matrix {
     pub offsets: Offsets,
     /// How much of each row's room is used.
@@ -81,7 +81,8 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    /// An empty matrix with room for so many entries in each row. With a GPU, its offsets live there.
+    /// An empty matrix with room for so many entries in each row. With a GPU, its offsets live
+    /// there.
     pub fn new(
         space: impl HostSpace,
         gpu: Option<Cuda>,
@@ -102,7 +103,8 @@ impl Matrix {
         self.lengths.len()
     }
 
-    /// Adds `value` to an element. Panics if its row is full, as all are once the matrix is complete.
+    /// Adds `value` to an element. Panics if its row is full, as all are once the matrix is
+    /// complete.
     pub fn insert(&mut self, row: usize, column: usize, value: f64) -> Result<()> {
         let offsets = self.offsets.on_host()?;
         let place = offsets[row] + self.lengths[row];
@@ -200,7 +202,8 @@ impl Matrix {
              __device__ void product(size_t row, Indices offsets, Indices columns, Values values,
                                      Values x, onward::View<double> y) {
                  double sum = 0;
-                 for (size_t k = offsets(row); k < offsets(row + 1); k++) sum += values(k) * x(columns(k));
+                 for (size_t k = offsets(row); k < offsets(row + 1); k++)
+                     sum += values(k) * x(columns(k));
                  y(row) = sum;
              }",
         );

@@ -33,7 +33,8 @@ pub unsafe trait DeviceType: Copy + Send + Sync + 'static {
 
 macro_rules! numbers {
     ($($type:ty: $name:literal,)*) => {$(
-        // SAFETY: a number has no padding and no invalid value, and this is its name on x86-64 Linux.
+        // SAFETY: a number has no padding and no invalid value, and this is its name on x86-64
+        // Linux.
         unsafe impl DeviceType for $type {
             const NAME: &'static str = $name;
         }
@@ -123,7 +124,8 @@ impl Parameters {
 /// | `&mut DeviceView<T, R>` | `onward::View<T, R>` |
 /// | a tuple of up to twelve of these | as many parameters |
 ///
-/// The C++ compiler checks them against the kernel's parameters. A view on the host is not among them.
+/// The C++ compiler checks them against the kernel's parameters. A view on the host is not among
+/// them.
 ///
 /// ```
 /// use onward::{DeviceView, cuda::Arguments};

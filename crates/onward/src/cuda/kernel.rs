@@ -1,7 +1,6 @@
 //! A kernel's source, and the entry points that are written around it.
 
 use std::ffi::CString;
-use std::fmt::Write;
 
 use super::device::GRID_STATE_SIZE;
 use super::nvrtc::Compiler;
@@ -15,15 +14,16 @@ const OLDEST_CAPABILITY: u32 = 75;
 
 /// CUDA C++ source, and the name of the `__device__` function in it that a launch calls.
 ///
-/// The source sees `onward::View` and all of `onward/dispatch.cuh`. It is compiled with NVRTC when it
-/// is first launched, once for each GPU, kind of launch and list of argument types. A view is indexed
-/// as `v(i, j)`, and has `extent(axis)`, `size()` and `data`. In a debug build, an index outside its
-/// view ends the kernel with an error.
+/// The source sees `onward::View` and all of `onward/dispatch.cuh`. It is compiled with NVRTC when
+/// it is first launched, once for each GPU, kind of launch and list of argument types. A view is
+/// indexed as `v(i, j)`, and has `extent(axis)`, `size()` and `data`. In a debug build, an index
+/// outside its view ends the kernel with an error.
 ///
 /// ```
 /// const AXPY: onward::cuda::Kernel = onward::cuda::Kernel::new(
 ///     "axpy",
-///     "__device__ void axpy(size_t i, double a, onward::View<const double> x, onward::View<double> y) {
+///     "using onward::View;
+///      __device__ void axpy(size_t i, double a, View<const double> x, View<double> y) {
 ///          y(i) += a * x(i);
 ///      }",
 /// );
@@ -113,79 +113,87 @@ impl<'a> Kernel<'a> {
     pub(super) fn program(&self, pattern: Pattern, types: &[String]) -> Program<'a> {
         let (mut declared, mut passed) = (String::new(), String::new());
         for (number, name) in types.iter().enumerate() {
-            let _ = write!(declared, ", {name} argument_{number}");
-            let _ = write!(passed, ", argument_{number}");
+            declared += &format!(", {name} argument_{number}");
+            passed += &format!(", argument_{number}");
         }
-        let call = |first| format!("::{}({first}{passed})", self.name);
-        let mut program = Program {
-            kernel: self.name,
-            text: self.preamble() + "#line 1 \"onward/entry points\"\n",
-            entries: Vec::new(),
-        };
         let bounds = match pattern {
             Pattern::Launch { .. } => "",
             _ => "__launch_bounds__(ONWARD_BLOCK_SIZE) ",
         };
-        let mut entry = |purpose: &str, parameters: &str, body: String| {
+        let mut text = self.preamble() + "#line 1 \"onward/entry points\"\n";
+        let mut entries = Vec::new();
+        let call = |first: &str| format!("::{}({first}{passed})", self.name);
+        for Entry(purpose, parameters, body) in pattern.entries(call) {
             let name = format!("{}_{purpose}_entry", self.plain_name());
-            let own = if program.entries.is_empty() {
-                &declared[..]
-            } else {
-                ""
-            };
-            let _ = writeln!(
-                program.text,
-                "extern \"C\" __global__ void {bounds}{name}({parameters}{own}) {{\n    {body};\n}}"
-            );
-            program
-                .entries
-                .push(CString::new(name).expect("an identifier has no zero"));
-        };
+            // Only the first calls the kernel.
+            let own = std::mem::take(&mut declared);
+            text += &format!("extern \"C\" __global__ void {bounds}{name}({parameters}{own})");
+            text += &format!(" {{\n    {body};\n}}\n");
+            entries.push(CString::new(name).expect("an identifier has no zero"));
+        }
+        Program {
+            kernel: self.name,
+            text,
+            entries,
+        }
+    }
+}
 
-        const LOOP: &str = "onward::Grid grid, onward::patterns::Range range";
-        let (call_with_index, patterns) = (call("i"), "onward::patterns");
-        let combining = |Combining {
-                             element: t,
-                             expression,
-                         }| {
-            let parameters = format!("{LOOP}, {t} identity, {t}* totals");
-            (
-                parameters,
-                format!("[]({t} a, {t} b) -> {t} {{ return {expression}; }}"),
-            )
+/// An entry point's purpose, the parameters that its pattern gives it, and its body.
+struct Entry(&'static str, String, String);
+
+/// The parameters with which every entry point of a loop starts.
+const LOOP: &str = "onward::Grid grid, onward::patterns::Range range";
+
+impl Pattern {
+    /// `call` writes the call of the kernel, given its first argument.
+    fn entries(self, call: impl Fn(&str) -> String) -> Vec<Entry> {
+        let for_each = |schedule, body: String| {
+            let function = format!("onward::patterns::for_each<{}>", name_of(schedule));
+            format!("{function}(grid, range, [&](size_t i) {{ {body}; }})")
         };
-        let for_each = |schedule, body| {
-            let schedule = name_of(schedule);
-            format!("{patterns}::for_each<{schedule}>(grid, range, [&](size_t i) {{ {body}; }})")
-        };
-        match pattern {
-            Pattern::Launch { resident: false } => {
-                entry("launch", "onward::Grid grid", call("grid"))
+        match self {
+            Self::Launch { resident } => {
+                let grid = if resident { "ResidentGrid" } else { "Grid" };
+                vec![Entry(
+                    "launch",
+                    format!("onward::{grid} grid"),
+                    call("grid"),
+                )]
             }
-            Pattern::Launch { resident: true } => {
-                entry("launch", "onward::ResidentGrid grid", call("grid"));
-            }
-            Pattern::For(schedule) => entry("for", LOOP, for_each(schedule, call_with_index)),
-            Pattern::Reduce(schedule, how) => {
-                let (schedule, (parameters, combine)) = (name_of(schedule), combining(how));
+            Self::For(schedule) => vec![Entry("for", LOOP.into(), for_each(schedule, call("i")))],
+            Self::Reduce(schedule, how) => {
+                let (schedule, combine, value) = (name_of(schedule), how.lambda(), call("i"));
                 let body = format!(
-                    "{patterns}::reduce<{schedule}>(grid, range, identity, totals, {combine}, \
-                     [&](size_t i) {{ return {call_with_index}; }})"
+                    "onward::patterns::reduce<{schedule}>(grid, range, identity, totals, \
+                     {combine}, [&](size_t i) {{ return {value}; }})"
                 );
-                entry("reduce", &parameters, body);
+                vec![Entry("reduce", how.parameters(), body)]
             }
-            Pattern::Scan(schedule, how) => {
-                let (parameters, combine) = combining(how);
-                let parameters = format!("{parameters}, onward::View<{}> output", how.element);
-                let store = format!("output(i - range.first) = {call_with_index}");
-                entry("scan", &parameters, for_each(schedule, store));
-                for step in ["scan_parts", "join_parts"] {
-                    let body = format!("{patterns}::{step}(output, identity, totals, {combine})");
-                    entry(step, &parameters, body);
-                }
+            Self::Scan(schedule, how) => {
+                let output = format!("onward::View<{}> output", how.element);
+                let entry =
+                    |step, body| Entry(step, format!("{}, {output}", how.parameters()), body);
+                let pass = |step| {
+                    let arguments = format!("output, identity, totals, {}", how.lambda());
+                    entry(step, format!("onward::patterns::{step}({arguments})"))
+                };
+                let store = format!("output(i - range.first) = {}", call("i"));
+                let fill = entry("scan", for_each(schedule, store));
+                vec![fill, pass("scan_parts"), pass("join_parts")]
             }
         }
-        program
+    }
+}
+
+impl Combining {
+    fn parameters(self) -> String {
+        format!("{LOOP}, {0} identity, {0}* totals", self.element)
+    }
+
+    fn lambda(self) -> String {
+        let (element, expression) = (self.element, self.expression);
+        format!("[]({element} a, {element} b) -> {element} {{ return {expression}; }}")
     }
 }
 

@@ -58,7 +58,8 @@ impl<'a> Launch<'a> {
         Ok(each.map_err(|cause| self.failure(cause))? * self.device.multiprocessors)
     }
 
-    /// Takes as many blocks as a loop, which is not empty, keeps busy. Returns its `patterns::Range`.
+    /// Takes as many blocks as a loop, which is not empty, keeps busy. Returns its
+    /// `patterns::Range`.
     pub fn fit_to(&mut self, range: &Range<usize>, chunk: usize) -> Result<Vec<u8>> {
         let useful = range.len().div_ceil(chunk).div_ceil(BLOCK_SIZE as usize);
         self.blocks = useful.min(self.resident_blocks()?.max(1) as usize) as u32;
@@ -86,8 +87,8 @@ impl<'a> Launch<'a> {
             shared_bytes: 0,
         };
         *self.device.latest.lock() = self.label.into();
-        // SAFETY: the state is as large as that, and whoever uses it next comes later in the stream.
-        // The caller vouches for the rest.
+        // SAFETY: the state is as large as that, and whoever uses it next comes later in the
+        // stream. The caller vouches for the rest.
         let start = || unsafe {
             stream.fill(state, 0, GRID_STATE_SIZE)?;
             self.entries

@@ -62,7 +62,8 @@ impl<T> DeviceMemory<T> {
         self.device
     }
 
-    /// Runs a copy of `len` elements, given the stream, this memory's address and its size, and waits.
+    /// Runs a copy of `len` elements, given the stream, this memory's address and its size, and
+    /// waits.
     fn transfer(
         &self,
         label: &str,
@@ -104,9 +105,8 @@ impl<T> DeviceMemory<T> {
 
     pub(crate) fn to_vec(&self, label: &str) -> Result<Vec<T>> {
         // SAFETY: any bytes are a `T`.
-        let mut elements: Vec<T> = (0..self.len)
-            .map(|_| unsafe { std::mem::zeroed() })
-            .collect();
+        let zero = || unsafe { std::mem::zeroed() };
+        let mut elements: Vec<T> = std::iter::repeat_with(zero).take(self.len).collect();
         self.download(label, &mut elements)?;
         Ok(elements)
     }

@@ -1,12 +1,14 @@
 //! Kernels and memory on Nvidia GPUs.
 //!
-//! Nothing from CUDA is needed to build. The driver and NVRTC are loaded when they are first needed,
-//! and [`Cuda::new`] says so if there is no GPU. The examples end there on a machine without one.
+//! Nothing from CUDA is needed to build. The driver and NVRTC are loaded when they are first
+//! needed, and [`Cuda::new`] says so if there is no GPU. The examples end there on a machine
+//! without one.
 //!
 //! # Why launching is `unsafe`
 //!
 //! Rust cannot check C++. The caller of a launch promises that the kernel touches no memory but its
-//! own and its views' elements, writes none that it was given as `const`, and has no data race.
+//! own and its views' elements, writes none that it was given as `const`, and has no data race. The
+//! same holds for a reducer's [`DeviceReducer::COMBINE`].
 
 mod arguments;
 mod device;
@@ -35,8 +37,8 @@ const THREADS_PER_MULTIPROCESSOR: usize = 2048;
 
 /// Runs kernels on one GPU, in the order of their launches, and apart from the host.
 ///
-/// A copy, a reduction or a fence waits for the kernels before it, and reports one that failed. After
-/// such a failure CUDA refuses all further work in the process.
+/// A copy, a reduction or a fence waits for the kernels before it, and reports one that failed.
+/// After such a failure CUDA refuses all further work in the process.
 ///
 /// ```
 /// use onward::{Cuda, DeviceView, cuda::Kernel};
@@ -166,7 +168,7 @@ impl Cuda {
     /// # let Ok(cuda) = onward::Cuda::new() else { return Ok(()) };
     /// let odd = Kernel::new("odd", "__device__ size_t odd(size_t i) { return 2 * i + 1; }");
     /// // SAFETY: it touches no memory.
-    /// let square: usize = unsafe { cuda.parallel_reduce("odd numbers", 0..1000, Sum, odd, ()) }?;
+    /// let square: usize = unsafe { cuda.parallel_reduce("odds", 0..1000, Sum, odd, ()) }?;
     /// assert_eq!(square, 1000 * 1000);
     /// # Ok::<(), onward::Error>(())
     /// ```
@@ -256,8 +258,8 @@ impl Cuda {
         })
     }
 
-    /// Starts a grid in which every thread calls `kernel(grid, arguments...)`, with an `onward::Grid`
-    /// for the schedules of `onward/dispatch.cuh`.
+    /// Starts a grid in which every thread calls `kernel(grid, arguments...)`, with an
+    /// `onward::Grid` for the schedules of `onward/dispatch.cuh`.
     ///
     /// # Errors
     ///
@@ -307,9 +309,12 @@ impl Cuda {
     /// ```
     /// # use onward::{Error, cuda::{Grid, Kernel}};
     /// # let Ok(cuda) = onward::Cuda::new() else { return };
-    /// let meet = Kernel::new("meet", "__device__ void meet(onward::ResidentGrid g) { g.barrier(); }");
+    /// let source = "__device__ void meet(onward::ResidentGrid grid) { grid.barrier(); }";
+    /// let meet = Kernel::new("meet", source);
     /// // SAFETY: it touches no memory.
-    /// let launch = |blocks| unsafe { cuda.launch_resident("meet", Grid { blocks, threads: 256 }, meet, ()) };
+    /// let launch = |blocks| unsafe {
+    ///     cuda.launch_resident("meet", Grid { blocks, threads: 256 }, meet, ())
+    /// };
     /// let Err(Error::NotResident { resident, .. }) = launch(1_000_000) else { panic!() };
     /// assert!(launch(resident).is_ok());
     /// ```
@@ -324,6 +329,9 @@ impl Cuda {
         unsafe { self.launch_grid(label, grid, true, kernel, arguments) }
     }
 
+    /// # Safety
+    ///
+    /// As for [`Cuda::launch`].
     unsafe fn launch_grid(
         &self,
         label: &str,

@@ -80,17 +80,18 @@ impl Compiler {
         }
         Err(Error::Unavailable(format!(
             "kernels need NVRTC and a driver of CUDA 12 or 13{causes}\n  help: install the CUDA \
-             toolkit, or `pip install nvidia-cuda-nvrtc` and set {PATH_VARIABLE} to its libnvrtc.so.13"
+             toolkit, or `pip install nvidia-cuda-nvrtc` and set {PATH_VARIABLE} to its \
+             libnvrtc.so.13"
         )))
     }
 
     pub fn open(path: OsString) -> Result<Self, libloading::Error> {
-        // SAFETY: NVRTC has no preconditions for being loaded, and the types are those of `nvrtc.h`.
-        // The library is kept for as long as its functions.
+        // SAFETY: NVRTC has no preconditions for being loaded, and the types are those of
+        // `nvrtc.h`. The library is kept for as long as its functions.
         unsafe {
             let library = Library::new(&path)?;
-            // NVRTC asks the loader for its other half by name, which finds one beside a library that
-            // was given by its path only if that is loaded already.
+            // NVRTC asks the loader for its other half by name, which finds one beside a library
+            // that was given by its path only if that is loaded already.
             let (mut major, mut minor) = (0, 0);
             library.get::<Version>(b"nvrtcVersion")?(&mut major, &mut minor);
             let name = format!("libnvrtc-builtins.so.{major}.{minor}");
@@ -136,8 +137,8 @@ impl Compiler {
         let options = [&target, c"-std=c++17", c"-lineinfo", checks].map(CStr::as_ptr);
 
         let mut program = 0;
-        // SAFETY: every text ends in a zero, every list is as long as NVRTC is told, and the program
-        // is used only between its creation and its destruction.
+        // SAFETY: every text ends in a zero, every list is as long as NVRTC is told, and the
+        // program is used only between its creation and its destruction.
         unsafe {
             let explain = |status| CStr::from_ptr((self.explain)(status)).to_string_lossy();
             let count = names.len() as c_int;

@@ -30,8 +30,8 @@ unsafe impl Sync for Context {}
 
 pub(super) struct Local {
     pub context: Cell<Context>,
-    /// The newest of the joins under way that have not been shared, or null. All were begun under the
-    /// present context.
+    /// The newest of the joins under way that have not been shared, or null. All were begun under
+    /// the present context.
     pub offers: Cell<*const Offer>,
 }
 

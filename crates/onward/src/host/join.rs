@@ -1,10 +1,10 @@
 //! Two closures that may run at once, for little more than the price of two calls.
 //!
-//! Most joins of a recursion are never stolen from, so a join makes no task. It only puts an [`Offer`]
-//! of its second half on a list of the thread's own. When the thread's queue runs low, as it does
-//! when others take from it, the next join to begin or finish a half *shares* every offer on the list:
-//! oldest first, each becomes the one task of a task group. Joins end in the opposite order, and so
-//! do the groups.
+//! Most joins of a recursion are never stolen from, so a join makes no task. It only puts an
+//! [`Offer`] of its second half on a list of the thread's own. When the thread's queue runs low, as
+//! it does when others take from it, the next join to begin or finish a half *shares* every offer
+//! on the list: oldest first, each becomes the one task of a task group. Joins end in the opposite
+//! order, and so do the groups.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -20,8 +20,8 @@ use crate::ExecutionSpace;
 /// noticed. Each more multiplies the tasks of a recursion by about a third of its depth.
 const LEAST_SUPPLY: u32 = 2;
 
-/// How many tasks a member of a region keeps queued. Together with [`next_supply`], it shares the top
-/// of a recursion until there are a few tasks for each thread, even if those are slow to wake.
+/// How many tasks a member of a region keeps queued. Together with [`next_supply`], it shares the
+/// top of a recursion until there are a few tasks for each thread, even if those are slow to wake.
 pub(super) fn first_supply(team_size: u32) -> u32 {
     match team_size {
         1 => 0,
@@ -51,8 +51,11 @@ struct Half<F, R> {
 }
 
 impl<F: FnOnce() -> R, R> Half<F, R> {
+    /// # Safety
+    ///
+    /// `offer` was made from a whole `Self`, and has been shared.
     unsafe fn run_offer(offer: *const Offer) {
-        // SAFETY: the pointer was made from the whole half, whose join waits for this task.
+        // SAFETY: the caller vouches for the type, and the half's join waits for this task.
         let half = unsafe { &*offer.cast::<Self>() };
         half.outcome.set(half.body.take().map(attempt));
     }
@@ -93,7 +96,7 @@ pub(super) fn share_offers() {
             Thread::current().begin_taskgroup();
             // SAFETY: `join` makes offers only in a team, of halves that are `Send`. It ends the
             // group before it returns or unwinds, and was called inside the current kernel.
-            unsafe { team::defer(move || run(half)) };
+            unsafe { team::defer(Context::current().kernel, move || run(half)) };
         }
     }
     if !local().offers.get().is_null() {
@@ -103,9 +106,9 @@ pub(super) fn share_offers() {
 
 /// Runs two closures, at once if a thread is free, and returns both results.
 ///
-/// Both always run. If either panics, that goes on in the caller once both are over. While the caller
-/// waits for `b`, it runs nothing but parts of `b`, so it may hold a lock that other work needs.
-/// Neither closure may wait for the other.
+/// Both always run. If either panics, that goes on in the caller once both are over. While the
+/// caller waits for `b`, it runs nothing but parts of `b`, so it may hold a lock that other work
+/// needs. Neither closure may wait for the other.
 ///
 /// ```
 /// fn sort(values: &mut [i32]) {

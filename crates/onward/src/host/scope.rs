@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use onward_runtime::Thread;
 
-use super::context::{self, Context};
+use super::context::{self, Context, Kernel};
 use super::panics::Panics;
 use super::{Threads, team};
 use crate::ExecutionSpace;
@@ -27,11 +27,13 @@ use crate::ExecutionSpace;
 /// onward::scope("walk", |scope| visit(scope, 3, &visits));
 /// assert_eq!(visits.into_inner(), 1 + 3 + 6 + 6);
 /// ```
-// The pointer makes it neither `Send` nor `Sync`, and every closure that this crate takes must be one
-// or the other. So `spawn` is only ever called in the kernel and the task group of its own scope.
+// The pointers keep it on its thread, where the current task group is the scope's or one inside it.
+// They also keep it out of inner kernels, but soundness cannot rest on that: safe code can still
+// get it there, through a thread-local variable.
 #[derive(Debug)]
 pub struct Scope<'env> {
-    /// Lasts until the scope's tasks are done.
+    /// Both last until the scope's tasks are done, which an inner kernel need not.
+    kernel: *const Kernel,
     panics: *const Panics,
     /// Invariant, so that a task cannot borrow from the closure that spawns it.
     borrows: PhantomData<fn(&'env ()) -> &'env ()>,
@@ -51,10 +53,10 @@ impl<'env> Scope<'env> {
     /// ```
     pub fn spawn(&self, body: impl FnOnce(&Self) + Send + 'env) {
         let scope = Self { ..*self };
-        // SAFETY: the scope's group, and so its kernel, its panics and `'env`, outlast the task. The
-        // body is `Send`, `Panics` is `Sync`, and `catch` does not unwind.
+        // SAFETY: the scope's group, and so its kernel, its panics and `'env`, outlast the task.
+        // The body is `Send`, `Panics` is `Sync`, and `catch` does not unwind.
         unsafe {
-            team::defer(move || {
+            team::defer(self.kernel, move || {
                 (*scope.panics).catch(|| body(&scope));
             });
         }
@@ -63,9 +65,9 @@ impl<'env> Scope<'env> {
 
 /// Calls `body`, and waits for the tasks that it spawns and for all of theirs.
 ///
-/// Every task runs. The first panic, of `body` or of a task, goes on in the caller once all are over.
-/// While the caller waits it runs only this scope's tasks, so it may hold a lock that other work
-/// needs. `body` and the tasks may not wait for one another: they may all run on one thread.
+/// Every task runs. The first panic, of `body` or of a task, goes on in the caller once all are
+/// over. While the caller waits it runs only this scope's tasks, so it may hold a lock that other
+/// work needs. `body` and the tasks may not wait for one another: they may all run on one thread.
 ///
 /// ```
 /// let mut fields = [vec![1.0; 8], vec![2.0; 8]];
@@ -80,6 +82,7 @@ pub fn scope<'env, R>(label: &str, body: impl FnOnce(&Scope<'env>) -> R + Send) 
     let in_group = || {
         let (thread, panics) = (Thread::current(), Panics::default());
         let scope = Scope {
+            kernel: Context::current().kernel,
             panics: &panics,
             borrows: PhantomData,
         };

@@ -1,12 +1,12 @@
-//! Closures as the runtime's regions and tasks. The runtime cannot be unwound through, so it is only
-//! ever called back by `extern "C"` functions.
+//! Closures as the runtime's regions and tasks. The runtime cannot be unwound through, so it is
+//! only ever called back by `extern "C"` functions.
 
 use std::alloc::Layout;
 use std::ptr;
 
 use onward_runtime::{Flags, Formed, Job, Request, Thread};
 
-use super::context::Context;
+use super::context::{Context, Kernel};
 use super::join;
 use super::panics::Panics;
 
@@ -67,14 +67,14 @@ pub(super) fn with_helpers<R>(work: impl FnOnce() -> R) -> R {
     result.expect("work that did not panic has a result")
 }
 
-/// Makes a task in the current task group, which runs `body` under the current context.
+/// Makes a task in the current task group, which runs `body` as a part of `kernel`.
 ///
 /// # Safety
 ///
 /// The caller is in a team. `body` can be sent to another thread and does not unwind, and neither
-/// what it borrows nor the current kernel ends before the group does.
+/// what it borrows nor `kernel` ends before the group does.
 #[inline]
-pub(super) unsafe fn defer<F: FnOnce()>(body: F) {
+pub(super) unsafe fn defer<F: FnOnce()>(kernel: *const Kernel, body: F) {
     unsafe extern "C" fn run<F: FnOnce()>(data: *mut (Context, F)) {
         // SAFETY: `defer` wrote the data, and a task runs once. Its caller vouches for the kernel.
         unsafe {
@@ -83,11 +83,9 @@ pub(super) unsafe fn defer<F: FnOnce()>(body: F) {
         }
     }
 
-    let (thread, outer) = (Thread::current(), Context::current());
-    let context = Context {
-        supply: outer.supply.map(join::next_supply),
-        ..outer
-    };
+    let thread = Thread::current();
+    let supply = Context::current().supply.map(join::next_supply);
+    let context = Context { kernel, supply };
     let task = thread.new_task(Layout::new::<(Context, F)>(), Flags::ALWAYS_RUNS);
     let data = task.data().cast::<(Context, F)>();
     // SAFETY: the task has room of that layout, and the caller vouches for the body.

@@ -14,11 +14,14 @@ use crate::{ExecutionSpace, Reducer, Result, Schedule};
 /// How many pieces a nested loop is cut into for each thread, so that any that come free find one.
 const PIECES_PER_THREAD: usize = 8;
 
+/// Far more than a machine runs well, and few enough to keep a seat for each.
+const MOST_THREADS: usize = u16::MAX as usize;
+
 /// Runs a kernel on a team of threads, of which the caller is one. It is only a description, and
 /// costs nothing to make or copy. The threads start when they are first needed.
 ///
-/// A loop inside another on `Threads`, or inside a task, starts no more threads. It becomes tasks for
-/// those that are there, of no fewer iterations than its schedule's chunk.
+/// A loop inside another on `Threads`, or inside a task, starts no more threads. It becomes tasks
+/// for those that are there, of no fewer iterations than its schedule's chunk.
 ///
 /// ```
 /// use onward::{HostSpace, Schedule, Sum, Threads};
@@ -51,7 +54,7 @@ impl Threads {
         }
     }
 
-    /// The same, with `count` threads, or the default if that is zero.
+    /// The same, with `count` threads, or the default if that is zero. A team has at most 65,535.
     ///
     /// ```
     /// # use onward::{HostSpace, Threads};
@@ -59,8 +62,12 @@ impl Threads {
     /// Threads::new().count(3).parallel_for("meet", 0..3, |_| drop(meeting.wait()));
     /// ```
     #[must_use]
-    pub const fn count(self, count: u16) -> Self {
-        let count = count as u32;
+    pub const fn count(self, count: usize) -> Self {
+        let count = if count < MOST_THREADS {
+            count
+        } else {
+            MOST_THREADS
+        } as u32;
         Self { count, ..self }
     }
 
@@ -124,22 +131,28 @@ impl Threads {
     }
 }
 
-/// Runs a loop as joins in the caller's team, in pieces of at least `piece` iterations.
+/// Runs a loop as joins in the caller's team, in pieces of at least `piece` iterations. It gives
+/// nothing only if `panics` has one.
 fn halve<T: Send>(
     Range { start, end }: Range<usize>,
     piece: usize,
+    panics: &Panics,
     reducer: &impl Reducer<T>,
     run: &(impl Fn(T, Range<usize>) -> T + Sync),
-) -> T {
+) -> Option<T> {
+    if panics.any() {
+        return None;
+    }
     let half = (end - start) / 2;
     if half < piece {
-        return run(reducer.identity(), start..end);
+        return panics.catch(|| run(reducer.identity(), start..end));
     }
     let (low, high) = join(
-        || halve(start..start + half, piece, reducer, run),
-        || halve(start + half..end, piece, reducer, run),
+        || halve(start..start + half, piece, panics, reducer, run),
+        || halve(start + half..end, piece, panics, reducer, run),
     );
-    reducer.combine(low, high)
+    let (low, high) = (low?, high?);
+    panics.catch(|| reducer.combine(low, high))
 }
 
 impl Default for Threads {
@@ -178,12 +191,14 @@ impl Distribute for Threads {
         reducer: &impl Reducer<T>,
         run: impl Fn(T, Range<usize>) -> T + Sync,
     ) -> T {
-        if Context::current().supply.is_some() {
-            let piece = len / (PIECES_PER_THREAD * self.concurrency());
-            halve(0..len, piece.max(self.schedule.chunk()), reducer, &run)
-        } else {
-            self.share_out(len, reducer, &run)
+        if Context::current().supply.is_none() {
+            return self.share_out(len, reducer, &run);
         }
+        let piece = (len / (PIECES_PER_THREAD * self.concurrency())).max(self.schedule.chunk());
+        let panics = Panics::default();
+        let total = halve(0..len, piece, &panics, reducer, &run);
+        panics.resume();
+        total.expect("a loop that did not panic has a result")
     }
 
     fn in_blocks(self, block: usize) -> Self {

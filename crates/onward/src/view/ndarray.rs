@@ -60,7 +60,8 @@ where
     ///
     /// # Errors
     ///
-    /// Unless it is row-major or column-major, without gaps. The array then comes back with the error.
+    /// Unless it is row-major or column-major, without gaps. The array then comes back with the
+    /// error.
     ///
     /// ```
     /// let a = onward::HostView::from_array("a", ndarray::array![[1, 2], [3, 4]]).unwrap();
@@ -71,7 +72,8 @@ where
             Ok(shape) => shape,
             Err(error) => return Err(Box::new((error, array))),
         };
-        // An array that was sliced in place has only a part of its vector, which is moved to the front.
+        // An array that was sliced in place has only a part of its vector, which is moved to the
+        // front.
         let (mut elements, start) = array.into_raw_vec_and_offset();
         elements.drain(..start.unwrap_or(0));
         elements.truncate(shape.len());

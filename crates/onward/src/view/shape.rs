@@ -13,6 +13,7 @@ use crate::{Error, Result};
 /// # Ok::<(), onward::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Layout {
     /// The last index runs fastest, as in C.
     #[default]

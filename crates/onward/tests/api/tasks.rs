@@ -1,9 +1,10 @@
+use std::cell::OnceCell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use onward::{HostSpace, Sum, Threads, join, scope};
+use onward::{Error, HostSpace, Scope, Serial, Sum, Threads, fence, join, scope};
 
 use crate::panic_of;
 
@@ -91,8 +92,62 @@ fn a_scope_waits_for_every_task_even_after_a_panic() {
     });
 }
 
-/// A scheduler that lets a waiting thread take any task deadlocks here: the holder of the lock picks
-/// up an iteration that needs it.
+/// Safe code can do what the wrapper does, with a thread-local variable or the crate
+/// `send_wrapper`.
+#[test]
+fn a_task_that_is_spawned_from_an_inner_kernel_belongs_to_its_scope() {
+    struct OnThisThread<'a, 'env>(&'a Scope<'env>);
+    // SAFETY: only a serial loop is given it.
+    unsafe impl Sync for OnThisThread<'_, '_> {}
+
+    everywhere(|| {
+        scope("outer", |scope| {
+            let scope = &OnThisThread(scope);
+            Serial.parallel_for(&String::from("soon gone"), 0..1, |_| {
+                { scope }.0.spawn(|_| {
+                    let (label, kernel) = ("wait".into(), "outer".into());
+                    assert_eq!(fence("wait"), Err(Error::WouldDeadlock { label, kernel }));
+                });
+            });
+        });
+    });
+}
+
+#[test]
+fn a_nested_loop_skips_what_has_not_begun_after_a_panic() {
+    Threads::new().count(1).parallel_for("team", 0..1, |_| {
+        let begun = AtomicUsize::new(0);
+        let fail = |_| panic!("call {}", begun.fetch_add(1, Relaxed));
+        let message = panic_of(|| Threads::new().parallel_for("inner", 0..1000, fail));
+        assert_eq!((&message[..], begun.into_inner()), ("call 0", 1));
+    });
+}
+
+#[test]
+fn a_thread_local_destructor_may_start_work() {
+    struct Flush(mpsc::Sender<usize>);
+    impl Drop for Flush {
+        fn drop(&mut self) {
+            let count = || Threads::new().parallel_reduce("flush", 0..50, Sum, |_| 1_usize);
+            let (low, high) = join(count, count);
+            self.0.send(low + high).unwrap();
+        }
+    }
+    thread_local!(static LAST: OnceCell<Flush> = const { OnceCell::new() });
+
+    let (sender, receiver) = mpsc::channel();
+    let install = move |_| LAST.with(|last| _ = last.set(Flush(sender.clone())));
+    // The workers end with their leader.
+    std::thread::spawn(|| {
+        Threads::new()
+            .count(3)
+            .parallel_for("install", 0..3, install)
+    });
+    assert!(receiver.into_iter().eq([100; 3]));
+}
+
+/// A scheduler that lets a waiting thread take any task deadlocks here: the holder of the lock
+/// picks up an iteration that needs it.
 #[test]
 fn a_thread_may_wait_for_its_own_work_under_a_lock() {
     everywhere(|| {

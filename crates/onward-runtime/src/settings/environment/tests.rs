@@ -1,5 +1,10 @@
+use std::time::Duration;
+
 use super::*;
-use crate::{Policy, Schedule};
+use crate::places::Bind;
+use crate::settings::MOST_ACTIVE_LEVELS;
+use crate::settings::variables::show_places;
+use crate::{Order, Policy, Schedule};
 
 fn read(variables: &[(&str, &str)]) -> (Settings, Vec<String>) {
     let lookup = |name: &str| {
@@ -61,9 +66,10 @@ fn a_malformed_value_gets_one_warning_that_says_what_is_used() {
     let (settings, warnings) = read(&[("OMP_NUM_THREADS", "4,\x1b[0"), ("OMP_DYNAMIC", "true")]);
     assert_eq!(
         warnings,
-        [
-            r#"OMP_NUM_THREADS="4,\u{1b}[0" is not numbers above zero, separated by commas; using "6""#
-        ]
+        [concat!(
+            r#"OMP_NUM_THREADS="4,\u{1b}[0" is not numbers above zero, separated by commas; "#,
+            r#"using "6""#
+        )]
     );
     assert_eq!(
         (settings.controls.threads, settings.controls.dynamic),
