@@ -8,6 +8,9 @@ A case is one file in crates/onward-gpu/tests/kernels, which opens with two line
   expect: healthy              `onward attach` accuses nothing, and the program then finishes
   builds: lines debug bare     with -lineinfo, with -G, with neither
 
+The kind `stalled` is for a loop whose cause shows only if some thread is stopped while it has the
+word that it read. That is allowed on a GPU, but a recording must show the cause.
+
 Cases run one at a time, and the suite stops if one leaves the GPU busy. It needs nvcc, nvdisasm and
 cuda-gdb, a GPU of compute capability 9.0 or later, and for one case PyTorch with Triton.
 """
@@ -115,6 +118,8 @@ def try_stuck(case: Case, command: list[str], onward: str, report: Path) -> str:
     first = findings[0]
     if first["kind"] not in case.expect.split()[-1].split("|"):
         return f"kind is {first['kind']}"
+    if first["kind"] == "stalled":
+        return ""
     if case.expect.startswith("proved") and not first["proved"]:
         return "not proved"
     lines = enumerate(case.source.read_text().splitlines(), 1)
@@ -125,7 +130,7 @@ def try_stuck(case: Case, command: list[str], onward: str, report: Path) -> str:
 
 def try_healthy(command: list[str], onward: str, report: Path) -> str:
     with launched(command, {}) as (pid, wait):
-        status = subprocess.call([onward, "attach", str(pid), "--json", report])
+        status = subprocess.call([*WATCHDOG, onward, "attach", str(pid), "--json", report])
         if status != 0:
             return f"attach gave status {status}"
         if not any("kernel" in it["who"] for it in json.loads(report.read_text())["groups"]):
@@ -135,6 +140,7 @@ def try_healthy(command: list[str], onward: str, report: Path) -> str:
 
 def without_other_modules(core: bytes) -> bytes:
     """A core file with only the cubins of its running kernels. The rest are NVIDIA's."""
+    # The numbers and the layout are those in crates/onward-gpu/src/corefile/format.rs.
     cubin, grids, modules = (0x8000_0000 + kind for kind in (7, 12, 16))
     (table,) = struct.unpack_from("<Q", core, 40)
     places = range(table, len(core), 64)

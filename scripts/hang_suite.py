@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
 """Run `onward` on hanging and healthy programs, and check each outcome.
 
-A case is one source file, which opens with comment lines of the form `key: value`:
+A case is one source file, which opens with comment lines of the form `key: value`. A value may go
+on in further lines, indented by two more spaces.
 
   build    a shell command that makes $OUT from $SRC (optional)
   run      the command to put under `onward run`
   expect   the outcome on Onward's runtime
   system   the outcome on the system's OpenMP runtime (optional)
   says     a regular expression that the first finding's summary matches (optional)
+  helps    the same, for its advice (optional)
   cause    what is wrong, or why nothing is
 
 The outcomes, where KINDS is `a|b`, or `*` for any:
@@ -77,8 +79,9 @@ class Trial:
     scratch: Path
 
     def header(self) -> dict[str, str]:
-        keys = r"^\W+ (build|run|expect|system|says): (.*)$"
-        return dict(re.findall(keys, self.source.read_text(), re.MULTILINE))
+        text = re.sub(r"\n(//|#|!)   ", " ", self.source.read_text())
+        keys = r"^\W+ (build|run|expect|system|says|helps): (.*)$"
+        return dict(re.findall(keys, text, re.MULTILINE))
 
     def execute(self, command: str) -> int:
         """Run a shell command in its own session, with its output in the file `log`."""
@@ -128,8 +131,9 @@ class Trial:
         stuck = {number for number, line in lines if "STUCK" in line}
         shown = {at["line"] for at in places if Path(at["file"] or "").name == name}
         require(not stuck or stuck & shown, f"does not point at {name}:{sorted(stuck)}")
-        says = self.header().get("says", "") if on_onward else ""
-        require(re.search(says, finding["summary"]), f"does not say {says!r}")
+        for key, field in [("says", "summary"), ("helps", "help")] if on_onward else []:
+            wanted = self.header().get(key, "")
+            require(re.search(wanted, finding[field]), f"does not say {wanted!r}")
 
     def run(self, runtimes: list[str]) -> None:
         header = self.header()

@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: finishes
 // system: named:*
-// cause: libgomp fires the device-init profiling callback while it holds its device lock, and the callback calls acc_get_num_devices, which takes that lock.
+// cause: libgomp fires the device-init profiling callback while it holds its device lock, and the
+//   callback calls acc_get_num_devices, which takes that lock.
 #include <acc_prof.h>
 #include <openacc.h>
 #include <stdio.h>

@@ -1,8 +1,11 @@
-// build: mkdir $OUT.d && gcc -shared -fPIC $(dirname $SRC)/../offload/mock_cuda.c -Wl,-soname,libcuda.so.1 -o $OUT.d/libcuda.so.1 && gcc -g -O1 -fopenacc -foffload=disable $SRC -Wl,--no-as-needed $OUT.d/libcuda.so.1 -Wl,-rpath,$OUT.d -o $OUT
+// build: mkdir $OUT.d && gcc -shared -fPIC $(dirname $SRC)/../offload/mock_cuda.c
+//   -Wl,-soname,libcuda.so.1 -o $OUT.d/libcuda.so.1 && gcc -g -O1 -fopenacc -foffload=disable $SRC
+//   -Wl,--no-as-needed $OUT.d/libcuda.so.1 -Wl,-rpath,$OUT.d -o $OUT
 // run: env CUDA_CACHE_DISABLE=1 $OUT
 // expect: suspected:stalled
-// says: GPU's region at acc_wait_for_gpu_region.c:11
-// cause: The host waits for a queue whose kernel never ends. A mock stands in for the CUDA driver, and the tables for those that GCC makes.
+// says: GPU's region at acc_wait_for_gpu_region.c:14
+// cause: The host waits for a queue whose kernel never ends. A mock stands in for the CUDA driver,
+//   and the tables for those that GCC makes.
 #include <stddef.h>
 
 void GOMP_offload_register_ver(unsigned, const void *, int, const void *);

@@ -1,7 +1,8 @@
 // build: g++ -g -O1 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:self-deadlock
-// cause: The function run by std::call_once logs a line, and logging enters std::call_once on the same flag.
+// cause: The function run by std::call_once logs a line, and logging enters std::call_once on the
+//   same flag.
 #include <cstdio>
 #include <mutex>
 

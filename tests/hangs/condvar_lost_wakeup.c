@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:no-waker
-// cause: The only signal is sent before the wait begins and the waiter checks no predicate, so no thread is left to wake it.
+// cause: The only signal is sent before the wait begins and the waiter checks no predicate, so no
+//   thread is left to wake it.
 #include <pthread.h>
 #include <stdio.h>
 

@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: proved:endless-loop
 // system: proved:endless-loop
-// cause: In one iteration the time step is smaller than the spacing of floats near t, so t stops changing and the loop never ends while the other threads wait.
+// cause: In one iteration the time step is smaller than the spacing of floats near t, so t stops
+//   changing and the loop never ends while the other threads wait.
 #include <stdio.h>
 
 float step[4] = {0.25f, 0.5f, 1e-9f, 0.125f};

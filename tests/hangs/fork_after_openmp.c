@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: finishes
 // system: named:lost-in-fork
-// cause: The parent used OpenMP before fork(), so in the child libgomp waits for pool threads that were not copied.
+// cause: The parent used OpenMP before fork(), so in the child libgomp waits for pool threads that
+//   were not copied.
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>

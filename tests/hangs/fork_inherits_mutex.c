@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:lost-in-fork
-// cause: fork() copied log_lock while another thread held it, and that thread does not exist in the child.
+// cause: fork() copied log_lock while another thread held it, and that thread does not exist in the
+//   child.
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/wait.h>

@@ -2,7 +2,8 @@
 ! run: $OUT
 ! expect: proved:wait-cycle
 ! says: cell_lock\(1\)
-! cause: Two threads each hold the lock of their own cell, and a module procedure asks for the other's.
+! cause: Two threads each hold the lock of their own cell, and a module procedure asks for the
+!   other's.
 module cells
   use omp_lib
   implicit none

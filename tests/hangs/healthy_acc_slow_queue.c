@@ -1,6 +1,6 @@
 // build: gcc -g -O1 -fopenacc -foffload=disable $SRC -o $OUT
 // run: env ONWARD_DEVICE=emulated $OUT
-// expect: finishes
+// expect: outlasts
 // cause: The host waits for a queue that follows a slow one, while a third is idle.
 #include <unistd.h>
 

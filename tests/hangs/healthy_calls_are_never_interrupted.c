@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the thread spins through a call that fails with EINTR if a stop catches it
 //   there, and counts its own signals.
 #include <errno.h>

@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the child's initial thread is blocked on a pipe for good, but its other thread
 //   ends the process.
 #include <pthread.h>

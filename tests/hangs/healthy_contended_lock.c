@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: eight threads fight over one mutex for three seconds, so any snapshot shows nearly all of them waiting for it.
+// expect: outlasts
+// cause: Not a hang: eight threads fight over one mutex for three seconds, so any snapshot shows
+//   nearly all of them waiting for it.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>

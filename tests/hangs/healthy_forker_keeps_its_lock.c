@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the lock names the parent's thread, but the child's initial thread holds it
 //   and lets go.
 #include <pthread.h>

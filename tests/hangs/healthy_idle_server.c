@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the pool waits on a semaphore and the initial thread in epoll, and neither is
 //   interrupted.
 #include <pthread.h>

@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: one thread sleeps for three seconds holding a mutex, and main waits for that mutex.
+// expect: outlasts
+// cause: Not a hang: one thread sleeps for three seconds holding a mutex, and main waits for that
+//   mutex.
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>

@@ -1,7 +1,8 @@
 // build: gcc -g -O2 $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: time() makes no system call, and only reads a read-only page that the kernel updates.
+// expect: outlasts
+// cause: Not a hang: time() makes no system call, and only reads a read-only page that the kernel
+//   updates.
 #include <time.h>
 
 int main(void) {

@@ -1,7 +1,8 @@
 // build: gcc -g -O2 $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: almost every step leaves t as it is, but what is lost is carried into the next one.
+// expect: outlasts
+// cause: Not a hang: almost every step leaves t as it is, but what is lost is carried into the next
+//   one.
 volatile float step = 1e-9f;
 
 int main(void) {

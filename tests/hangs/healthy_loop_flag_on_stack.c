@@ -1,7 +1,8 @@
 // build: gcc -g -O0 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: main polls its own local variable, which another thread reaches through the address of its neighbour.
+// expect: outlasts
+// cause: Not a hang: main polls its own local variable, which another thread reaches through the
+//   address of its neighbour.
 #include <pthread.h>
 #include <stddef.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 ! build: gfortran -g -O2 $SRC -o $OUT
 ! run: $OUT
-! expect: finishes
+! expect: outlasts
 ! cause: Not a hang: the residual is NaN and never converges, but the solver gives up at its limit.
 program limited
   implicit none

@@ -1,7 +1,8 @@
 // build: gcc -g -O2 $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: a service naps between looks at a flag, which its handler sets when it is told to stop.
+// expect: outlasts
+// cause: Not a hang: a service naps between looks at a flag, which its handler sets when it is told
+//   to stop.
 #include <signal.h>
 #include <unistd.h>
 

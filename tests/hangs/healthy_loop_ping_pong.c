@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: two threads hand a turn back and forth, so each is nearly always seen polling for it.
+// expect: outlasts
+// cause: Not a hang: two threads hand a turn back and forth, so each is nearly always seen polling
+//   for it.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>

@@ -1,7 +1,8 @@
 // build: gcc -g -O2 $SRC -o $OUT
 // run: $OUT
 // expect: finishes
-// cause: Not a hang: the child polls its own private memory, and the parent writes there as MPI's one-sided calls do.
+// cause: Not a hang: the child polls its own private memory, and the parent writes there as MPI's
+//   one-sided calls do.
 #define _GNU_SOURCE
 #include <sys/uio.h>
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: main keeps a core busy on purpose, until another thread ends the process.
 #include <pthread.h>
 #include <stdlib.h>

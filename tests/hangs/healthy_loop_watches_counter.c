@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: one thread counts until it is told to stop, and main polls a flag that the count sets in passing.
+// expect: outlasts
+// cause: Not a hang: one thread counts until it is told to stop, and main polls a flag that the
+//   count sets in passing.
 #include <pthread.h>
 
 static volatile int stop, enough;

@@ -1,7 +1,8 @@
 // build: mpicc -g -O2 $SRC -o $OUT
 // run: mpirun --allow-run-as-root --oversubscribe --mca btl self,vader -np 3 $OUT
 // expect: outlasts
-// cause: The others wait in different calls while rank 1 computes and then sleeps, each for longer than --stall.
+// cause: The others wait in different calls while rank 1 computes and then sleeps, each for longer
+//   than --stall.
 #include <mpi.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: unshare --user --map-root-user --pid --fork $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the holder sleeps, under an id that means nothing outside its pid namespace.
 #include <pthread.h>
 #include <unistd.h>

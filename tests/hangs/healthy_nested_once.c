@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: inside one initialisation, a thread waits for another that a busy thread runs.
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // build: gcc -g -O2 -fopenmp $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// system: finishes
+// expect: outlasts
+// system: outlasts
 // cause: Not a hang: the whole team waits for a detached task, whose event a thread outside the
 //   team fulfils.
 #include <omp.h>

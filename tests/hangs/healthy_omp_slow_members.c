@@ -1,7 +1,7 @@
 // build: gcc -g -O2 -fopenmp $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// system: finishes
+// expect: outlasts
+// system: outlasts
 // cause: Not a hang: in turn, a team waits for a sleeper at a barrier, in a nested team, at the
 //   region's end, and between regions.
 #include <omp.h>

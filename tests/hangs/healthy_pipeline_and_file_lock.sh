@@ -1,5 +1,5 @@
 # run: bash $SRC
-# expect: finishes
+# expect: outlasts
 # cause: Not a hang: a writer fills the pipe to a slow reader, which waits for a file lock that a
 #   sleeper holds.
 set -e

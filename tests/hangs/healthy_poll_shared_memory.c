@@ -1,6 +1,6 @@
 // build: gcc -g -O2 $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the only thread spins on memory that another process writes later.
 #include <stdatomic.h>
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 # run: python3 $SRC
-# expect: finishes
+# expect: outlasts
 # cause: Not a hang: a thread waits for a Python lock that it holds, and a timer releases it.
 import threading
 

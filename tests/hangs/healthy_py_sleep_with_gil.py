@@ -1,5 +1,5 @@
 # run: python3 $SRC
-# expect: finishes
+# expect: outlasts
 # cause: Not a hang: native code sleeps without releasing the GIL, for which the initial thread
 #   waits.
 import ctypes

@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the kernel hands a robust mutex on when the process that holds it dies.
 #include <errno.h>
 #include <pthread.h>

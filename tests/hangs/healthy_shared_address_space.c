@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: a child in its parent's address space waits for a lock that the parent holds
 //   and releases.
 #define _GNU_SOURCE

@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the only thread waits on a semaphore that an orphan posts.
 #include <semaphore.h>
 #include <sys/mman.h>

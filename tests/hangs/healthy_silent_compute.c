@@ -1,7 +1,8 @@
 // build: gcc -g -O2 $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: a stencil sweeps an array for three seconds with no output and no blocking call.
+// expect: outlasts
+// cause: Not a hang: a stencil sweeps an array for three seconds with no output and no blocking
+//   call.
 #include <stdio.h>
 #include <time.h>
 

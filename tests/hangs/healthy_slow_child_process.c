@@ -1,7 +1,8 @@
 // build: gcc -g -O2 $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// cause: Not a hang: the parent blocks on an empty pipe for three seconds until its child has the answer.
+// expect: outlasts
+// cause: Not a hang: the parent blocks on an empty pipe for three seconds until its child has the
+//   answer.
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -1,8 +1,9 @@
 // build: gcc -g -O2 -fopenmp $SRC -o $OUT
 // run: $OUT
-// expect: finishes
-// system: finishes
-// cause: Not a hang: three threads wait at a barrier for three seconds while the fourth works through a much larger share.
+// expect: outlasts
+// system: outlasts
+// cause: Not a hang: three threads wait at a barrier for three seconds while the fourth works
+//   through a much larger share.
 #include <omp.h>
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 // build: g++ -g -O2 -std=c++20 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: one instance of a template waits for another, on the same line, which a busy
 //   thread initialises.
 #include <latch>

@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the awaited child is stopped, and another continues it.
 #include <signal.h>
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: short-lived threads hand a lock on, so its owner is often one that has just
 //   exited or just begun.
 #include <pthread.h>

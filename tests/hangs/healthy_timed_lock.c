@@ -1,6 +1,6 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
-// expect: finishes
+// expect: outlasts
 // cause: Not a hang: the thread holds the mutex that it waits for, but the wait has a deadline.
 #include <errno.h>
 #include <pthread.h>

@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: proved:endless-loop
 // says: read once, before the loop
-// cause: The flag is a plain bool, so the compiler reads it once, before the loop, and the later write is never seen.
+// cause: The flag is a plain bool, so the compiler reads it once, before the loop, and the later
+//   write is never seen.
 #include <chrono>
 #include <thread>
 

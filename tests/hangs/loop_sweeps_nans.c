@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: named:endless-loop
 // says: compares a NaN
-// cause: One NaN has spread through the grid, so the residual never falls, while a thread that reports progress lives on.
+// cause: One NaN has spread through the grid, so the residual never falls, while a thread that
+//   reports progress lives on.
 #include <math.h>
 #include <pthread.h>
 #include <unistd.h>

@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: proved:endless-poll
 // says: arrived
-// cause: A barrier made by hand expects three threads and gets two, which yield to each other for ever.
+// cause: A barrier made by hand expects three threads and gets two, which yield to each other for
+//   ever.
 #include <atomic>
 #include <thread>
 

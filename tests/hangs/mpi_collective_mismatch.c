@@ -2,7 +2,8 @@
 // run: mpirun --allow-run-as-root --oversubscribe --mca btl self,vader -np 3 $OUT
 // expect: suspected:rank-mismatch
 // says: ^rank 0 waits in MPI_Allreduce, while ranks 1-2 wait in MPI_Barrier$
-// cause: Only rank 0 calls the reporting routine that contains an MPI_Allreduce, while ranks 1 and 2 have gone on to MPI_Barrier.
+// cause: Only rank 0 calls the reporting routine that contains an MPI_Allreduce, while ranks 1 and
+//   2 have gone on to MPI_Barrier.
 #include <mpi.h>
 #include <stdio.h>
 

@@ -2,7 +2,8 @@
 // run: mpirun --allow-run-as-root --oversubscribe --mca btl self,vader -np 3 $OUT
 // expect: named:wait-cycle
 // says: ^in rank 1, thread . waits for `(cells|halo)_lock`, held by thread
-// cause: Only rank 1 has cells to migrate, and there two threads take the same locks in opposite orders.
+// cause: Only rank 1 has cells to migrate, and there two threads take the same locks in opposite
+//   orders.
 #include <mpi.h>
 #include <omp.h>
 

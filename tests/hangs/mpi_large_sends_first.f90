@@ -1,7 +1,8 @@
 ! build: mpif90 -g -O2 $SRC -o $OUT
 ! run: mpirun --allow-run-as-root --oversubscribe --mca btl self,vader -np 2 $OUT
 ! expect: suspected:rank-mismatch
-! says: ^rank 0 waits in MPI_Send to send to rank 1 \(tag 42\), which waits in MPI_Send to send to rank 0
+! says: ^rank 0 waits in MPI_Send to send to rank 1 \(tag 42\), which waits in MPI_Send to send to
+!   rank 0
 ! cause: Both ranks send before they receive, which works only while the message fits MPI's buffers.
 program halo
   use mpi_f08

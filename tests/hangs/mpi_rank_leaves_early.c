@@ -2,6 +2,7 @@
 // run: mpirun --allow-run-as-root --oversubscribe --mca btl self,vader -np 3 $OUT
 // expect: suspected:rank-mismatch
 // says: ^rank 1 waits in MPI_Finalize, while ranks 0,2 wait in MPI_Allreduce$
+// helps: let a collective decide
 // cause: Each rank tests its own residual, so one leaves the loop a step before the others.
 #include <mpi.h>
 

@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:wait-cycle
-// cause: Two threads take cache_lock and pool_lock in opposite orders, so each holds the one the other needs.
+// cause: Two threads take cache_lock and pool_lock in opposite orders, so each holds the one the
+//   other needs.
 #include <pthread.h>
 #include <stdio.h>
 

@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:owner-gone
-// cause: A worker returned on an error path without unlocking config_lock and has exited, so the lock's owner no longer exists.
+// cause: A worker returned on an error path without unlocking config_lock and has exited, so the
+//   lock's owner no longer exists.
 #include <pthread.h>
 #include <stdio.h>
 

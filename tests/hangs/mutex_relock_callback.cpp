@@ -1,7 +1,8 @@
 // build: g++ -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:self-deadlock
-// cause: A loop body run under the queue's mutex frees a buffer, whose destructor calls drain(), which locks the same mutex again.
+// cause: A loop body run under the queue's mutex frees a buffer, whose destructor calls drain(),
+//   which locks the same mutex again.
 #include <cstdio>
 #include <functional>
 #include <mutex>

@@ -1,7 +1,8 @@
 ! build: gfortran -g -O1 $SRC -o $OUT
 ! run: $OUT
 ! expect: named:endless-loop|endless-poll
-! cause: The residual is NaN, so the convergence test is never true, while an iteration counter keeps changing and looks like progress.
+! cause: The residual is NaN, so the convergence test is never true, while an iteration counter
+!   keeps changing and looks like progress.
 program newton
   implicit none
   real(8), volatile :: a

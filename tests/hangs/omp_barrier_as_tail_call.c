@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -fopenmp $SRC -o $OUT
 // run: $OUT
 // expect: proved:barrier-mismatch
-// cause: Only the workers reach a barrier, and as it ends the region's body the compiler jumps to it, which leaves no frame.
+// cause: Only the workers reach a barrier, and as it ends the region's body the compiler jumps to
+//   it, which leaves no frame.
 #include <omp.h>
 
 int done[4];

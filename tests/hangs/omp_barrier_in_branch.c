@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: proved:barrier-mismatch
 // system: named:*
-// cause: Thread 3 has no rows and skips the branch holding the barrier, so it waits at the end of the region while the other three wait at the barrier.
+// cause: Thread 3 has no rows and skips the branch holding the barrier, so it waits at the end of
+//   the region while the other three wait at the barrier.
 #include <omp.h>
 #include <stdio.h>
 

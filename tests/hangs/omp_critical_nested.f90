@@ -2,7 +2,8 @@
 ! run: $OUT
 ! expect: proved:self-deadlock
 ! system: named:*
-! cause: A routine called inside the critical section named tally enters a critical section of the same name.
+! cause: A routine called inside the critical section named tally enters a critical section of the
+!   same name.
 subroutine count_overflow(overflows)
   implicit none
   integer, intent(inout) :: overflows

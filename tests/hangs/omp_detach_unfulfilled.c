@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: proved:no-waker
 // system: named:*
-// cause: The error path of a detached task never calls omp_fulfill_event, so the taskwait cannot end although no task is running.
+// cause: The error path of a detached task never calls omp_fulfill_event, so the taskwait cannot
+//   end although no task is running.
 #include <omp.h>
 #include <stdio.h>
 

@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: proved:wait-cycle
 // system: named:*
-// cause: Each of three threads holds the OpenMP lock of its own graph node and asks for its neighbour's, which closes a ring.
+// cause: Each of three threads holds the OpenMP lock of its own graph node and asks for its
+//   neighbour's, which closes a ring.
 #include <omp.h>
 #include <stdio.h>
 

@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: proved:wait-cycle|self-deadlock
 // system: named:*
-// cause: A task holds tree_lock across a taskwait while its child task, running on another thread, waits for tree_lock.
+// cause: A task holds tree_lock across a taskwait while its child task, running on another thread,
+//   waits for tree_lock.
 #include <omp.h>
 #include <stdatomic.h>
 #include <stdio.h>

@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: finishes
 // system: named:*
-// cause: libomp calls the OMPT tool's initializer while it holds its start-up lock, and the initializer calls an OpenMP routine that takes that lock.
+// cause: libomp calls the OMPT tool's initializer while it holds its start-up lock, and the
+//   initializer calls an OpenMP routine that takes that lock.
 #include <omp-tools.h>
 #include <omp.h>
 #include <stdio.h>

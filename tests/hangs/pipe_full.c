@@ -1,7 +1,8 @@
 // build: gcc -g -O2 $SRC -o $OUT
 // run: $OUT
 // expect: proved:wait-cycle
-// cause: The parent waits for the child to exit before reading, and the child is blocked writing to the full pipe.
+// cause: The parent waits for the child to exit before reading, and the child is blocked writing to
+//   the full pipe.
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>

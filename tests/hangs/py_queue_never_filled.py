@@ -1,5 +1,6 @@
 # run: python3 $SRC
-# expect: named:no-waker
+# expect: suspected:no-waker
+# says: waits in Queue.get
 # cause: The producer thread returns without its end marker, so the consumer waits for ever.
 import queue
 import threading

@@ -1,7 +1,7 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:no-waker
-// says: write access to `table`
+// says: write access to `table`, which it must hold itself
 // cause: A reader asks for write access without giving up its read access.
 #include <pthread.h>
 

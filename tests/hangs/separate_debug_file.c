@@ -1,8 +1,10 @@
-// build: gcc -g -O2 -pthread $SRC -o $OUT && objcopy --only-keep-debug --compress-debug-sections $OUT $OUT.debug && objcopy --strip-all --add-gnu-debuglink=$OUT.debug $OUT
+// build: gcc -g -O2 -pthread $SRC -o $OUT && objcopy --only-keep-debug --compress-debug-sections
+//   $OUT $OUT.debug && objcopy --strip-all --add-gnu-debuglink=$OUT.debug $OUT
 // run: $OUT
 // expect: proved:self-deadlock
 // says: accounts\[2\]\.lock
-// cause: A stripped program, whose debug information lies in a file beside it, transfers from an account to itself.
+// cause: A stripped program, whose debug information lies in a file beside it, transfers from an
+//   account to itself.
 #include <pthread.h>
 
 static struct account {

@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:self-deadlock
-// cause: A signal arrives while the thread holds stats_lock, and the handler locks stats_lock again.
+// cause: A signal arrives while the thread holds stats_lock, and the handler locks stats_lock
+//   again.
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>

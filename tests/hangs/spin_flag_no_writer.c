@@ -1,7 +1,8 @@
 // build: gcc -g -O2 -pthread $SRC -o $OUT
 // run: $OUT
 // expect: proved:endless-poll
-// cause: The consumer spins on tile_ready, but the producer returned early without setting it and no other thread can write it.
+// cause: The consumer spins on tile_ready, but the producer returned early without setting it and
+//   no other thread can write it.
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>

@@ -2,7 +2,8 @@
 // run: $OUT
 // expect: proved:self-deadlock
 // says: table_mutex_
-// cause: A cache computes a missing value under its mutex, and the computation asks the cache for another.
+// cause: A cache computes a missing value under its mutex, and the computation asks the cache for
+//   another.
 #include <cstdio>
 #include <functional>
 #include <map>

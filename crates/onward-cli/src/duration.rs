@@ -23,6 +23,8 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         false => number(&text).or_else(|| with_units(&text)),
     };
     match seconds {
+        // `timeout` and Slurm take zero for no limit, and here it would end a healthy job at once.
+        Some(0.0) => Err("a limit must be above zero; leave the option out for none".into()),
         Some(seconds) if seconds <= LONGEST => Ok(Duration::from_secs_f64(seconds)),
         Some(_) => Err("the longest duration is 100 years".into()),
         None => Err("expected a duration such as 90, 90s, 1.5m, 1h30m or 01:30:00".into()),
@@ -49,14 +51,11 @@ fn with_units(text: &str) -> Option<f64> {
         "d" | "day" | "days" => DAY,
         _ => return None,
     };
-    Some(
-        number(amount)? * unit
-            + if rest.is_empty() {
-                0.0
-            } else {
-                with_units(rest)?
-            },
-    )
+    let rest = match rest {
+        "" => 0.0,
+        _ => with_units(rest)?,
+    };
+    Some(number(amount)? * unit + rest)
 }
 
 fn clock_time(text: &str) -> Option<f64> {
@@ -110,6 +109,9 @@ mod tests {
                 parse(text).unwrap_err().starts_with("expected a duration"),
                 "{text}"
             );
+        }
+        for zero in ["0", "0.0s", "00:00:00"] {
+            assert!(parse(zero).unwrap_err().contains("above zero"), "{zero}");
         }
         assert!(parse(&"9".repeat(40)).unwrap_err().contains("longest"));
         assert!(parse(&"1s".repeat(60_000)).unwrap_err().contains("at most"));

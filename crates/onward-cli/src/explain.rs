@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Error, Result, bail};
 use onward_doctor::analysis::{self, Merger};
@@ -15,6 +15,9 @@ use crate::outputs::{Outputs, ReportFlags};
 
 /// How many of the files that are left out get a note each.
 const MOST_NAMED: usize = 3;
+
+/// The entries of one folder. At 7 KB and 0.1 ms a rank, this many take 7 GB and two minutes.
+const MOST_FILES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,10 +40,18 @@ enum Origin {
     Alone(PathBuf),
 }
 
+/// How the user came to ask for a file.
+#[derive(PartialEq)]
+enum Asked {
+    ByName,
+    ByFolder,
+}
+
 /// The snapshots of one origin.
 #[derive(Default)]
 struct Bundle {
     merger: Merger,
+    /// The report of a job without ranks, which needs no merging.
     alone: Option<Diagnosis>,
     files: usize,
     example: PathBuf,
@@ -60,13 +71,13 @@ struct Reading {
 pub fn explain(arguments: Arguments) -> Result<ExitCode> {
     let mut reading = Reading::default();
     for path in &arguments.paths {
-        match path.is_dir() {
-            true => {
-                let files = snapshots_in(path).with_context(|| format!("cannot read {path:?}"));
-                let files = files.map_err(|error| reading.failures.push(error));
-                (files.iter().flatten()).for_each(|file| reading.add(file, false));
-            }
-            false => reading.add(path, true),
+        if !path.is_dir() {
+            reading.add(path, Asked::ByName);
+            continue;
+        }
+        match snapshots_in(path).with_context(|| format!("cannot read {path:?}")) {
+            Ok(files) => files.iter().for_each(|it| reading.add(it, Asked::ByFolder)),
+            Err(error) => reading.failures.push(error),
         }
     }
     let diagnosis = reading.finish()?;
@@ -74,7 +85,7 @@ pub fn explain(arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Reading {
-    fn add(&mut self, file: &Path, named: bool) {
+    fn add(&mut self, file: &Path, asked: Asked) {
         let snapshot = match load(file).with_context(|| format!("cannot read {file:?}")) {
             Ok(snapshot) => snapshot,
             Err(error) => return self.failures.push(error),
@@ -82,7 +93,9 @@ impl Reading {
         let origin = match (snapshot.meeting, analysis::first_rank(&snapshot)) {
             (Some(meeting), _) => Origin::Meeting(meeting.called_at),
             (None, Some(rank)) => Origin::Ranks(rank.job, rank.size),
-            (None, None) if named => return self.named.push(analysis::diagnose(&snapshot)),
+            (None, None) if asked == Asked::ByName => {
+                return self.named.push(analysis::diagnose(&snapshot));
+            }
             (None, None) => Origin::Alone(file.into()),
         };
         let is_alone = matches!(origin, Origin::Alone(_));
@@ -91,7 +104,8 @@ impl Reading {
             true => bundle.alone = Some(analysis::diagnose(&snapshot)),
             false => bundle.merger.add(&snapshot),
         }
-        let second = (snapshot.meeting).map_or(snapshot.taken_at, |it| it.called_at / 1_000_000);
+        let meeting = (snapshot.meeting).map(|it| Duration::from_micros(it.called_at));
+        let second = meeting.map_or(snapshot.taken_at, |it| it.as_secs());
         let modified = file.metadata().and_then(|it| it.modified()).ok();
         bundle.latest = bundle.latest.max((second, modified));
         bundle.files += 1;
@@ -109,12 +123,13 @@ impl Reading {
         let failures = self.failures.iter().take(MOST_NAMED);
         (diagnosis.notes).extend(failures.map(|error| format!("{error:#}")));
         if let Some(rest @ 1..) = self.failures.len().checked_sub(MOST_NAMED) {
-            (diagnosis.notes).push(format!("{rest} more files cannot be read"));
+            (diagnosis.notes).push(format!("nor can {rest} more of the files be read"));
         }
         if let Some(Bundle { example, .. }) = earlier.last() {
             let files: usize = earlier.iter().map(|bundle| bundle.files).sum();
             diagnosis.notes.push(format!(
-                "earlier snapshots are left out, such as {example:?} ({files} in all); name them alone to see them"
+                "earlier snapshots are left out, such as {example:?} ({files} in all); \
+                 name them alone to see them"
             ));
         }
         Ok(diagnosis)
@@ -130,7 +145,10 @@ fn load(file: &Path) -> Result<Snapshot> {
 
 fn snapshots_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = folder.read_dir()?.map(|entry| Ok(entry?.path()));
-    let mut files = entries.collect::<Result<Vec<_>>>()?;
+    let mut files = entries.take(MOST_FILES + 1).collect::<Result<Vec<_>>>()?;
+    if files.len() > MOST_FILES {
+        bail!("the folder has more than {MOST_FILES} entries; name the snapshots instead");
+    }
     files.retain(|it| it.extension().is_some_and(|it| it == Snapshot::EXTENSION) && it.is_file());
     if files.is_empty() {
         bail!("the folder holds no snapshot (*.{})", Snapshot::EXTENSION);

@@ -1,7 +1,6 @@
 //! `onward info`: what works on this machine, and how to fix the rest.
 
 use std::ffi::CStr;
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::{fs, thread};
 
@@ -10,11 +9,14 @@ use nix::unistd::geteuid;
 use onward_doctor::capture;
 use onward_gpu::Tool;
 use onward_loader::names;
+use onward_offload::Slot;
 
-use crate::{gpu, library};
+use crate::{library, status};
 
 /// The first glibc under which an audit module does not slow calls between libraries.
 const OLDEST_GOOD_GLIBC: [u32; 2] = [2, 35];
+
+const DEVICES: &str = "host, and emulated with `onward run --device emulated`";
 
 pub fn info() -> Result<ExitCode> {
     let rows = [
@@ -23,16 +25,15 @@ pub fn info() -> Result<ExitCode> {
         ("loader", loader()),
         ("cpus", cpus()),
         ("ptrace", ptrace()),
-        ("devices", devices()),
-        ("gpu", gpu::devices()),
-        ("nvdisasm", gpu::tool(Tool::Nvdisasm)),
-        ("cuda-gdb", gpu::tool(Tool::CudaGdb)),
+        ("devices", DEVICES.to_owned()),
+        ("gpus", gpus()),
+        ("nvdisasm", tool(Tool::Nvdisasm)),
+        ("cuda-gdb", tool(Tool::CudaGdb)),
     ];
-    let mut out = io::stdout().lock();
-    for (topic, text) in rows {
-        writeln!(out, "{topic:<10}{}", text.replace('\n', "\n        "))?;
-    }
-    Ok(ExitCode::SUCCESS)
+    let row = |(topic, text): (&str, String)| {
+        format!("{topic:<10}{}\n", text.replace('\n', "\n        "))
+    };
+    status::print(rows.map(row).concat())
 }
 
 fn runtime() -> String {
@@ -45,11 +46,8 @@ fn runtime() -> String {
 fn loader() -> String {
     // SAFETY: glibc returns a constant string.
     let version = unsafe { CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy();
-    if version
-        .split('.')
-        .filter_map(|it| it.parse::<u32>().ok())
-        .ge(OLDEST_GOOD_GLIBC)
-    {
+    let numbers = version.split('.').filter_map(|it| it.parse::<u32>().ok());
+    if numbers.ge(OLDEST_GOOD_GLIBC) {
         return format!("glibc {version}");
     }
     format!(
@@ -65,23 +63,31 @@ fn cpus() -> String {
     }
 }
 
-fn devices() -> String {
-    let describe = |slot: &onward_offload::Slot| {
-        let it = slot.description()?;
+fn gpus() -> String {
+    let describe = |slot: &Slot| {
+        let (number, it) = (slot.number(), slot.description()?);
+        let (name, mebibytes, driver) = (&it.name, it.memory >> 20, &it.driver);
         Ok(format!(
-            "nvidia {}: {:?}, {} MiB, {:?}",
-            slot.number(),
-            it.name,
-            it.memory >> 20,
-            it.driver
+            "nvidia {number}: {name:?}, {mebibytes} MiB, {driver:?}"
         ))
     };
     let gpus = onward_offload::gpus().and_then(|all| all.iter().map(describe).collect());
-    let gpus: Vec<_> = gpus.unwrap_or_else(|error| vec![error.to_string()]);
-    format!(
-        "host, and emulated with `onward run --device emulated`\n  {}",
-        gpus.join("\n  ")
-    )
+    match gpus {
+        Ok(gpus) if !Vec::is_empty(&gpus) => gpus.join("\n  "),
+        Ok(_) => "none".into(),
+        Err(error) => format!("none: {error}"),
+    }
+}
+
+fn tool(tool: Tool) -> String {
+    let loss = match tool {
+        Tool::Nvdisasm => "GPU threads are shown by line and no cause is named",
+        Tool::CudaGdb => "`onward attach` sees the host only",
+    };
+    match tool.find() {
+        Some(path) => format!("{path:?}"),
+        None => format!("not found, so {loss}\n  help: {}", tool.how_to_install()),
+    }
 }
 
 fn ptrace() -> String {

@@ -1,14 +1,14 @@
 //! `onward install`.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueHint;
 use onward_loader::names;
 
-use crate::library;
+use crate::{library, status};
 
 /// The files of `onward-abi/include`, by their paths within it.
 const HEADERS: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/headers.rs"));
@@ -31,21 +31,19 @@ Libs: -L${libdir} -Wl,-rpath,${libdir} -lgomp
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The folder for the library, which is made if need be
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     folder: PathBuf,
 }
 
 pub fn install(Arguments { folder }: &Arguments) -> Result<ExitCode> {
     write_all(folder).with_context(|| format!("cannot install into {folder:?}"))?;
     let folder = fs::canonicalize(folder)?;
-    writeln!(
-        io::stdout(),
+    status::print(format!(
         "Installed the runtime. To use it:\n  \
          run a program with  LD_LIBRARY_PATH={folder:?}\n  \
-         or build one with   PKG_CONFIG_PATH={:?} pkg-config --cflags --libs onward",
+         or build one with   PKG_CONFIG_PATH={:?} pkg-config --cflags --libs onward\n",
         folder.join("pkgconfig")
-    )?;
-    Ok(ExitCode::SUCCESS)
+    ))
 }
 
 fn write_all(folder: &Path) -> Result<()> {

@@ -1,17 +1,19 @@
 //! The `onward` command.
 
-mod doctor;
+mod archive;
+mod attach;
 mod duration;
 mod explain;
-mod gpu;
 mod info;
 mod install;
 mod job;
 mod library;
 mod manual;
 mod outputs;
+mod program;
 mod run;
 mod status;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -29,17 +31,19 @@ struct Cli {
 enum Command {
     /// Run a command on Onward's OpenMP runtime, and watch it and its descendants for hangs
     #[command(after_help = manual::RUN)]
+    #[command(override_usage = "onward run [OPTIONS] [--] <COMMAND>...")]
     Run(run::Arguments),
     /// Say whether a running process is stuck, and why, and leave it running
     #[command(after_help = manual::ATTACH)]
-    Attach(doctor::AttachArguments),
-    /// Give the report of saved snapshots
+    Attach(attach::Arguments),
+    /// Give the report of saved snapshots, or of a CUDA core file
     #[command(after_help = manual::EXPLAIN)]
     Explain(explain::Arguments),
     /// Write the library under its usual names, with headers and a pkg-config file
     #[command(after_help = manual::INSTALL)]
     Install(install::Arguments),
     /// Say what works on this machine, and how to fix the rest
+    #[command(after_help = manual::INFO)]
     Info,
     /// Print the script that completes Onward's arguments in a shell
     #[command(after_help = manual::COMPLETIONS)]
@@ -55,11 +59,11 @@ enum Command {
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(usage) => return status::of_usage(&usage),
+        Err(usage) => return status::of_usage(usage),
     };
     let outcome = match cli.command {
         Command::Run(arguments) => run::run(arguments),
-        Command::Attach(arguments) => doctor::attach(arguments),
+        Command::Attach(arguments) => attach::attach(arguments),
         Command::Explain(arguments) => explain::explain(arguments),
         Command::Install(arguments) => install::install(&arguments),
         Command::Info => info::info(),

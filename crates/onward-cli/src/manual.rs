@@ -1,6 +1,6 @@
-//! What `--help` says after the options, and the manual page and completions that are made from it.
+//! What `--help` says after the options, and the manual page and completions made from the help.
 
-use std::io::{self, Write};
+use std::iter;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -9,40 +9,52 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
+use crate::status::print;
+
+// No line is longer than 72 columns, which the manual page indents to 79.
+
 pub const ONWARD: &str = "\
 Examples:
-  onward run -- ./app input.dat  run a program on Onward's OpenMP runtime, and watch it
+  onward run -- ./app input.dat  run a program, and watch it for hangs
   onward attach 4242             say why a running process is stuck
   onward install ~/opt/onward    unpack the library, to link against it
 
 Environment:
-  ONWARD_CACHE_DIR  where to unpack the runtime (default: ~/.cache/onward)
+  ONWARD_CACHE_DIR  where the runtime is unpacked (~/.cache/onward)
   NO_COLOR          if set, nothing is in colour";
 
 pub const RUN: &str = "\
 Examples:
-  onward run -- ./app input.dat            report and end the job if it is proved stuck
-  onward run --runtime system -- pytest    only watch, and leave the program its own runtime
-  onward run --timeout 1h30m -- ./app      say where it is if it has not finished by then
-  onward run --stall 10m -- ./app          also end a hang that is only suspected
+  onward run -- ./app input.dat
+      Report and end the job if it is proved stuck
+  onward run --runtime system -- pytest
+      Only watch, and leave the program its own runtime
+  onward run --timeout 1h30m -- ./app
+      Say where it is if it has not finished by then
+  onward run --stall 10m -- ./app
+      Also end a hang that is only suspected
   mpirun onward run --stall 10m --save DIR -- ./app
-                                           one report for all ranks; they must share DIR
+      Give one report for all ranks, which must share DIR
 
 A duration is 90, 90s, 1.5m, 1h30m, 01:30:00 or 2-12:00:00.
 
 Exit status: the command's, or
   123  the command was proved stuck, and the job was ended
   124  --timeout or --stall ended the job
-  125  Onward failed
-  126  the command cannot run
+  125  Onward failed, or its arguments are wrong
+  126  the command cannot run, or needs a symbol that Onward lacks
   127  the command was not found";
 
 pub const ATTACH: &str = "\
 Examples:
-  onward attach 4242           the cause of a hang, or else where the threads are
+  onward attach 4242           the cause of a hang, or where threads are
   onward attach 4242 --stacks  with every thread's stack
 
-Exit status: 123 for a proof, 124 for a suspicion, 125 if Onward failed, and otherwise 0.";
+Exit status:
+  0    no hang was found
+  123  a hang is proved
+  124  a hang is suspected
+  125  Onward failed, or its arguments are wrong";
 
 pub const EXPLAIN: &str = "\
 Examples:
@@ -56,14 +68,19 @@ Example:
   onward install ~/opt/onward
   LD_LIBRARY_PATH=~/opt/onward ./app";
 
+pub const INFO: &str = "\
+Example:
+  onward info  after installing, and on each new machine or container";
+
 pub const COMPLETIONS: &str = "\
 Examples:
   source <(onward completions bash)
-  onward completions fish > ~/.config/fish/completions/onward.fish";
+  onward completions fish | source";
 
 pub const MAN: &str = "\
 Examples:
   onward man | man -l -
+  mkdir -p ~/.local/share/man/man1
   onward man > ~/.local/share/man/man1/onward.1";
 
 pub fn completions(mut onward: Command, shell: Shell) -> Result<ExitCode> {
@@ -75,30 +92,40 @@ pub fn completions(mut onward: Command, shell: Shell) -> Result<ExitCode> {
 
 /// One page, with a section for each command.
 pub fn page(onward: Command) -> Result<ExitCode> {
-    let mut onward = onward.disable_help_subcommand(true).next_line_help(true);
+    let mut onward = onward.disable_help_subcommand(true);
     onward.build();
     let (man, mut page) = (Man::new(onward.clone()), Vec::new());
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
-    man.render_synopsis_section(&mut page)?;
-
-    let mut sections = Roff::new();
-    let mut section = |title: &str, command: &mut Command| {
-        sections.control("SH", [title]).control("nf", []);
-        for line in command.render_help().to_string().lines() {
-            sections.text([roman(line)]);
-        }
-        sections.control("fi", []);
-    };
-    section("DESCRIPTION", &mut onward);
-    for command in onward.get_subcommands_mut() {
-        section(&command.get_name().to_uppercase(), command);
+    for command in iter::once(&onward).chain(onward.get_subcommands()) {
+        page.extend(section(command)?.bytes());
     }
-    sections.to_writer(&mut page)?;
     print(&page)
 }
 
-fn print(text: &[u8]) -> Result<ExitCode> {
-    io::stdout().write_all(text)?;
-    Ok(ExitCode::SUCCESS)
+/// What would be the sections of a command's own page are parts of this one.
+fn section(command: &Command) -> Result<String> {
+    let (man, mut parts) = (Man::new(command.clone()), Vec::new());
+    man.render_description_section(&mut parts)?;
+    man.render_synopsis_section(&mut parts)?;
+    man.render_options_section(&mut parts)?;
+    let parts = String::from_utf8(parts)?.replace("\n.SH ", "\n.SS ");
+
+    let title = command.get_bin_name().unwrap_or(command.get_name());
+    let mut heading = Roff::new();
+    heading.control("SH", [title.to_uppercase().as_str()]);
+
+    // The examples are laid out already.
+    let mut examples = Roff::new();
+    examples.control("PP", []).control("nf", []);
+    for line in command
+        .get_after_help()
+        .map(ToString::to_string)
+        .unwrap_or_default()
+        .lines()
+    {
+        examples.text([roman(line)]);
+    }
+    examples.control("fi", []);
+    Ok(heading.to_roff() + &parts + &examples.to_roff())
 }

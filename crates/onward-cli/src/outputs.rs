@@ -1,8 +1,10 @@
 //! Where a report goes: standard error, and the files of `--json` and `--html`.
 
-use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::{File, Metadata};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -31,30 +33,52 @@ pub struct ReportFlags {
 struct Output {
     path: PathBuf,
     file: File,
+    /// The watchers of all ranks may have been given the same file.
+    is_contested: bool,
 }
 
 impl Output {
     fn create(path: PathBuf) -> Result<Self> {
-        let file = File::create(&path).with_context(|| format!("cannot write {path:?}"))?;
-        Ok(Self { path, file })
+        let (file, is_contested) = match standard_stream(&path) {
+            Some(stream) => (stream, false),
+            None => (
+                File::create(&path).with_context(|| format!("cannot write {path:?}"))?,
+                capture::own_rank().is_some(),
+            ),
+        };
+        Ok(Self {
+            path,
+            file,
+            is_contested,
+        })
     }
 
-    /// The watchers of all ranks may have been given the same file. Text that `prevails` then
-    /// replaces another rank's, and any other is written only if the file is still empty.
-    fn write(self, text: &str, prevails: bool) -> Result<()> {
-        let Self { path, mut file } = self;
-        let is_taken = capture::own_rank().is_some()
-            && (file.metadata()).is_ok_and(|it| it.is_file() && it.len() > 0);
+    /// Text that `prevails` replaces another rank's. Any other is written only to an empty file.
+    fn write(mut self, text: &str, prevails: bool) -> Result<()> {
+        let file = &mut self.file;
+        let is_taken =
+            self.is_contested && (file.metadata()).is_ok_and(|it| it.is_file() && it.len() > 0);
         let written = match (is_taken, prevails) {
             (true, false) => Ok(()),
             (true, true) => (file.set_len(0)).and_then(|()| file.write_all(text.as_bytes())),
             (false, _) => file.write_all(text.as_bytes()),
         };
-        written.with_context(|| format!("cannot write {path:?}"))
+        written.with_context(|| format!("cannot write {:?}", self.path))
     }
 }
 
-/// Files are opened first, so that a wrong path costs no run. Each is written once.
+/// Standard output or error, if `path` leads there, as `/dev/stdout` does. Opening it afresh would
+/// empty a log that it is redirected to, and put the report over what the job writes.
+fn standard_stream(path: &Path) -> Option<File> {
+    let identity = |file: Metadata| (file.dev(), file.ino());
+    let wanted = identity(path.metadata().ok()?);
+    [io::stdout().as_fd(), io::stderr().as_fd()]
+        .iter()
+        .filter_map(|stream| stream.try_clone_to_owned().ok().map(File::from))
+        .find(|stream| stream.metadata().is_ok_and(|it| identity(it) == wanted))
+}
+
+/// `run` opens the files first, so that a wrong path costs no job. Each is written once.
 #[derive(Default)]
 pub struct Outputs {
     json: Option<Output>,

@@ -6,12 +6,22 @@ use std::process::{Command, ExitCode};
 use anyhow::{Result, ensure};
 use clap::{ValueEnum, ValueHint};
 
-use crate::doctor::{Watch, WatchArguments};
 use crate::job::Job;
 use crate::library;
+use crate::watch::{Watch, WatchFlags};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    #[command(flatten)]
+    launch: Launch,
+
+    #[command(flatten)]
+    watch: WatchFlags,
+}
+
+/// What to run, and on what.
+#[derive(clap::Args)]
+struct Launch {
     /// The OpenMP runtime that the command runs on
     #[arg(long, value_enum, default_value_t = Runtime::Onward)]
     runtime: Runtime,
@@ -20,15 +30,12 @@ pub struct Arguments {
     #[arg(long, value_enum)]
     device: Option<Device>,
 
-    #[command(flatten)]
-    watch: WatchArguments,
-
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Runtime {
     /// Onward's, in place of libgomp, libomp and libiomp5
     Onward,
@@ -42,18 +49,13 @@ enum Device {
     Emulated,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { launch, watch }: Arguments) -> Result<ExitCode> {
     ensure!(
-        arguments.device.is_none() || matches!(arguments.runtime, Runtime::Onward),
+        launch.device.is_none() || launch.runtime == Runtime::Onward,
         "--device needs Onward's runtime, so it cannot go with --runtime system"
     );
-    let watch = Watch::prepare(arguments.watch)?;
-    let job = match start(
-        &arguments.command,
-        arguments.runtime,
-        arguments.device,
-        &watch,
-    ) {
+    let watch = Watch::prepare(watch)?;
+    let job = match launch.start(&watch) {
         Ok(job) => job,
         Err(error) => return watch.abandon().and(Err(error)),
     };
@@ -63,27 +65,24 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ending?.pass_on())
 }
 
-fn start(
-    words: &[OsString],
-    runtime: Runtime,
-    device: Option<Device>,
-    watch: &Watch,
-) -> Result<Job> {
-    let mut command = Command::new(&words[0]);
-    command
-        .args(&words[1..])
-        .envs(watch.variables())
-        .env(onward_waits::WATCHED_VARIABLE, "1");
-    if let Some(Device::Emulated) = device {
-        // The option outranks whatever a job script has chosen.
-        command.env(onward_offload::DEVICE_VARIABLE, "emulated");
-        for variable in ["ACC_DEVICE_TYPE", "ACC_DEVICE_NUM", "OMP_DEFAULT_DEVICE"] {
-            command.env_remove(variable);
+impl Launch {
+    fn start(&self, watch: &Watch) -> Result<Job> {
+        let mut command = Command::new(&self.command[0]);
+        command
+            .args(&self.command[1..])
+            .envs(watch.variables())
+            .env(onward_waits::WATCHED_VARIABLE, "1");
+        if let Some(Device::Emulated) = self.device {
+            // The option outranks whatever a job script has chosen.
+            command.env(onward_offload::DEVICE_VARIABLE, "emulated");
+            for variable in ["ACC_DEVICE_TYPE", "ACC_DEVICE_NUM", "OMP_DEFAULT_DEVICE"] {
+                command.env_remove(variable);
+            }
         }
+        match self.runtime {
+            Runtime::Onward => library::put_under(&mut command)?,
+            Runtime::System => library::keep_from(&mut command),
+        }
+        Job::start(command)
     }
-    match runtime {
-        Runtime::Onward => library::put_under(&mut command)?,
-        Runtime::System => library::keep_from(&mut command),
-    }
-    Job::start(command)
 }

@@ -1,10 +1,13 @@
 //! Onward's own messages and exit statuses, which follow those of `timeout` and `env`.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use crate::job::CannotStart;
+use anyhow::Context;
+use clap::error::{ContextKind, ContextValue};
+
+use crate::program::CannotStart;
 
 /// A hang is proved.
 pub const HUNG: u8 = 123;
@@ -20,6 +23,16 @@ pub fn say(message: impl Display) {
     let _ = io::stderr().write_all(format!("onward: {message}\n").as_bytes());
 }
 
+/// Ends a command by printing its result. A reader that stops early, as `head` does, has had all
+/// that it wanted.
+pub fn print(result: impl AsRef<[u8]>) -> anyhow::Result<ExitCode> {
+    match io::stdout().write_all(result.as_ref()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+        written => written.context("cannot write to standard output")?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
 /// Prints an error, and gives the status for it.
 pub fn of_error(error: &anyhow::Error) -> ExitCode {
     say(format_args!("{error:#}"));
@@ -31,7 +44,11 @@ pub fn of_error(error: &anyhow::Error) -> ExitCode {
 }
 
 /// Prints help or a mistake in the arguments. Clap's own status, 2, could be any command's.
-pub fn of_usage(usage: &clap::Error) -> ExitCode {
+pub fn of_usage(mut usage: clap::Error) -> ExitCode {
+    if usage.kind() == clap::error::ErrorKind::InvalidSubcommand {
+        let tip = "to run a program, put `onward run --` before it".into();
+        usage.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
+    }
     // A reader that has gone away wants no more.
     let _ = usage.print();
     ExitCode::from(if usage.use_stderr() { ONWARD_FAILED } else { 0 })

@@ -2,11 +2,9 @@
 //!
 //! Serialised, a [`Diagnosis`] is the body of the JSON report, so its field names are a contract.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use crate::snapshot::{Frame, Pid, Tid, Wait};
+use crate::snapshot::{Frame, Pid, Sources, Tid, Wait};
 
 /// The state of a job, and its causes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,7 +30,7 @@ pub struct Diagnosis {
     pub kernels: Vec<KernelMap>,
     /// As in the snapshot. Only the page shows more of them than a [`Location`] has.
     #[serde(skip)]
-    pub sources: BTreeMap<String, BTreeMap<u32, String>>,
+    pub sources: Sources,
 }
 
 /// The ranks of a job.
@@ -203,6 +201,13 @@ pub struct Group {
     pub stack: Vec<Frame>,
 }
 
+impl Group {
+    /// Who they are and what they do, as in "thread 0 waits for `queue_mutex`".
+    pub(crate) fn clause(&self) -> String {
+        format!("{} {}", self.who, self.role)
+    }
+}
+
 /// Names a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ThreadId {
@@ -219,4 +224,14 @@ pub struct Edge {
     pub from: usize,
     /// The index of those whom they wait for.
     pub to: usize,
+}
+
+impl Edge {
+    /// The same edge, once each group has moved to the index that `moved` has for it.
+    pub(crate) fn renumbered(self, moved: &[usize]) -> Self {
+        Self {
+            from: moved[self.from],
+            to: moved[self.to],
+        }
+    }
 }

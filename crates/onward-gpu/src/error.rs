@@ -4,7 +4,8 @@ use std::io;
 
 use crate::Tool;
 
-/// Why a GPU or a core file could not be read. Each message follows the name of the file or process.
+/// Why a GPU or a core file could not be read. Each message follows the name of the file or
+/// process.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -28,6 +29,9 @@ pub enum Error {
     /// The file contradicts itself.
     #[error("the core file is damaged: {0}")]
     Damaged(&'static str),
+    /// The file has more of something than is read.
+    #[error("the core file has over {1} {0}, which is more than Onward reads")]
+    TooLarge(&'static str, usize),
     /// One of NVIDIA's programs is needed.
     #[error("{} is not installed; {}", .0.name(), .0.how_to_install())]
     Missing(Tool),

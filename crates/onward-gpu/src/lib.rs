@@ -6,8 +6,9 @@
 //! the user's own ────┘                (+ nvdisasm)
 //! ```
 //!
-//! There are three ways to come by a core file and one reader, so all fill the same [`GpuSnapshot`].
-//! It holds the disassembly and the source lines, so [`analyse`] is pure and needs no tool.
+//! There are three ways to come by a core file and one reader, so all fill the same
+//! [`GpuSnapshot`]. It holds the disassembly and the source lines, so [`analyse`] is pure and needs
+//! no tool.
 //!
 //! ```no_run
 //! let snapshot = onward_gpu::read_core("core.nvcudmp".as_ref())?;

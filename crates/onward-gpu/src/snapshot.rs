@@ -1,7 +1,7 @@
 //! What one process had on its GPUs at one moment.
 //!
-//! This is part of the saved snapshot, so every field has a default and none may change its meaning.
-//! A loaded one is untrusted: any index in it may be out of range.
+//! This is part of the saved snapshot, so every field has a default and none may change its
+//! meaning. A loaded one is untrusted: any index in it may be out of range.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,13 +18,17 @@ pub const INSTRUCTION: u64 = 16;
 /// The driver's function that a failed `assert` calls. A call to it has this name for its target.
 pub const FAILED_ASSERTION: &str = "__assertfail";
 
+/// Likewise for `printf`.
+pub const PRINT: &str = "vprintf";
+
 /// The kernels of one process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GpuSnapshot {
     /// Those that have a block on a GPU.
     pub kernels: Vec<Kernel>,
-    /// Whether a second look found that the threads had moved on. Absent if there was only one look.
+    /// Whether a second look found that the threads had moved on. Absent if there was only one
+    /// look.
     pub moved: Option<bool>,
     /// The addresses that the host's threads can write. Empty for a core file alone.
     pub host_memory: Vec<Range<u64>>,
@@ -95,14 +99,15 @@ impl Kernel {
             .find(|code| address.wrapping_sub(code.address) < code.size)
     }
 
-    /// The calls in progress, innermost first, of a thread that is at `pc` and returns to `callers`.
+    /// The calls in progress, innermost first, of a thread that is at `pc` and returns to
+    /// `callers`.
     pub fn stack(&self, pc: u64, callers: &[u64]) -> Vec<Frame> {
         let calls = callers.iter().map(|to| to.wrapping_sub(INSTRUCTION));
         let mut stack = Vec::new();
         for (depth, address) in [pc].into_iter().chain(calls).enumerate() {
             let unknown = [Frame::default()];
             let code = self.code_at(address);
-            let offset = address - code.map_or(0, |code| code.address);
+            let offset = address.wrapping_sub(code.map_or(0, |code| code.address));
             let frames = code.and_then(|code| code.lines.range(..=offset).next_back());
             let frames = frames.map_or(&unknown[..], |(_, frames)| frames);
             stack.extend(frames.iter().map(|frame| Frame {
@@ -154,6 +159,19 @@ pub struct Constants {
     pub offset: u32,
     /// The values.
     pub words: Vec<u32>,
+}
+
+impl Constants {
+    pub(crate) fn new(bank: u32, offset: u32, bytes: &[u8]) -> Self {
+        // An instruction has 16 bits for the offset in a bank.
+        const BANK_WORDS: usize = (1 << 16) / 4;
+        let words = bytes.as_chunks().0.iter().take(BANK_WORDS);
+        Self {
+            bank,
+            offset,
+            words: words.map(|word| u32::from_le_bytes(*word)).collect(),
+        }
+    }
 }
 
 /// A function, with the helpers that the compiler placed after it.
@@ -225,6 +243,13 @@ pub struct Lanes {
     pub place: usize,
     /// Bit `n` is lane `n`.
     pub mask: u32,
+}
+
+impl Lanes {
+    /// How many they are.
+    pub fn threads(self) -> u64 {
+        self.mask.count_ones().into()
+    }
 }
 
 /// The address of four bytes of device memory.

@@ -1,11 +1,12 @@
 //! Finding and running NVIDIA's programs.
 
 use std::env;
-use std::io::{Read, Seek};
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,8 @@ const GRACE: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_millis(4);
 /// Python starts in a few hundredths of a second, or seconds from a busy file server.
 const PYTHON_PATIENCE: Duration = Duration::from_secs(5);
+/// Three times nvdisasm's listing of the most code that it is given.
+const MOST_OUTPUT: u64 = 64 << 20;
 
 /// A program of the CUDA toolkit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,8 +64,7 @@ impl Tool {
 
     /// Runs it, and returns all that it printed.
     pub(crate) fn run(self, command: &mut Command, patience: Duration) -> Result<String, Error> {
-        let late = || Error::Failed(self, format!("it took over {} s", patience.as_secs()));
-        output(command, patience)?.ok_or_else(late)
+        output(command, patience).map_err(|error| Error::Failed(self, error.to_string()))
     }
 }
 
@@ -74,7 +76,7 @@ fn is_program(path: &Path) -> bool {
 fn wheel_folders() -> Vec<PathBuf> {
     let mut python = Command::new("python3");
     python.args(["-c", "import sys; print(*sys.path, sep='\\n')"]);
-    let listed = output(&mut python, PYTHON_PATIENCE).ok().flatten();
+    let listed = output(&mut python, PYTHON_PATIENCE);
     let mut folders = Vec::new();
     for site in listed.iter().flat_map(|text| text.lines()).map(Path::new) {
         let packages = site.join("nvidia").read_dir().into_iter().flatten();
@@ -84,10 +86,10 @@ fn wheel_folders() -> Vec<PathBuf> {
     folders
 }
 
-/// What a program printed, or nothing if it had to be ended.
+/// What a program printed, unless it took too long or printed too much.
 ///
 /// The exit status is not used, since the subreaper in `onward run` may collect it first.
-fn output(command: &mut Command, patience: Duration) -> Result<Option<String>, Error> {
+fn output(command: &mut Command, patience: Duration) -> io::Result<String> {
     // With a file rather than a pipe, and a process group of its own, a debugger finishes its work
     // and detaches even if Onward is interrupted or killed.
     let mut log = tempfile::tempfile()?;
@@ -97,26 +99,44 @@ fn output(command: &mut Command, patience: Duration) -> Result<Option<String>, E
         .stdout(log.try_clone()?)
         .stderr(log.try_clone()?)
         .spawn()?;
-    let pid = child.id() as libc::pid_t;
-    let mut ends_within = |time| wait_until(time, || !matches!(child.try_wait(), Ok(None)));
-    if !ends_within(patience) {
-        for signal in [libc::SIGTERM, libc::SIGKILL] {
-            // SAFETY: `kill` takes no pointers, and the group is that of our child, which still runs.
-            unsafe { libc::kill(-pid, signal) };
-            if ends_within(GRACE) {
-                break;
-            }
-        }
-        return Ok(None);
+    let is_flooded = |log: &File| log.metadata().is_ok_and(|it| it.len() > MOST_OUTPUT);
+    let is_in_time = wait_until(patience, || has_ended(&mut child) || is_flooded(&log));
+    end(&mut child);
+    if !is_in_time {
+        return Err(io::Error::other(format!(
+            "it took over {} s",
+            patience.as_secs()
+        )));
+    } else if is_flooded(&log) {
+        return Err(io::Error::other(format!(
+            "it printed over {} MiB",
+            MOST_OUTPUT >> 20
+        )));
     }
     let mut text = Vec::new();
     log.rewind()?;
-    log.read_to_end(&mut text)?;
-    Ok(Some(String::from_utf8_lossy(&text).into_owned()))
+    log.take(MOST_OUTPUT).read_to_end(&mut text)?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
+
+fn has_ended(child: &mut Child) -> bool {
+    !matches!(child.try_wait(), Ok(None))
+}
+
+/// Ends a program and its process group, unless it has ended.
+fn end(child: &mut Child) {
+    for signal in [libc::SIGTERM, libc::SIGKILL] {
+        if !has_ended(child) {
+            // SAFETY: `kill` takes no pointers, and the group is that of our child, which still
+            // runs.
+            unsafe { libc::kill(-(child.id() as libc::pid_t), signal) };
+            wait_until(GRACE, || has_ended(child));
+        }
+    }
 }
 
 /// `onward run` blocks every signal, and a program would inherit that.
-fn unblock_signals() -> std::io::Result<()> {
+fn unblock_signals() -> io::Result<()> {
     let mut none = std::mem::MaybeUninit::uninit();
     // SAFETY: `sigemptyset` fills the set before `sigprocmask` reads it.
     unsafe {

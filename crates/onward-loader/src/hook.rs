@@ -162,5 +162,6 @@ unsafe extern "C" fn la_activity(cookie: &&Object, activity: c_uint) {
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
     system::write_error([b"onward: a bug in the loader hook ended this process\n"]);
+    // The status with which `onward` says that it has failed.
     system::exit(125)
 }

@@ -16,6 +16,7 @@ mod hook;
 pub mod imports;
 pub mod names;
 pub mod object;
+mod segment;
 mod static_tls;
 mod text;
 mod x86_64;

@@ -1,7 +1,12 @@
 //! An object that the loader has mapped, read through its dynamic section.
+//!
+//! The tables are trusted as far as the loader trusts them when it binds every symbol, and must be
+//! read by its rules: a damaged object that it can load must not make us fault.
 
 use core::ffi::{CStr, c_char};
 use core::{iter, slice};
+
+use crate::x86_64::JUMP_SLOT;
 
 /// The public part of the loader's `struct link_map`. A reference to one may only be made from the
 /// loader's own, and used while the loader's lock keeps the object mapped.
@@ -46,7 +51,7 @@ struct NeededVersion {
 struct Symbol {
     name: u32,
     binding_and_type: u8,
-    _visibility: u8,
+    visibility: u8,
     section: u16,
     _value_and_size: [u64; 2],
 }
@@ -55,22 +60,29 @@ struct Symbol {
 #[repr(C)]
 struct Relocation {
     _offset: u64,
-    _type: u32,
+    kind: u32,
     symbol: u32,
     _addend: i64,
 }
 
+// From `<elf.h>`.
 const DT_NEEDED: usize = 1;
 const DT_PLTRELSZ: usize = 2;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
+const DT_STRSZ: usize = 10;
+const DT_PLTREL: usize = 20;
 const DT_JMPREL: usize = 23;
 const DT_FLAGS: usize = 30;
 const DT_VERSYM: usize = 0x6fff_fff0;
 const DT_VERNEED: usize = 0x6fff_fffe;
 const DF_STATIC_TLS: usize = 0x10;
-const STB_WEAK: u8 = 2;
+const STB_GLOBAL: u8 = 1;
+const STV_DEFAULT: u8 = 0;
 const SHN_UNDEF: u16 = 0;
+
+/// The bits of a version's index. The other one hides a symbol from the linker.
+const VERSION_MASK: u16 = 0x7fff;
 
 /// The index of no version. 0 means the same.
 pub(crate) const UNVERSIONED: u16 = 1;
@@ -97,10 +109,10 @@ impl Object {
 
     /// The symbol versions that the object asks of other files.
     pub(crate) fn needed_versions(&self) -> impl Iterator<Item = Version<'_>> {
+        // Without strings the loader disregards the versions.
+        let first = self.entry(DT_STRTAB).and(self.table(DT_VERNEED));
         // SAFETY: the loader follows the same chains.
-        let files = self
-            .table(DT_VERNEED)
-            .map(|first| unsafe { chain(first, |it: &NeededFile| it.next) });
+        let files = first.map(|first| unsafe { chain(first, |it: &NeededFile| it.next) });
         files.into_iter().flatten().flat_map(move |file| {
             // SAFETY: as above.
             let versions = unsafe {
@@ -111,7 +123,7 @@ impl Object {
             versions.map(move |it| Version {
                 file,
                 name: self.string(it.name),
-                index: it.index,
+                index: it.index & VERSION_MASK,
             })
         })
     }
@@ -124,30 +136,33 @@ impl Object {
 
     /// The functions of other objects that this one cannot do without, of one version.
     pub(crate) fn calls(&self, version: u16) -> Option<impl Iterator<Item = &CStr>> {
-        let (symbols, versions) = (
-            self.table::<Symbol>(DT_SYMTAB)?,
-            self.table::<u16>(DT_VERSYM),
-        );
+        // Without this entry the loader disregards the relocations.
+        self.entry(DT_PLTREL)?;
+        let symbols = self.table::<Symbol>(DT_SYMTAB)?;
+        let versions = self.table::<u16>(DT_VERSYM);
         let count = self.entry(DT_PLTRELSZ)? / size_of::<Relocation>();
         // SAFETY: the dynamic section gives the table's place and size.
         let calls = unsafe { slice::from_raw_parts(self.table::<Relocation>(DT_JMPREL)?, count) };
-        Some(calls.iter().filter_map(move |call| {
+        let calls = calls.iter().filter(|it| it.kind == JUMP_SLOT);
+        Some(calls.filter_map(move |call| {
             let index = call.symbol as usize;
-            // SAFETY: a relocation's index is valid in both tables.
+            // SAFETY: the index of a relocation of this kind is valid in both tables.
             let (symbol, its) =
                 unsafe { (&*symbols.add(index), versions.map(|it| *it.add(index))) };
-            let is_wanted = its.unwrap_or(0).max(UNVERSIONED) == version
+            let is_wanted = (its.unwrap_or(0) & VERSION_MASK).max(UNVERSIONED) == version
                 && symbol.section == SHN_UNDEF
-                && symbol.binding_and_type >> 4 != STB_WEAK;
+                && symbol.binding_and_type >> 4 == STB_GLOBAL
+                && symbol.visibility == STV_DEFAULT;
             is_wanted.then(|| self.string(symbol.name))
         }))
     }
 
     fn string(&self, offset: u32) -> &CStr {
-        let Some(strings) = self.table::<c_char>(DT_STRTAB) else {
+        let is_within = self.entry(DT_STRSZ) > Some(offset as usize);
+        let Some(strings) = self.table::<c_char>(DT_STRTAB).filter(|_| is_within) else {
             return c"";
         };
-        // SAFETY: offsets come from the object's own tables, which the loader trusts too.
+        // SAFETY: the offset lies in the table, which ends with a NUL.
         unsafe { CStr::from_ptr(strings.add(offset as usize)) }
     }
 
@@ -160,17 +175,17 @@ impl Object {
             .take_while(|&[tag, _]| tag != 0)
     }
 
+    /// If a tag is repeated, the loader takes the last.
     fn entry(&self, wanted: usize) -> Option<usize> {
-        self.entries()
-            .find(|&[tag, _]| tag == wanted)
-            .map(|[_, value]| value)
+        let [_, value] = self.entries().filter(|&[tag, _]| tag == wanted).last()?;
+        Some(value)
     }
 
     /// The loader adds the base to the addresses in the dynamic section, unless that is read-only,
-    /// but never to `DT_VERNEED`.
+    /// but never to `DT_VERNEED`. An object that lies below its linked address has a negative base.
     fn table<T>(&self, tag: usize) -> Option<*const T> {
         let address = self.entry(tag)?;
-        let is_relative = tag == DT_VERNEED || address < self.base;
+        let is_relative = tag == DT_VERNEED || address.cast_signed() < self.base.cast_signed();
         Some(address.wrapping_add(if is_relative { self.base } else { 0 }) as *const T)
     }
 }

@@ -17,6 +17,7 @@ use core::ffi::CStr;
 
 use crate::environment::Environment;
 use crate::object::Object;
+use crate::segment::Segment;
 use crate::text::{self, decimal, leading_number};
 use crate::x86_64::{self as system, File};
 
@@ -36,6 +37,9 @@ const RESTARTED: &[u8] = b"ONWARD_RESTARTED=";
 
 /// Linux allows 6 MiB of arguments and environment at most.
 const MOST_ARGUMENT_BYTES: usize = 6 << 20;
+
+/// Linux keeps 15 bytes of a process's name, and `/proc` adds a line's end.
+const NAME_CAPACITY: usize = 16;
 
 /// The account of the static TLS of one process.
 pub struct Account {
@@ -65,7 +69,8 @@ impl Account {
 
     /// Enters a start-up library, and restarts the process if it does not fit.
     pub fn enter(&mut self, library: &Object, environment: &mut Environment) {
-        let Some(Segment { size, alignment }) = Segment::read(library.path()) else {
+        let read = |file: File| Segment::read(|offset, buffer| file.read_at(offset, buffer));
+        let Some(Segment { size, alignment }) = File::open(library.path()).and_then(read) else {
             return;
         };
         if alignment > system::STATIC_TLS_ALIGNMENT && library.demands_static_tls() {
@@ -82,37 +87,6 @@ impl Account {
     }
 }
 
-/// A library's TLS segment.
-struct Segment {
-    size: usize,
-    alignment: usize,
-}
-
-impl Segment {
-    /// The program headers need not be mapped, nor near the start of the file: BOLT moves them.
-    fn read(library: &CStr) -> Option<Self> {
-        const PT_TLS: [u8; 4] = 7u32.to_le_bytes();
-        const PROGRAM_HEADER_SIZE: usize = 56;
-        let word = |bytes: &[u8], at| Some(usize::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
-
-        // Libraries have about a dozen.
-        let mut buffer = [0; 40 * PROGRAM_HEADER_SIZE];
-        let file = File::open(library)?;
-        let header = file.read_at(0, &mut buffer[..64])?;
-        let (e_phoff, e_phnum) = (word(header, 32)?, word(header, 56)? & 0xffff);
-        let headers = file
-            .read_at(e_phoff, &mut buffer)?
-            .chunks_exact(PROGRAM_HEADER_SIZE);
-        let tls = headers
-            .take(e_phnum)
-            .find(|header| header.starts_with(&PT_TLS))?;
-        Some(Self {
-            size: word(tls, 40)?,
-            alignment: word(tls, 48)?,
-        })
-    }
-}
-
 /// Restarts with `added` more bytes of static TLS. Returns only on failure.
 fn restart_with_room(added: usize, environment: &Environment) -> Option<()> {
     let chosen = environment
@@ -120,7 +94,7 @@ fn restart_with_room(added: usize, environment: &Environment) -> Option<()> {
         .filter_map(|it| it.strip_prefix(TUNABLE))
         .last();
     let optional = chosen.map_or(DEFAULT_OPTIONAL_ROOM, |value| leading_number(value).0);
-    let (mut digits, mut name) = ([0; 20], [0; 32]);
+    let (mut digits, mut name) = ([0; _], [0; NAME_CAPACITY]);
     let room = decimal(optional.checked_add(added)?, &mut digits);
     let tunables = text::concatenate(&[TUNABLES, TUNABLE, room])?;
     let name = File::open(c"/proc/self/comm")?
@@ -137,20 +111,14 @@ fn restart(environment: &Environment, more: &[&'static CStr]) -> Option<()> {
         unsafe { system::allocate(2 * MOST_ARGUMENT_BYTES)? }.split_at_mut(MOST_ARGUMENT_BYTES);
     // These differ from `argv` when the loader was run as a command, and are then the right ones.
     let line = File::open(c"/proc/self/cmdline")?.read_at(0, line)?;
-    let arguments = text::list(
-        line.split_inclusive(|&byte| byte == 0)
-            .map(|it| it.as_ptr().cast()),
-    )?;
-    let variables = text::list(
-        environment
-            .entries()
-            .chain(more.iter().copied())
-            .map(CStr::as_ptr),
-    )?;
+    let words = line.split_inclusive(|&byte| byte == 0);
+    let arguments = text::list(words.map(|it| it.as_ptr().cast()))?;
+    let entries = environment.entries().chain(more.iter().copied());
+    let variables = text::list(entries.map(CStr::as_ptr))?;
     // The true path is better, since programs can see it. A file that is deleted has only the link.
     let link = c"/proc/self/exe";
     for program in [system::read_link(link, path)?, link] {
-        // SAFETY: `list` ends both with a null pointer, and the kernel ends each argument with a NUL.
+        // SAFETY: `list` ends both with a null pointer, and the kernel each argument with a NUL.
         unsafe { system::execute(program, arguments, variables) };
     }
     None

@@ -16,6 +16,7 @@ pub fn c_string<'a>(bytes: impl Iterator<Item = &'a u8> + Clone) -> Option<&'sta
     CStr::from_bytes_until_nul(string).ok()
 }
 
+/// Joins the pieces in a C string that is never freed.
 pub fn concatenate(pieces: &[&[u8]]) -> Option<&'static CStr> {
     c_string(pieces.iter().copied().flatten())
 }
@@ -53,15 +54,14 @@ pub fn leading_number(text: &[u8]) -> (usize, usize) {
     } else {
         (10, 0)
     };
-    let end = start
-        + text[start..]
-            .iter()
-            .take_while(|&&it| char::from(it).is_digit(radix))
-            .count();
+    let is_digit = |byte: &&u8| char::from(**byte).is_digit(radix);
+    let end = start + text[start..].iter().take_while(is_digit).count();
     let digits = str::from_utf8(&text[start..end]).unwrap_or_default();
     (usize::from_str_radix(digits, radix).unwrap_or(0), end)
 }
 
+/// Spells a number, of which the largest has 20 digits.
+///
 /// `format_args!` would do, but its tables need relocating in every process of the job.
 pub fn decimal(mut number: usize, digits: &mut [u8; 20]) -> &[u8] {
     let length = number.checked_ilog10().unwrap_or(0) as usize + 1;

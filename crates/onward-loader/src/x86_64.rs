@@ -6,6 +6,10 @@ use core::ffi::{CStr, c_char};
 /// How glibc aligns static TLS when no start-up library asks for more.
 pub const STATIC_TLS_ALIGNMENT: usize = 64;
 
+/// `R_X86_64_JUMP_SLOT`, the kind of relocation that is bound at a function's first call.
+pub const JUMP_SLOT: u32 = 7;
+
+// The numbers of system calls, from `<asm/unistd_64.h>`.
 const OPEN: usize = 2;
 const CLOSE: usize = 3;
 const MMAP: usize = 9;

@@ -13,7 +13,8 @@
 //!
 //! A counter is thus forgotten at no cost unless an exit tests it, and then the path through that
 //! exit does not come back. Whatever cannot be followed ends the attempt with a [`NoClaim`]: an
-//! unknown instruction, a clock, a system call other than a yield or a sleep, an address that moves.
+//! unknown instruction, a clock, a system call other than a yield or a sleep, an address that
+//! moves.
 //!
 //! # What is left to the caller
 //!

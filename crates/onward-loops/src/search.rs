@@ -85,8 +85,8 @@ pub(crate) fn find_endless_loop(mut scout: Machine, world: &mut World) -> Result
     Err(NoClaim::Leaves)
 }
 
-/// Widens `invariant` until a lap from it ends inside it. Each round forgets a bit or adds a source,
-/// so this ends. Returns where the last lap starts in the trace.
+/// Widens `invariant` until a lap from it ends inside it. Each round forgets a bit or adds a
+/// source, so this ends. Returns where the last lap starts in the trace.
 fn prove(mut invariant: Machine, lap: &Lap, world: &mut World) -> Result<usize, NoClaim> {
     loop {
         let start = world.trace.events.len();

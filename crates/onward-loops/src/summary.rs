@@ -18,8 +18,8 @@ struct Frame {
     bottom: u64,
 }
 
-/// Describes the loop whose last lap starts at index `last_lap` of the trace. Inputs and writes come
-/// from the whole trace, as the claim rests on the way to that lap too.
+/// Describes the loop whose last lap starts at index `last_lap` of the trace. Inputs and writes
+/// come from the whole trace, as the claim rests on the way to that lap too.
 pub(crate) fn summarise(
     world: &mut World,
     last_lap: usize,

@@ -121,8 +121,9 @@ impl Space<'_> {
         None
     }
 
-    /// For a function of the C library or an OpenMP runtime that seems to have been called through a
-    /// pointer: where that pointer led. It may be `main`, or a thread's function, ending in a wait.
+    /// For a function of the C library or an OpenMP runtime that seems to have been called through
+    /// a pointer: where that pointer led. It may be `main`, or a thread's function, ending in a
+    /// wait.
     fn lost_callee(&self, start: u64, callers: &[PhysicalFrame]) -> Option<u64> {
         let (file, caller) = (self.code_mapping(start)?.file_name(), callers.first()?);
         (origin::is_c_library(file) || origin::is_openmp(file)).then_some(())?;
@@ -140,8 +141,8 @@ impl Space<'_> {
         (self.code_mapping(address)).is_some_and(|it| origin::is_openmp(it.file_name()))
     }
 
-    /// For a function that an OpenMP runtime seems to have called through a lost pointer: the body of
-    /// a construct that ends by jumping to it, as one does whose last statement is a barrier.
+    /// For a function that an OpenMP runtime seems to have called through a lost pointer: the body
+    /// of a construct that ends by jumping to it, as one does whose last statement is a barrier.
     fn body_leading_to(&self, start: u64, callers: &[PhysicalFrame]) -> Option<u64> {
         (self.in_openmp(start) && self.in_openmp(callers.first()?.address())).then_some(())?;
         let search = || {

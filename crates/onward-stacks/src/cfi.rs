@@ -15,6 +15,9 @@ use crate::x86::{Register, Registers, WORD};
 
 type Entry = FrameDescriptionEntry<Reader>;
 
+/// A DWARF expression can loop. Those of compilers take a few dozen steps.
+const MOST_OPERATIONS: u32 = 1000;
+
 /// The outcome of unwinding one frame.
 #[allow(
     clippy::large_enum_variant,
@@ -143,7 +146,8 @@ impl<S: UnwindSection<Reader> + Send + Sync + 'static> Cfi for Table<S> {
         let Some(cfa) = cfa else {
             let (register, offset) = match row.cfa() {
                 CfaRule::RegisterAndOffset { register, offset } => (Register(register.0), *offset),
-                // A frame that GCC realigned. It has a copy of the return address in the usual place.
+                // A frame that GCC realigned. It has a copy of the return address in the usual
+                // place.
                 CfaRule::Expression(_) => (Register::FP, 2 * WORD as i64),
             };
             return Some(Step::Unanchored(Anchor { register, offset }));
@@ -179,6 +183,7 @@ pub fn evaluate(
     memory: &Memory,
     other: impl Fn(&EvaluationResult<Reader>) -> Option<u64>,
 ) -> Option<gimli::Location<Reader>> {
+    evaluation.set_max_iterations(MOST_OPERATIONS);
     let mut state = evaluation.evaluate().ok()?;
     loop {
         let next = match state {
@@ -211,5 +216,24 @@ pub fn evaluate(
             _ => return None,
         };
         state = next.ok()?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::Flat;
+
+    #[test]
+    fn an_expression_that_loops_is_given_up() {
+        let encoding = gimli::Encoding {
+            format: gimli::Format::Dwarf32,
+            version: 5,
+            address_size: 8,
+        };
+        let skip_to_itself = crate::elf::reader(vec![gimli::DW_OP_skip.0, 0xfd, 0xff]);
+        let evaluation = gimli::Expression(skip_to_itself).evaluation(encoding);
+        let (registers, memory) = (Registers::default(), Memory::new(&Flat(&[])));
+        assert!(evaluate(evaluation, &registers, &memory, |_| None).is_none());
     }
 }

@@ -18,8 +18,8 @@ impl Space<'_> {
         self.calls(stack, Detail::Lines)
     }
 
-    /// Like [`Space::frames`], but from the symbol tables alone. It has no lines and no inlined calls,
-    /// and costs little however large the debug information is.
+    /// Like [`Space::frames`], but from the symbol tables alone. It has no lines and no inlined
+    /// calls, and costs little however large the debug information is.
     pub fn symbols(&self, stack: &[PhysicalFrame]) -> Vec<Frame> {
         self.calls(stack, Detail::Symbols)
     }
@@ -116,7 +116,8 @@ impl Space<'_> {
                 inlined: index != outermost,
                 ..Frame::default()
             };
-            frame.user = origin::is_users(&frame);
+            frame.user = origin::is_users(&frame)
+                && !origin::is_packaged(&frame, |path| self.target.open(path).is_some());
             frame
         });
         frames.collect()

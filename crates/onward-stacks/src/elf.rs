@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::fs::File;
+use std::io::Read;
 use std::ops::Deref;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,9 +17,18 @@ use crate::Target;
 /// Where distributions install debug files, by the convention of GDB's manual.
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 
-/// The most that one section may inflate to. Larger ones would take seconds and gigabytes, and the
-/// module is then described by its symbols.
-const MOST_INFLATED: u64 = 512 << 20;
+/// The most that one section may inflate to, and the largest file that is copied. Larger ones would
+/// take seconds and gigabytes, and the module is then described by its symbols.
+const MOST_COPIED: u64 = 512 << 20;
+
+/// Device, inode, size and time of change: a file that is rebuilt in place is another file.
+pub type FileId = (u64, u64, u64, i64, i64);
+
+/// The identity of a regular file.
+pub fn identify(file: &File) -> Option<FileId> {
+    let it = file.metadata().ok().filter(|it| it.is_file())?;
+    Some((it.dev(), it.ino(), it.size(), it.mtime(), it.mtime_nsec()))
+}
 
 /// Shared, immutable bytes: a mapped file or an inflated section.
 #[derive(Clone)]
@@ -55,10 +66,17 @@ pub struct Elf(Reader);
 
 impl Elf {
     pub fn map(file: &File) -> Option<Self> {
-        // SAFETY: the mapping is only read, by parsers that check every offset. Whoever rewrites a
-        // binary in place while it runs breaks the program under examination in the same way.
+        // SAFETY: the mapping is only read, by parsers that check every offset. A file that shrinks
+        // would make that fault, so each look first checks that its identity is the same.
         let map = unsafe { memmap2::Mmap::map(file) };
         Some(Self(reader(map.ok()?)))
+    }
+
+    /// Copies a file, which may then change freely.
+    pub fn read(file: impl Read) -> Option<Self> {
+        let mut bytes = Vec::new();
+        let length = file.take(MOST_COPIED + 1).read_to_end(&mut bytes).ok()?;
+        (length as u64 <= MOST_COPIED).then(|| Self::from_bytes(bytes))
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
@@ -88,7 +106,7 @@ impl Elf {
         let stored = section.compressed_data().ok()?;
         let contents = match stored.format {
             CompressionFormat::None => self.share(stored.data)?,
-            _ if stored.uncompressed_size > MOST_INFLATED => return None,
+            _ if stored.uncompressed_size > MOST_COPIED => return None,
             _ => reader(stored.decompress().ok()?.into_owned()),
         };
         Some((section.address(), contents))
@@ -98,8 +116,8 @@ impl Elf {
         self.parse()?.build_id().ok()?
     }
 
-    /// The separate debug file of this file, which lies at `path`, and where that was found.
-    pub fn debug_file(&self, path: &Path, target: &dyn Target) -> Option<(Self, PathBuf)> {
+    /// The separate debug file of this file, which lies at `path`.
+    pub fn debug_file(&self, path: &Path, target: &dyn Target) -> Option<Companion> {
         let id = self.build_id();
         let mut places = Vec::from_iter(id.and_then(build_id_path));
         let link = self.parse()?.gnu_debuglink().ok().flatten();
@@ -117,20 +135,34 @@ impl Elf {
         first_match(places, target, matches)
     }
 
-    /// The file into which `dwz` moved what this debug file, which lies at `path`, shares with others.
-    pub fn supplement(&self, path: &Path, target: &dyn Target) -> Option<Self> {
+    /// The file into which `dwz` moved what this debug file, which lies at `path`, shares with
+    /// others.
+    pub fn supplement(&self, path: &Path, target: &dyn Target) -> Option<Companion> {
         let (name, id) = self.parse()?.gnu_debugaltlink().ok()??;
         let named = path.parent()?.join(&*String::from_utf8_lossy(name));
         let places = [named].into_iter().chain(build_id_path(id));
-        Some(first_match(places, target, |file| file.build_id() == Some(id))?.0)
+        first_match(places, target, |file| file.build_id() == Some(id))
     }
 
     /// The compressed symbol table that Fedora and its relatives leave in stripped binaries.
     pub fn mini_debug_info(&self) -> Option<Self> {
         let (_, packed) = self.section(".gnu_debugdata")?;
-        let mut bytes = Vec::new();
-        lzma_rs::xz_decompress(&mut packed.bytes(), &mut bytes).ok()?;
-        Some(Self::from_bytes(bytes))
+        Self::read(lzma_rust2::XzReader::new(packed.bytes(), false))
+    }
+}
+
+/// A file that holds debug information for another. Nothing keeps it from being overwritten while
+/// the program runs.
+pub struct Companion {
+    pub elf: Elf,
+    pub path: PathBuf,
+    file: File,
+    id: FileId,
+}
+
+impl Companion {
+    pub fn has_changed(&self) -> bool {
+        identify(&self.file) != Some(self.id)
     }
 }
 
@@ -144,9 +176,15 @@ fn first_match(
     places: impl IntoIterator<Item = PathBuf>,
     target: &dyn Target,
     matches: impl Fn(&Elf) -> bool,
-) -> Option<(Elf, PathBuf)> {
-    places.into_iter().find_map(|place| {
-        let file = Elf::map(&target.open(&place)?)?;
-        matches(&file).then_some((file, place))
+) -> Option<Companion> {
+    places.into_iter().find_map(|path| {
+        let file = target.open(&path)?;
+        let (id, elf) = (identify(&file)?, Elf::map(&file)?);
+        matches(&elf).then_some(Companion {
+            elf,
+            path,
+            file,
+            id,
+        })
     })
 }

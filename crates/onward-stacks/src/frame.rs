@@ -4,15 +4,16 @@ use serde::{Deserialize, Serialize};
 
 /// One call in a stack. Inlined calls, tail calls and Python calls each get their own.
 ///
-/// This is part of the saved snapshot, so every field has a default and none may change its meaning.
+/// This is part of the saved snapshot, so every field has a default and none may change its
+/// meaning.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Frame {
     /// The qualified name, without template arguments, parameters or the compiler's suffixes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,
-    /// The name in the symbol table, which inlined calls lack. Of several aliases it is the exported
-    /// one, so it is the same with and without debug files.
+    /// The name in the symbol table, which inlined calls lack. Of several aliases it is the
+    /// exported one, so it is the same with and without debug files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
     /// The path of the source file, as the compiler recorded it.
@@ -21,10 +22,14 @@ pub struct Frame {
     /// The line being run, or that of the call in progress.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// Where the compiler has merged several calls and left no line: the lines that it may be.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub likely_lines: Vec<u32>,
     /// The path of the executable or library. Generated code has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<String>,
-    /// The address as the module's file has it, fit for `addr2line`, or without a module the address.
+    /// The address as the module's file has it, fit for `addr2line`, or without a module the
+    /// address.
     pub offset: u64,
     /// The index of the [`PhysicalFrame`](crate::PhysicalFrame) that this call belongs to.
     pub depth: usize,

@@ -20,8 +20,8 @@
 //! Work is done on demand. A file is opened when an address falls in it, its debug information is
 //! parsed a unit at a time, and that of the C library and the language runtimes is never read.
 //!
-//! Everything read from the process is untrusted and may be half written. A failure makes the answer
-//! shorter and is never an error. Names are returned as found: escape them before display.
+//! Everything read from the process is untrusted and may be half written. A failure makes the
+//! answer shorter and is never an error. Names are returned as found: escape them before display.
 
 mod calls;
 mod cfi;
@@ -44,7 +44,7 @@ mod x86;
 pub use frame::{Frame, Language};
 pub use module::Modules;
 pub use names::readable_name;
-pub use origin::is_users;
+pub use origin::{is_openmp, is_users};
 pub use python::{Gil, Python};
 pub use space::Space;
 pub use target::{Mapping, Target};

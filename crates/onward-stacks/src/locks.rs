@@ -10,8 +10,8 @@ use crate::{Frame, PhysicalFrame, Space, readable_name, x86};
 const MOST_FRAMES: usize = 64;
 
 impl Space<'_> {
-    /// The user's line that took the lock at `address`, for the thread with this `stack`, which must
-    /// be known to hold it.
+    /// The user's line that took the lock at `address`, for the thread with this `stack`, which
+    /// must be known to hold it.
     pub fn lock_site(&self, address: u64, stack: &[PhysicalFrame]) -> Option<Frame> {
         let memory = Memory::new(self.target);
         (stack.iter().enumerate().take(MOST_FRAMES)).find_map(|(depth, frame)| {
@@ -21,8 +21,8 @@ impl Space<'_> {
                 .filter(|call| call.returned && call.arguments.contains(&Some(address)))
                 .find_map(|call| Some((call, self.takes_lock(call.destination)?)))?;
             let frames = self.frames_at(takes.then_some(call.address)?);
-            let site = frames.into_iter().find(|it| it.user && it.line.is_some())?;
-            Some(Frame { depth, ..site })
+            let site = frames.into_iter().find(|it| it.user)?;
+            site.line.is_some().then_some(Frame { depth, ..site })
         })
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -10,7 +9,7 @@ use object::{Object, ObjectSegment, ObjectSymbol};
 
 use crate::cfi::{self, Cfi};
 use crate::dwarf::DebugInfo;
-use crate::elf::Elf;
+use crate::elf::{self, Companion, Elf, FileId};
 use crate::symbols::Symbols;
 use crate::x86::PAGE;
 use crate::{Mapping, Target, origin};
@@ -18,9 +17,6 @@ use crate::{Mapping, Target, origin};
 /// The files parsed so far. Keep one for all threads, processes and looks.
 #[derive(Default)]
 pub struct Modules(Mutex<HashMap<FileId, Option<Arc<Module>>>>);
-
-/// Device, inode, size and time of change: a file that is rebuilt in place is another file.
-type FileId = (u64, u64, u64, i64, i64);
 
 /// How many files the cache keeps. A job that runs for weeks may start any number of programs, each
 /// holding a mapping here, while the largest single process has a few hundred.
@@ -35,14 +31,17 @@ impl Modules {
         }
         mapping.path.starts_with('/').then_some(())?;
         let file = target.open_mapped(mapping)?;
-        let it = file.metadata().ok().filter(|it| it.is_file())?;
-        let id = (it.dev(), it.ino(), it.size(), it.mtime(), it.mtime_nsec());
+        let id = elf::identify(&file)?;
         let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if cache.len() >= MOST_MODULES {
             cache.clear();
         }
         let load = || Module::new(Elf::map(&file)?, mapping);
-        cache.entry(id).or_insert_with(load).clone()
+        let module = cache.entry(id).or_insert_with(load);
+        if module.as_deref().is_some_and(Module::is_stale) {
+            *module = load();
+        }
+        module.clone()
     }
 }
 
@@ -55,7 +54,8 @@ pub struct Module {
     pub extent: Range<u64>,
     /// The file offsets and first address of each segment of code.
     code: Vec<(Range<u64>, u64)>,
-    separate: OnceLock<Option<(Elf, PathBuf)>>,
+    separate: OnceLock<Option<Companion>>,
+    supplement: OnceLock<Option<Companion>>,
     symbols: OnceLock<Symbols>,
     eh_frame: OnceLock<Option<Box<dyn Cfi>>>,
     debug_frame: OnceLock<Option<Box<dyn Cfi>>>,
@@ -82,11 +82,20 @@ impl Module {
             extent,
             code,
             separate: OnceLock::new(),
+            supplement: OnceLock::new(),
             symbols: OnceLock::new(),
             eh_frame: OnceLock::new(),
             debug_frame: OnceLock::new(),
             debug_info: OnceLock::new(),
         }))
+    }
+
+    /// Whether a debug file that it has mapped has been overwritten since.
+    fn is_stale(&self) -> bool {
+        let companions = [&self.separate, &self.supplement].into_iter();
+        companions
+            .filter_map(|it| it.get()?.as_ref())
+            .any(Companion::has_changed)
     }
 
     /// What the loader added to the file's addresses, given a mapping of its code.
@@ -112,7 +121,7 @@ impl Module {
             let stripped = !self.elf.has_section(".debug_info");
             stripped.then(|| self.elf.debug_file(&self.path, target))?
         });
-        (separate.as_ref()).map_or((&self.elf, &self.path), |(elf, path)| (elf, path))
+        (separate.as_ref()).map_or((&self.elf, &self.path), |it| (&it.elf, &it.path))
     }
 
     pub fn symbols(&self, target: &dyn Target) -> &Symbols {
@@ -141,7 +150,8 @@ impl Module {
         let info = self.debug_info.get_or_init(|| {
             (!self.is_runtime).then_some(())?;
             let (elf, path) = self.debug_file(target);
-            DebugInfo::read(elf, elf.supplement(path, target)).map(Mutex::new)
+            let supplement = self.supplement.get_or_init(|| elf.supplement(path, target));
+            DebugInfo::read(elf, supplement.as_ref().map(|it| &it.elf)).map(Mutex::new)
         });
         info.as_ref()?.lock().ok()
     }

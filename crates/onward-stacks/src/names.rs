@@ -1,5 +1,7 @@
 //! From a linker's name to the one that the programmer wrote.
 
+use std::fmt;
+
 use crate::Language;
 
 /// What compilers append to a function's name to name the body of a construct within it.
@@ -10,12 +12,18 @@ const OUTLINED: [&str; 4] = ["._omp_fn.", "._omp_cpyfn.", ".omp_outlined", ".omp
 const BRACKET_OPERATORS: [&str; 14] =
     ["<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "<=", ">=", "->", "<", ">", " new[]"];
 
+const QUALIFIERS: [&str; 2] = ["const", "volatile"];
+
 /// Nested templates go far deeper than the demangler's default allows. This still fits in the 2 MiB
-/// stack of a thread.
+/// stack of a thread, if the demangler is optimised.
 const DEEPEST_TEMPLATE: u32 = 192;
 
 /// Of a longer name only this much is read. What is shown of a name comes from its start.
 const MOST_BYTES: usize = 1 << 16;
+
+/// A mangled name refers back to its own parts, so each level of an expression template can double
+/// its text. This much takes a few milliseconds to write.
+const MOST_DEMANGLED: usize = 1 << 20;
 
 /// The short, qualified name of a function or variable: `Kokkos::deep_copy`, `solver::step`.
 ///
@@ -39,8 +47,7 @@ pub struct Name {
 impl Name {
     pub fn parse(raw: &str, language: Language) -> Self {
         let outlined = is_outlined(raw);
-        let end = (0..=MOST_BYTES).rfind(|&end| end >= raw.len() || raw.is_char_boundary(end));
-        let raw = end.and_then(|end| raw.get(..end)).unwrap_or(raw);
+        let raw = &raw[..raw.floor_char_boundary(MOST_BYTES)];
         // What follows a dot is the compiler's: `.cold`, `.isra.0`, `._omp_fn.1`.
         let stem = raw.split('.').next().unwrap_or(raw);
         let (text, language) = if let Some(path) = rust(raw) {
@@ -92,10 +99,22 @@ fn cpp(mangled: &str) -> String {
     let parse = ParseOptions::default().recursion_limit(DEEPEST_TEMPLATE);
     let print = DemangleOptions::new().no_params().no_return_type();
     let print = print.recursion_limit(DEEPEST_TEMPLATE);
-    let symbol = Symbol::new_with_options(mangled, &parse).ok();
-    match symbol.and_then(|symbol| symbol.demangle_with_options(&print).ok()) {
-        Some(name) => shorten(&name),
-        None => leading_scopes(mangled).unwrap_or_else(|| mangled.to_owned()),
+    let mut name = Bounded(String::new());
+    match Symbol::new_with_options(mangled, &parse) {
+        Ok(symbol) if symbol.structured_demangle(&mut name, &print).is_ok() => shorten(&name.0),
+        _ => leading_scopes(mangled).unwrap_or_else(|| mangled.to_owned()),
+    }
+}
+
+/// Text that refuses to grow beyond [`MOST_DEMANGLED`].
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if self.0.len() + text.len() > MOST_DEMANGLED {
+            return Err(fmt::Error);
+        }
+        self.0.write_str(text)
     }
 }
 
@@ -129,13 +148,21 @@ fn fortran(symbol: &str, language: Language) -> Option<String> {
     (language == Language::Fortran).then(|| external.to_owned())
 }
 
+fn is_in_word(letter: char) -> bool {
+    letter.is_alphanumeric() || "_$".contains(letter)
+}
+
+fn starts_with_name(text: &str) -> bool {
+    let word = text.split(|it| !is_in_word(it)).next().unwrap_or_default();
+    word.starts_with(|it: char| it.is_alphabetic() || it == '_') && !QUALIFIERS.contains(&word)
+}
+
 /// Drops the return type, template arguments, parameters and qualifiers from a signature.
 fn shorten(signature: &str) -> String {
     let mut name = String::new();
     let mut rest = signature;
     while let Some(next) = rest.chars().next() {
-        let word = rest.find(|it: char| !it.is_alphanumeric() && !"_$".contains(it));
-        let (word, after) = rest.split_at(word.unwrap_or(rest.len()));
+        let (word, after) = rest.split_at(rest.find(|it| !is_in_word(it)).unwrap_or(rest.len()));
         if word == "operator" {
             let symbol = BRACKET_OPERATORS.iter().find(|it| after.starts_with(**it));
             let end = || after.find(['(', '<']).unwrap_or(after.len());
@@ -144,7 +171,7 @@ fn shorten(signature: &str) -> String {
             rest = after;
         } else if !word.is_empty() {
             match word {
-                "const" | "volatile" => {}
+                _ if QUALIFIERS.contains(&word) => {}
                 // Clang's name for a lambda.
                 _ if word.starts_with("$_") => name.push_str("{lambda}"),
                 _ => name.push_str(word),
@@ -158,17 +185,9 @@ fn shorten(signature: &str) -> String {
             rest = after_brackets(rest);
         } else {
             rest = &rest[next.len_utf8()..];
-            let qualifier = ["const", "volatile"].iter().any(|it| {
-                (rest.strip_prefix(it))
-                    .is_some_and(|after| !after.starts_with(char::is_alphanumeric))
-            });
             match next {
                 // What came before was the return type.
-                ' ' if !qualifier
-                    && rest.starts_with(|it: char| it.is_alphabetic() || it == '_') =>
-                {
-                    name.clear();
-                }
+                ' ' if starts_with_name(rest) => name.clear(),
                 ' ' | '&' | '*' => {}
                 _ => name.push(next),
             }
@@ -188,8 +207,11 @@ fn after_brackets(text: &str) -> &str {
         // Within parentheses, `<` and `>` may be comparisons, and need no pairing.
         let in_angles = open.last().is_none_or(|&last| last == '<');
         let is_operator = || {
-            let before = text[..index].trim_end_matches(['<', '>']);
-            before.ends_with("operator") || text[..index].ends_with('-')
+            let starts = ["operator", "operator<", "operator>", "operator<="];
+            let before = starts
+                .iter()
+                .find_map(|start| text[..index].strip_suffix(start));
+            before.is_some_and(|it| !it.ends_with(is_in_word)) || text[..index].ends_with('-')
         };
         match letter {
             '(' | '[' | '{' => open.push(letter),
@@ -237,6 +259,9 @@ mod tests {
                 "A::f::{lambda}",
             ),
             ("bool ns::operator< <int>(A<int>, A<int>)", "ns::operator<"),
+            ("solve<linear_operator<double>, X>(int)", "solve"),
+            ("void const_fold<int>(int) const", "const_fold"),
+            ("A<&B::operator<=> >::f()", "A::f"),
             ("A<&B::operator<< >::operator->()", "A::operator->"),
             (
                 "A::operator unsigned long() const",
@@ -294,6 +319,30 @@ mod tests {
     fn only_the_start_of_a_huge_name_is_read() {
         let name = format!("ns::f<{}>(int)::g", "é, ".repeat(MOST_BYTES));
         assert_eq!(readable_name(&name), "ns::f");
+    }
+
+    #[test]
+    fn a_name_that_doubles_at_each_level_is_not_written_out() {
+        // `ns::f<P<int, int>, P<the first, the first>, P<the second, the second>...>()`
+        let levels = "23456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars();
+        let doublings: String = levels.map(|it| format!("S1_IS{it}_S{it}_E")).collect();
+        assert_eq!(
+            readable_name(&format!("_ZN2ns1fI1PIiiE{doublings}EEvv")),
+            "ns::f"
+        );
+    }
+
+    #[test]
+    fn the_deepest_names_fit_in_a_threads_stack() {
+        for depth in [DEEPEST_TEMPLATE / 4, DEEPEST_TEMPLATE - 10, 10_000] {
+            for (open, close) in [("R", ""), ("1AI", "E"), ("PFv", "E"), ("DTngst", "E")] {
+                let [open, close] = [open, close].map(|it| it.repeat(depth as usize));
+                assert_eq!(
+                    readable_name(&format!("_ZN2ns1fI{open}i{close}EEvv")),
+                    "ns::f"
+                );
+            }
+        }
     }
 
     #[test]

@@ -2,13 +2,15 @@
 //!
 //! This only chooses which lines a report shows. No proof depends on it.
 
+use std::path::Path;
+
 use crate::{Frame, Language};
 
 /// Libraries and interpreters that are never the user's, wherever they are installed.
 #[rustfmt::skip]
 const RUNTIMES: &[&str] = &[
-    "[vdso]", "ld", "libc", "libm", "libpthread", "libdl", "librt", "libgcc_s", "libstdc++", "libc++",
-    "libc++abi", "libgfortran", "libstd", "libffi", "libasan", "libtsan", "libjvm",
+    "[vdso]", "ld", "libc", "libm", "libpthread", "libdl", "librt", "libgcc_s", "libstdc++",
+    "libc++", "libc++abi", "libgfortran", "libstd", "libffi", "libasan", "libtsan", "libjvm",
     "libgomp", "libomp", "libiomp", "libomptarget", "libtbb", "libkokkoscore",
     "libmpi", "libmpi_mpifh", "libmpi_usempif", "libmpich", "libmpichfort", "libmpifort", "libopen",
     "libpmix", "libcuda", "libcudart", "libtorch_cpu", "libtorch_cuda", "libtorch_python",
@@ -38,8 +40,8 @@ const LIBRARY_PREFIXES: &[&str] = &[
 #[rustfmt::skip]
 const STATIC_PREFIXES: &[&str] = &[
     "_", "pthread_", "sem_", "futex_", "start_thread", "clone", "syscall", "GOMP_", "gomp_", "omp_",
-    "libcudart_static", "cudaDevice", "cudaEvent", "cudaFree", "cudaGraph", "cudaLaunch", "cudaMalloc",
-    "cudaMem", "cudaStream",
+    "libcudart_static", "cudaDevice", "cudaEvent", "cudaFree", "cudaGraph", "cudaLaunch",
+    "cudaMalloc", "cudaMem", "cudaStream",
 ];
 
 /// Whether the module with this file name is a runtime. The version, and the hash in a Python
@@ -55,6 +57,7 @@ pub fn is_c_library(file_name: &str) -> bool {
         .any(|it| file_name.starts_with(it))
 }
 
+/// Whether the module with this file name is an OpenMP runtime, Onward's included.
 pub fn is_openmp(file_name: &str) -> bool {
     ["libgomp", "libomp", "libiomp"]
         .iter()
@@ -74,6 +77,8 @@ pub fn is_library_name(name: &str) -> bool {
 pub fn is_users(frame: &Frame) -> bool {
     let function = frame.function.as_deref().unwrap_or_default();
     let placed = match (&frame.file, &frame.module) {
+        // CPython's own extension modules name the folder that they were built in.
+        (Some(_), Some(module)) if module.contains("/lib-dynload/") => false,
         (Some(file), _) => !is_system_path(file),
         (None, Some(module)) => {
             !is_system_path(module) && !STATIC_PREFIXES.iter().any(|it| function.starts_with(it))
@@ -81,6 +86,14 @@ pub fn is_users(frame: &Frame) -> bool {
         (None, None) => false,
     };
     placed && !is_library_name(function) && !frame.module_name().is_some_and(is_runtime)
+}
+
+/// Whether a frame is in an installed module that was built elsewhere. Its paths are then relative,
+/// or those of its packager's machine, where one that the user built has sources that are `here`.
+pub fn is_packaged(frame: &Frame, here: impl Fn(&Path) -> bool) -> bool {
+    let is_elsewhere = |file: &str| !file.starts_with('/') || !here(Path::new(file));
+    frame.module.as_deref().is_some_and(is_system_path)
+        && frame.file.as_deref().is_some_and(is_elsewhere)
 }
 
 /// Fortran's and Rust's compilers write a `main` of their own, which calls the user's.
@@ -94,4 +107,32 @@ pub fn disown_generated_main(stack: &mut [Frame]) {
     outer
         .filter(|it| it.symbol.as_deref() == Some("main"))
         .for_each(|main| main.user = false);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_installed_module_is_the_users_only_if_its_sources_are() {
+        let is_users = |file: &str, module: &str| {
+            let (file, module) = (Some(file.into()), Some(module.into()));
+            let frame = Frame {
+                file,
+                module,
+                ..Frame::default()
+            };
+            is_users(&frame) && !is_packaged(&frame, |path| path.starts_with("/home"))
+        };
+        let installed = "/env/lib/site-packages/solver/core.so";
+        assert!(is_users("/home/me/solver/core.c", installed));
+        assert!(!is_users("solver/core.c", installed));
+        assert!(!is_users("/build/solver/core.c", installed));
+        assert!(is_users("/build/solver/core.c", "/home/me/solver/core.so"));
+        assert!(is_users("solver/core.c", "/home/me/solver/core.so"));
+        assert!(!is_users(
+            "/usr/include/c++/12/mutex",
+            "/home/me/solver/core.so"
+        ));
+    }
 }

@@ -15,7 +15,7 @@ pub trait Target {
     /// Opens the file behind a mapping. The vdso has none, and is fetched with [`Target::read`].
     fn open_mapped(&self, mapping: &Mapping) -> Option<File>;
 
-    /// Opens an absolute path as the process sees it. Used to look for separate debug files.
+    /// Opens an absolute path as the process sees it. Used to look for debug files and sources.
     fn open(&self, path: &Path) -> Option<File>;
 }
 
@@ -84,5 +84,28 @@ impl<'a> Memory<'a> {
 
     pub fn word(&self, address: u64) -> Option<u64> {
         self.integer(address, 8)
+    }
+}
+
+/// A process that has no files, and no memory but these bytes from address zero.
+#[cfg(test)]
+pub(crate) struct Flat<'a>(pub &'a [u8]);
+
+#[cfg(test)]
+impl Target for Flat<'_> {
+    fn read(&self, address: u64, into: &mut [u8]) -> bool {
+        let rest = self.0.get(address as usize..).unwrap_or_default();
+        // The last page is filled up with zeros.
+        let length = rest.len().min(into.len());
+        into[..length].copy_from_slice(&rest[..length]);
+        length > 0
+    }
+
+    fn open_mapped(&self, _: &Mapping) -> Option<File> {
+        None
+    }
+
+    fn open(&self, _: &Path) -> Option<File> {
+        None
     }
 }

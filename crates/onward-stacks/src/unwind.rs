@@ -24,7 +24,8 @@ pub const MOST_FRAMES: usize = 1024;
 /// automatic arrays can take most of it.
 const LARGEST_FRAME: u64 = 8 << 20;
 
-/// How many possible frame pointers are put to the test of unwinding from them, which bounds the time.
+/// How many possible frame pointers are put to the test of unwinding from them, which bounds the
+/// time.
 const MOST_CANDIDATES: usize = 32;
 
 /// How far a return address is looked for when nothing is known about the code. Guesses get worse

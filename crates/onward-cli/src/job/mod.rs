@@ -11,12 +11,11 @@ mod terminal;
 mod tree;
 mod witness;
 
-use std::ffi::OsString;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, ExitStatus};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{fmt, io};
 
 use anyhow::{Context, Result};
 use nix::sys::prctl;
@@ -26,6 +25,7 @@ use self::signals::Received;
 use self::terminal::Terminal;
 use self::tree::Change;
 use self::witness::Witness;
+use crate::program::CannotStart;
 use crate::status::say;
 
 /// How long a job has to act on `SIGTERM`: enough for a launcher to pass it to its remote ranks,
@@ -60,34 +60,8 @@ impl Ending {
     }
 }
 
-/// The command could not be executed.
-#[derive(Debug)]
-pub struct CannotStart {
-    program: OsString,
-    cause: io::Error,
-}
-
-impl CannotStart {
-    pub fn is_not_found(&self) -> bool {
-        self.cause.kind() == io::ErrorKind::NotFound
-    }
-}
-
-impl fmt::Display for CannotStart {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { program, cause } = self;
-        match (self.is_not_found(), crate::library::find_program(program)) {
-            (true, None) => write!(f, "{program:?}: command not found"),
-            (true, Some(_)) => write!(f, "cannot run {program:?}: its interpreter was not found"),
-            (false, _) => write!(f, "cannot run {program:?}: {cause}"),
-        }
-    }
-}
-
-impl std::error::Error for CannotStart {}
-
 /// What other threads can do with a job.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Handle(Arc<Mutex<Shared>>);
 
 #[derive(Default)]
@@ -95,7 +69,9 @@ struct Shared {
     /// Children that Onward had before the job, such as the `tee` of a shell's `2> >(tee log)`.
     strangers: Vec<Pid>,
     witness: Option<Witness>,
+    /// Set by [`Handle::end`].
     requested_status: Option<u8>,
+    /// Set by [`Handle::hold`].
     held: bool,
 }
 
@@ -111,7 +87,7 @@ impl Shared {
 }
 
 impl Handle {
-    /// Says that [`Handle::end`] is coming, so that the job lasts until then even if the command exits.
+    /// Says that [`Handle::end`] is coming. The job lasts until then, even if the command exits.
     pub fn hold(&self) {
         self.lock().held = true;
     }
@@ -155,14 +131,15 @@ impl Job {
             cause,
         })?;
         inherited::release_descriptors();
-        let command = Pid::from_raw(child.id() as i32);
-        let shared = Handle::default();
-        shared.lock().strangers = strangers;
-        shared.lock().witness = Witness::start();
+        let shared = Shared {
+            strangers,
+            witness: Witness::start(),
+            ..Shared::default()
+        };
         Ok(Self {
-            command,
+            command: Pid::from_raw(child.id() as i32),
             terminal,
-            shared,
+            shared: Handle(Arc::new(Mutex::new(shared))),
         })
     }
 
@@ -177,7 +154,7 @@ impl Job {
 
     /// Stands in for the command until it ends, or until another thread asks for the job's end.
     pub fn supervise(mut self) -> Result<Ending> {
-        let status = loop {
+        let ending = loop {
             let signal = signals::receive();
             if signal.number != libc::SIGCHLD {
                 self.forward(&signal);
@@ -190,10 +167,10 @@ impl Job {
             }
         };
         self.shared.lock().witness = None;
-        if let Ending::Ended(_) = status {
+        if let Ending::Ended(_) = ending {
             self.end();
         }
-        Ok(status)
+        Ok(ending)
     }
 
     /// Passes a signal on, unless the command has had it already.

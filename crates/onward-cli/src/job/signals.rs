@@ -56,17 +56,12 @@ pub fn send(target: i32, signal: i32) {
 
 /// Makes a signal ignored, or gives it its default action. Safe between `fork` and `exec`.
 pub fn set_ignored(signal: i32, ignored: bool) {
-    // SAFETY: neither action runs code of ours.
-    unsafe {
-        libc::signal(
-            signal,
-            if ignored {
-                libc::SIG_IGN
-            } else {
-                libc::SIG_DFL
-            },
-        )
+    let action = match ignored {
+        true => libc::SIG_IGN,
+        false => libc::SIG_DFL,
     };
+    // SAFETY: neither action runs code of ours.
+    unsafe { libc::signal(signal, action) };
 }
 
 pub fn is_ignored(signal: i32) -> bool {

@@ -97,10 +97,8 @@ fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
     }
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
-        if let Some(parent) = fs::read(format!("/proc/{pid}/stat"))
-            .ok()
-            .and_then(|it| parent(&it))
-        {
+        let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+        if let Some(parent) = parent(&stat) {
             children.entry(parent).or_default().push(Pid::from_raw(pid));
         }
     }
@@ -110,13 +108,8 @@ fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
 /// Reads `PID (NAME) STATE PARENT ...`, where the name may hold any bytes.
 fn parent(stat: &[u8]) -> Option<Pid> {
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name)
-        .ok()?
-        .split_whitespace()
-        .nth(1)?
-        .parse()
-        .ok()
-        .map(Pid::from_raw)
+    let parent = str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?;
+    parent.parse().ok().map(Pid::from_raw)
 }
 
 #[cfg(test)]
@@ -126,5 +119,10 @@ mod tests {
     #[test]
     fn a_name_cannot_pass_for_a_parent() {
         assert_eq!(parent(b"9 (a) S 1 \xff) R 7 9 9 0"), Some(Pid::from_raw(7)));
+    }
+
+    #[test]
+    fn fuzz_parents() {
+        onward_fuzz::bytes(&["9 (a b) S 7 9 9 0"], |stat| parent(stat).is_some());
     }
 }

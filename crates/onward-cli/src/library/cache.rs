@@ -3,10 +3,10 @@
 //! Whoever can write there can run code in every job, so it must be the user's alone. Each build
 //! has a subfolder of its own, so an upgrade does not disturb a job that is running.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
-use std::{env, io};
+use std::{env, io, iter};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
@@ -18,6 +18,9 @@ use super::{HOOK, LIBRARY, files};
 const VARIABLE: &str = "ONWARD_CACHE_DIR";
 
 const SUBFOLDER: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("ONWARD_FINGERPRINT"));
+
+/// Hardened machines mount some of these `noexec`, and containers leave some read-only.
+const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 
 /// glibc silently skips a longer entry of `LD_AUDIT`.
 const LONGEST_HOOK_PATH: usize = 254;
@@ -39,40 +42,37 @@ pub fn unpack() -> Result<PathBuf> {
 
 /// The user's choice, or else the usual places, best first.
 fn places() -> Vec<PathBuf> {
-    let variable = |name| {
-        env::var_os(name)
-            .filter(|it| !it.is_empty())
-            .map(PathBuf::from)
-    };
-    if let Some(chosen) = variable(VARIABLE) {
+    if let Some(chosen) = folder_in(VARIABLE) {
         return vec![chosen];
     }
-    // Under `sudo` the home may be another user's, who could not remove what we left there.
-    let is_own = |path: &PathBuf| {
-        path.is_absolute() && fs::metadata(path).is_ok_and(|it| it.uid() == geteuid().as_raw())
-    };
-    let cache =
-        variable("XDG_CACHE_HOME").filter(|it| is_own(it) || it.is_absolute() && !it.exists());
-    let home = variable("HOME").filter(is_own);
-    // Root's jobs may become another user, as containers' entry points do, and must still load the files.
-    let is_closed = |home: &Path| fs::metadata(home).is_ok_and(|it| it.mode() & libc::S_IXOTH == 0);
-    let system = (geteuid().is_root() && home.as_deref().is_some_and(is_closed))
-        .then(|| "/var/cache".into());
-    let private = [cache, system, home.map(|home| home.join(".cache"))]
-        .into_iter()
-        .flatten()
-        .map(|it| it.join("onward"));
-    let shared = [
-        env::temp_dir(),
-        "/tmp".into(),
-        "/var/tmp".into(),
-        "/dev/shm".into(),
-    ];
-    let mut places: Vec<_> = private
-        .chain(shared.map(|it| it.join(format!("onward-{}", geteuid()))))
-        .collect();
+    let private = cache_folders().map(|it| it.join("onward"));
+    let shared = iter::once(env::temp_dir()).chain(TEMPORARY.map(PathBuf::from));
+    let shared = shared.map(|it| it.join(format!("onward-{}", geteuid())));
+    let mut places: Vec<_> = private.chain(shared).collect();
     places.dedup();
     places
+}
+
+/// The folders in which the user's programs keep their caches.
+fn cache_folders() -> impl Iterator<Item = PathBuf> {
+    // Under `sudo` the home may be another user's, who could not remove what we left there.
+    let is_own = |it: &PathBuf| it.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw());
+    let absolute = |name| folder_in(name).filter(|it| it.is_absolute());
+    let chosen = absolute("XDG_CACHE_HOME").filter(|it| is_own(it) || !it.exists());
+    let home = absolute("HOME").filter(is_own);
+    // Root's job may become another user, as a container's entry point does, and must still load
+    // the files.
+    let is_closed = |it: &PathBuf| it.metadata().is_ok_and(|it| it.mode() & libc::S_IXOTH == 0);
+    let needs_system = geteuid().is_root() && home.as_ref().is_some_and(is_closed);
+    let system = needs_system.then(|| "/var/cache".into());
+    [chosen, system, home.map(|it| it.join(".cache"))]
+        .into_iter()
+        .flatten()
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    let value = env::var_os(variable)?;
+    (!value.is_empty()).then(|| value.into())
 }
 
 fn unpack_in(place: &Path) -> Result<PathBuf> {
@@ -97,17 +97,31 @@ fn unpack_in(place: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Others may read, so that a job which drops its privileges can still load the files.
+/// Others may read a new folder whatever the umask, so that a job which drops its privileges can
+/// still load the files.
 fn create(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o755).create(folder)
+    const MODE: u32 = 0o755;
+    if folder.is_dir() {
+        return Ok(());
+    }
+    DirBuilder::new()
+        .recursive(true)
+        .mode(MODE)
+        .create(folder)?;
+    // Not by its name, which in a shared folder another user may have made a link meanwhile.
+    let mut options = File::options();
+    let created = options
+        .read(true)
+        .custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW)
+        .open(folder)?;
+    // Some file systems have no modes to set. `ensure_private` has the last word.
+    let _ = created.set_permissions(Permissions::from_mode(MODE));
+    Ok(())
 }
 
 fn ensure_loader_takes(place: &Path) -> Result<()> {
-    let hook = place
-        .join(SUBFOLDER)
-        .join(names::HOOK)
-        .into_os_string()
-        .into_encoded_bytes();
+    let hook = place.join(SUBFOLDER).join(names::HOOK);
+    let hook = hook.as_os_str().as_encoded_bytes();
     if let Some(&special) = hook.iter().find(|byte| b":;$".contains(byte)) {
         bail!(
             "the loader cannot take a path with `{}` in it",

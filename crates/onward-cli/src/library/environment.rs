@@ -13,18 +13,17 @@ pub fn set(command: &mut Command, folder: Option<&Path>) {
     let inherited = |name| env::var_os(name).unwrap_or_default();
     let (audit, search) = (inherited("LD_AUDIT"), inherited("LD_LIBRARY_PATH"));
     let (new_audit, new_search) = edit(&audit, &search, folder);
-    for (name, old, new) in [
-        ("LD_AUDIT", audit, new_audit),
-        ("LD_LIBRARY_PATH", search, new_search),
-    ] {
-        if new != old {
-            if new.is_empty() {
-                command.env_remove(name)
-            } else {
-                command.env(name, new)
-            };
-        }
-    }
+    update(command, "LD_AUDIT", &audit, &new_audit);
+    update(command, "LD_LIBRARY_PATH", &search, &new_search);
+}
+
+/// Leaves a variable alone unless it changes, so that one that is empty or unset stays so.
+fn update(command: &mut Command, name: &str, old: &OsStr, new: &OsStr) {
+    match (new == old, new.is_empty()) {
+        (true, _) => command,
+        (false, true) => command.env_remove(name),
+        (false, false) => command.env(name, new),
+    };
 }
 
 fn edit(audit: &OsStr, search: &OsStr, folder: Option<&Path>) -> (OsString, OsString) {

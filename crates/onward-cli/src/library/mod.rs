@@ -5,16 +5,13 @@ mod environment;
 mod files;
 mod static_runtime;
 
-use std::env;
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use nix::unistd::{AccessFlags, access};
 
 pub use self::cache::unpack;
 pub use self::files::{link_usual_names, replace};
+use crate::program;
 use crate::status::say;
 
 pub static LIBRARY: &[u8] = include_bytes!(env!("ONWARD_LIBRARY"));
@@ -24,9 +21,9 @@ static HOOK: &[u8] = include_bytes!(env!("ONWARD_HOOK"));
 pub fn put_under(command: &mut Command) -> Result<()> {
     environment::set(command, Some(&unpack()?));
     let program = command.get_program();
-    if find_program(program).is_some_and(|file| static_runtime::is_linked_into(&file)) {
+    if program::find(program).is_some_and(|file| static_runtime::is_linked_into(&file)) {
         say(format_args!(
-            "{program:?} has an OpenMP runtime linked statically, and runs on that, not on Onward's\n  \
+            "{program:?} has an OpenMP runtime linked statically, and keeps that one\n  \
              help: link it to the shared runtime, or pass `--runtime system` to silence this"
         ));
     }
@@ -36,15 +33,4 @@ pub fn put_under(command: &mut Command) -> Result<()> {
 /// Leaves the command its own runtime, even inside another `onward run`.
 pub fn keep_from(command: &mut Command) {
     environment::set(command, None);
-}
-
-/// The file that `execvp` would run for `program`.
-pub fn find_program(program: &OsStr) -> Option<PathBuf> {
-    let can_run = |file: &PathBuf| file.is_file() && access(file, AccessFlags::X_OK).is_ok();
-    if program.as_encoded_bytes().contains(&b'/') {
-        return Some(Path::new(program).to_owned()).filter(can_run);
-    }
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
-        .find(can_run)
 }

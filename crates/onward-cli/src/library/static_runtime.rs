@@ -18,14 +18,15 @@ const SIGNATURES: [&[u8]; 2] = [b"\nlibgomp: \0", b" OMP version: "];
 const MOST_BYTES_READ: usize = 4 << 20;
 
 pub fn is_linked_into(program: &Path) -> bool {
-    has_signature(program).unwrap_or(false)
-}
-
-fn has_signature(program: &Path) -> Option<bool> {
     // SAFETY: the map is only read, and briefly. Truncating a program that is about to be executed
     // would break the run in any case.
-    let bytes = unsafe { Mmap::map(&File::open(program).ok()?) }.ok()?;
-    let file = ElfFile64::<Endianness>::parse(&*bytes).ok()?;
+    let bytes = File::open(program).and_then(|file| unsafe { Mmap::map(&file) });
+    bytes.is_ok_and(|bytes| has_signature(&bytes) == Some(true))
+}
+
+/// Gives no answer for a script, or for anything else that is no ELF file with constants.
+fn has_signature(program: &[u8]) -> Option<bool> {
+    let file = ElfFile64::<Endianness>::parse(program).ok()?;
     let constants = file.section_by_name(".rodata")?.data().ok()?;
     let end = &constants[constants.len().saturating_sub(MOST_BYTES_READ)..];
     let is_signed = SIGNATURES
@@ -33,4 +34,14 @@ fn has_signature(program: &Path) -> Option<bool> {
         .any(|signature| memmem::find(end, signature).is_some());
     // Onward itself has the signatures, just above.
     Some(is_signed && memmem::find(constants, names::HOOK.as_bytes()).is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_programs() {
+        onward_fuzz::bytes(&[super::super::HOOK], |file| has_signature(file).is_some());
+    }
 }

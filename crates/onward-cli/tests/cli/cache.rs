@@ -7,10 +7,13 @@ use std::process::Command;
 
 use crate::support::*;
 
-/// A job that prints its library's folder, and fails unless the library loads from there.
+/// Prints the library's folder, and fails unless the library loads from there.
+const PROBE: &str = r#"LD_PRELOAD=libgomp.so.1 grep -q onward.so /proc/self/maps &&
+    printf %s "$LD_LIBRARY_PATH""#;
+
 fn probe() -> Command {
     let mut job = under_onward("sh");
-    job.args(["-c", "LD_PRELOAD=libgomp.so.1 grep -q onward.so /proc/self/maps && printf %s \"$LD_LIBRARY_PATH\""]);
+    job.args(["-c", PROBE]);
     job
 }
 
@@ -51,6 +54,24 @@ fn many_processes_unpack_at_once_into_a_private_folder() {
 }
 
 #[test]
+fn others_can_read_the_cache_and_not_write_to_it_whatever_the_umask() {
+    let scratch = Scratch::new();
+    for umask in ["077", "000"] {
+        let script = format!(r#"umask {umask}; "$ONWARD" run -- printenv LD_AUDIT"#);
+        let mut job = shell(&script);
+        let hook = job
+            .env("ONWARD_CACHE_DIR", scratch.join(umask))
+            .finish()
+            .quiet_output();
+        let modes = Path::new(hook.trim_end()).ancestors().take(3);
+        let modes: Vec<_> = modes
+            .map(|it| it.metadata().unwrap().mode() & 0o777)
+            .collect();
+        assert_eq!(modes, [0o644, 0o755, 0o755]);
+    }
+}
+
+#[test]
 fn a_damaged_cache_is_mended() {
     let scratch = Scratch::new();
     let folder = unpacked_in(scratch.path());
@@ -87,6 +108,44 @@ fn a_home_that_will_not_do_gives_way_to_the_temporary_folder() {
         assert!(folder_for(home).starts_with(&fallback), "{home:?}");
     }
     assert!(!scratch.join("missing").exists());
+}
+
+/// Probes as a user who is not root, with a home that is mounted with `options`.
+fn with_home_mounted(scratch: &Scratch, options: &str) -> Command {
+    let script = r#"mkdir -p "$HOME" && mount -t tmpfs -o "$1" none "$HOME" &&
+        exec unshare --map-user=1000 --map-group=1000 "$2" run -- sh -c "$3""#;
+    let mut job = command("unshare");
+    job.args(["--map-root-user", "--mount", "sh", "-c", script])
+        .args(["-", &format!("mode=755,{options}"), ONWARD, PROBE])
+        .env_remove("ONWARD_CACHE_DIR")
+        .env_remove("XDG_CACHE_HOME")
+        .env("HOME", scratch.join("my home"))
+        .env("TMPDIR", scratch.path());
+    job
+}
+
+#[test]
+fn a_mount_that_is_read_only_full_or_noexec_is_passed_over_or_named() {
+    let scratch = Scratch::new();
+    let folder_for =
+        |options| PathBuf::from(with_home_mounted(&scratch, options).finish().quiet_output());
+    assert!(folder_for("rw").starts_with(scratch.join("my home/.cache/onward")));
+    for (options, reason) in [
+        ("ro", "Read-only"),
+        ("size=4k", "No space"),
+        ("noexec", "mounted noexec"),
+    ] {
+        assert!(
+            folder_for(options).starts_with(scratch.join("onward-1000")),
+            "{options}"
+        );
+        with_home_mounted(&scratch, options)
+            .env("ONWARD_CACHE_DIR", scratch.join("my home/cache"))
+            .finish()
+            .expect_status(125)
+            .expect_message(reason)
+            .expect_message("set ONWARD_CACHE_DIR");
+    }
 }
 
 #[test]

@@ -19,3 +19,21 @@ fn a_program_gets_the_defaults_of_its_compilers_runtime() {
         assert_eq!(outcome.stderr, stderr);
     }
 }
+
+#[test]
+fn only_clangs_regions_share_the_floating_point_mode() {
+    let own = "at first 0, set outside 1, set inside 3\n";
+    let shared = "at first 0, set outside 3, set inside 0\n";
+    for (compiler, inherit, expected) in [
+        (GCC, "true", own),
+        (CLANG, "true", shared),
+        (CLANG, "false", own),
+    ] {
+        let scratch = Scratch::new();
+        let flags = ["-fopenmp", "-frounding-math", "-lm"];
+        let built = scratch.compile(compiler, &program("rounding.c"), "rounding", &flags);
+        let mut run = under_onward(built);
+        let outcome = run.env("KMP_INHERIT_FP_CONTROL", inherit).finish();
+        assert_eq!(outcome.quiet_output(), expected, "{compiler} {inherit}");
+    }
+}

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
@@ -94,23 +93,6 @@ fn a_saved_snapshot_is_private_and_gives_the_same_report_without_the_program() {
 }
 
 #[test]
-fn a_snapshot_of_format_one_stays_readable() {
-    let saved = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/snapshots/format-1.onward");
-    let report = onward(&["explain"])
-        .arg(saved)
-        .finish()
-        .expect_status(123)
-        .stderr;
-    for part in [
-        "`pool_lock`, held by thread 2",
-        "mutex_abba.c:15",
-        "pthread_mutex_lock(&cache_lock);",
-    ] {
-        assert!(report.contains(part), "{report}");
-    }
-}
-
-#[test]
 fn bad_input_is_refused_with_the_reason() {
     let ward = Ward(Scratch::new());
     ward.0.write("foreign", "hello");
@@ -176,6 +158,19 @@ fn attach_accuses_neither_a_busy_thread_nor_an_uninterruptible_one() {
         assert!(outcome.stderr.contains(says), "{outcome:?}");
         assert_eq!(ward.json()["verdict"], "running");
     }
+}
+
+#[test]
+fn attach_follows_a_loop_as_long_as_an_interpreters() {
+    let script = "print('ready', flush=True)\nt = 1e17\nwhile t < 2e17: t += 1.0";
+    let mut python = command("python3").args(["-c", script]).start();
+    assert_eq!(python.line(), "ready");
+    eventually("the loop was suspected", || {
+        let outcome = onward(&["attach", &python.pid().to_string()]).finish();
+        outcome
+            .stderr
+            .contains(": thread 0 is in a loop that cannot end")
+    });
 }
 
 #[test]

@@ -41,7 +41,7 @@ impl Mock {
         }
     }
 
-    /// `onward`, which finds nvdisasm among Python's packages and no tool but those in the scratch folder.
+    /// `onward`, whose only tools are Python's nvdisasm and those in the scratch folder.
     fn onward(&self, arguments: &[&str]) -> Command {
         let path = std::env::join_paths([self.scratch.path(), Path::new(PYTHON).parent().unwrap()]);
         let mut command = onward(arguments);

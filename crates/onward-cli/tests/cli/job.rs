@@ -94,9 +94,9 @@ fn a_slow_reader_gets_everything() {
 
 #[test]
 fn a_reader_sees_the_end_when_the_command_closes_its_output() {
-    let script = "$RUN sh -c 'exec >&- 5>&-; until [ -e seen ]; do sleep .01; done' 5>&1 | (cat; touch seen)";
-    let script = script.replace("$RUN", r#""$ONWARD" run --"#);
-    shell(&script)
+    let script = r#""$ONWARD" run -- sh -c 'exec >&- 5>&-; until [ -e seen ]; do sleep .01; done' \
+        5>&1 | (cat; touch seen)"#;
+    shell(script)
         .current_dir(Scratch::new().path())
         .finish()
         .quiet_output();
@@ -194,6 +194,40 @@ fn a_command_that_cannot_start_gets_one_message() {
 }
 
 #[test]
+fn a_command_that_is_not_found_gets_a_hint_at_the_usual_slips() {
+    let scratch = Scratch::new();
+    fs::copy("/bin/true", scratch.join("app")).unwrap();
+    for (word, hint) in [
+        ("app", r#"is "./app""#),
+        ("OMP_NUM_THREADS=4", "before `onward run`"),
+    ] {
+        let outcome = under_onward(word).current_dir(scratch.path()).finish();
+        outcome.expect_status(127).expect_message(hint);
+    }
+}
+
+#[test]
+fn a_script_without_an_interpreters_line_goes_to_the_shell() {
+    let script = "echo 'echo $0 $1' >script; chmod +x script; $RUN ./script ran";
+    let scratch = Scratch::new();
+    let script = format!("cd {:?}; {script}", scratch.path());
+    assert_eq!(same_either_way(&script).quiet_output(), "./script ran\n");
+}
+
+#[test]
+fn a_report_on_a_standard_stream_follows_what_a_log_holds() {
+    let script =
+        r#"echo earlier >log; "$ONWARD" run --json /dev/stdout -- echo job >>log; cat log"#;
+    let log = shell(script)
+        .current_dir(Scratch::new().path())
+        .finish()
+        .quiet_output();
+    let report = log.strip_prefix("earlier\njob\n").expect(&log);
+    let report: serde_json::Value = serde_json::from_str(report).unwrap();
+    assert_eq!(report["verdict"], "finished");
+}
+
+#[test]
 fn the_json_report_is_written_even_if_the_command_cannot_start() {
     let outcome = onward(&["run", "--json", "/dev/stdout", "--", "/no/such"]).finish();
     assert!(outcome.expect_status(127).stdout.contains("\"findings\""));
@@ -207,10 +241,17 @@ fn a_mistake_in_the_arguments_is_onwards_failure() {
         .finish()
         .expect_status(125);
     assert!(wrong.stderr.contains("onward, system"));
-    assert!(
-        onward(&["--help"])
-            .finish()
-            .quiet_output()
-            .contains("Examples:")
-    );
+    let bare = onward(&["./app"]).finish().expect_status(125);
+    assert!(bare.stderr.contains("put `onward run --` before it"));
+}
+
+#[test]
+fn both_limits_take_durations_as_people_type_them() {
+    for flag in ["--timeout", "--stall"] {
+        let run = |duration| onward(&["run", flag, duration, "--", "true"]).finish();
+        for duration in ["90", "90s", "1.5m", "01:30:00"] {
+            run(duration).quiet_output();
+        }
+        assert!(run("soon").expect_status(125).stderr.contains("such as 90"));
+    }
 }

@@ -140,6 +140,21 @@ fn renamed_copies_share_one_runtime_in_any_order() {
 }
 
 #[test]
+fn a_library_that_lies_below_the_address_it_was_linked_for_loads() {
+    let scratch = Scratch::new();
+    // That is beyond the addresses that Linux hands out.
+    let flags = [
+        "-shared",
+        "-fPIC",
+        "-fopenmp",
+        "-Wl,-Ttext-segment=0xffff00000000",
+    ];
+    let library = scratch.compile(GCC, &program("which_runtime.c"), "high.so", &flags);
+    let outcome = under_onward(loader(&scratch)).arg(library).finish();
+    assert_eq!(outcome.quiet_output(), ONLY_ONWARD);
+}
+
+#[test]
 fn a_missing_symbol_is_named_before_the_program_starts() {
     let scratch = Scratch::new();
     for (version, ending) in [

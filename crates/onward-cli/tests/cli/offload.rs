@@ -153,7 +153,8 @@ fn a_profiler_is_loaded_and_may_wait_for_a_thread_that_waits_for_the_device() {
     let outcome = outcome
         .expect_status(0)
         .expect_message("acc_shutdown was called from");
-    // Start; compute around entry (allocate, create, upload), launch and exit (download, delete, free); end.
+    // Start; compute around entry (allocate, create, upload), launch and exit (download, delete,
+    // free); end.
     assert_eq!(
         outcome.stdout,
         "1 2 16 10 8 6 20:12 21 11 18 19 12 22:12 23 7 9 13 17 5 "

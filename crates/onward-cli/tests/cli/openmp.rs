@@ -75,6 +75,40 @@ fn forks_exits_threads_and_signals() {
 }
 
 #[test]
+fn the_calls_of_newer_llvm_compilers_work() {
+    let scratch = Scratch::new();
+    let app = build(&scratch, CLANG, "newer_llvm.c", &[]);
+    assert_eq!(run(&app, "", &[]).quiet_output().lines().count(), 3);
+
+    let limit = "OMP_THREAD_LIMIT=3";
+    assert_eq!(
+        run(&app, limit, &["3", "fatal"]).quiet_output(),
+        "3 threads\n"
+    );
+    let cause = "from `num_threads(strict: 4)`, which got 3: too few";
+    for (severity, status, stdout) in [("warning", 0, "3 threads\n"), ("fatal", 1, "")] {
+        let outcome = run(&app, limit, &["4", severity]).expect_status(status);
+        assert_eq!(outcome.expect_message(cause).stdout, stdout);
+    }
+}
+
+#[test]
+fn a_team_fits_the_containers_quota() {
+    let scratch = Scratch::new();
+    let app = build(&scratch, GCC, "surroundings.c", &[]);
+    let cpus = shell("nproc").finish().quiet_output();
+    for (percent, threads) in [("50", "1"), ("190", "1"), ("1000000", cpus.trim())] {
+        let mut run = under_onward("unshare");
+        run.args(["--map-root-user", "--mount"]);
+        run.arg(program("with_quota.sh")).arg(percent).arg(&app);
+        assert_eq!(
+            run.finish().quiet_output(),
+            format!("{threads} threads, 0 pinned\n")
+        );
+    }
+}
+
+#[test]
 fn threadprivate_works_without_thread_local_storage() {
     let scratch = Scratch::new();
     let app = build(&scratch, CLANG, "teams.c", &["-fnoopenmp-use-tls"]);
@@ -93,14 +127,22 @@ fn fortran_calls_the_routines_with_either_size_of_integer() {
 
 #[test]
 fn memory_stays_flat_over_ten_million_regions_and_tasks() {
-    let scratch = Scratch::new();
-    let growths = run(&build(&scratch, GCC, "memory.c", &[]), "", &["10"]).quiet_output();
-    assert_eq!(growths.lines().count(), 3);
-    for (case, kibibytes) in growths.lines().filter_map(|line| line.split_once(' ')) {
-        assert!(
-            kibibytes.parse::<u32>().unwrap() < 16 << 10,
-            "{case} grew by {kibibytes} KiB"
-        );
+    for (compiler, millions) in [(GCC, "10"), (CLANG, "1")] {
+        let scratch = Scratch::new();
+        let app = build(&scratch, compiler, "memory.c", &[]);
+        let growths = run(&app, "", &[millions, "16"]).quiet_output();
+        assert_eq!(growths.lines().count(), 4);
+        for (case, kibibytes) in growths.lines().map(|line| line.split_once(' ').unwrap()) {
+            // Tasks may pile up to the runtime's limit, which a short run need not reach.
+            let most = if case.ends_with("tasks") {
+                16 << 10
+            } else {
+                1 << 10
+            };
+            // The kernel's count is approximate, so even the peak may seem to fall.
+            let grown: i32 = kibibytes.parse().expect(kibibytes);
+            assert!(grown < most, "{compiler}: {case} grew by {grown} KiB");
+        }
     }
 }
 
@@ -109,7 +151,9 @@ fn the_runtime_heeds_its_surroundings() {
     let scratch = Scratch::new();
     let app = build(&scratch, GCC, "surroundings.c", &[]);
 
-    let on_one_cpu = shell(r#"taskset -c "$(awk '/Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" "$ONWARD" run -- ./app"#).current_dir(scratch.path()).finish();
+    let script = r#"first=$(awk '/Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+        taskset -c "$first" "$ONWARD" run -- ./app"#;
+    let on_one_cpu = shell(script).current_dir(scratch.path()).finish();
     assert_eq!(on_one_cpu.quiet_output(), "1 threads, 0 pinned\n");
 
     let bound = run(

@@ -1,4 +1,5 @@
-//! OMPT tools on the binaries of both compilers, and LLVM's Archer and libomptarget on top of Onward.
+//! OMPT tools on the binaries of both compilers, and LLVM's Archer and libomptarget on top of
+//! Onward.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -81,6 +82,7 @@ fn any_routine_can_be_called_from_any_callback() {
         let mut run = under_onward(build(&scratch, compiler, "matrix.c", "matrix", &[]));
         let outcome = run
             .env("OMP_CANCELLATION", "true")
+            .env("OMP_NUM_THREADS", "5")
             .finish()
             .expect_status(0);
         assert_eq!(
@@ -211,7 +213,8 @@ fn linking_against_onward_exports_a_programs_own_tool() {
     );
 }
 
-/// Each declaration of OMPT's in `omp-tools.h`, as Clang understands it: with values, fields and types.
+/// Each declaration of OMPT's in `omp-tools.h`, as Clang understands it: with values, fields and
+/// types.
 fn declarations(flags: &[&str]) -> BTreeSet<String> {
     let scratch = Scratch::new();
     let mut clang = command(CLANG);
@@ -230,7 +233,8 @@ fn declarations(flags: &[&str]) -> BTreeSet<String> {
             found.insert(std::mem::take(&mut declaration));
         }
     }
-    // The prototype of `ompt_start_tool` is printed with the names of its parameters and its attributes.
+    // The prototype of `ompt_start_tool` is printed with the names of its parameters and its
+    // attributes.
     found.retain(|it| it.starts_with("typedef") && it.contains("ompt_") && !it.contains("ompd_"));
     found
 }
@@ -304,7 +308,8 @@ fn libomptarget_runs_on_top_of_onward() {
         assert!(outcome.stderr.contains("ONWARD_VERSION"));
         assert_eq!(
             outcome.stdout,
-            "has devices: 1\nsum 499500, last 999, host's copy 1\nback 42, present 1\nthe tool saw 4 regions\n"
+            "has devices: 1\nsum 499500, last 999, host's copy 1\n\
+             back 42, present 1\nthe tool saw 4 regions\n"
         );
     }
 }

@@ -1,5 +1,5 @@
-// Stands in for libcuda.so.1 in a process whose kernel never ends. It keeps the driver's side of the
-// dump: a service thread, a pipe, a file, and a failure of the call that was waiting.
+// Stands in for libcuda.so.1 in a process whose kernel never ends. It keeps the driver's side of
+// the dump: a service thread, a pipe, a file, and a failure of the call that was waiting.
 // $MOCK_CORE is the file that it hands over.
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -19,7 +19,8 @@ static char *path_in(const char *variable) {
     char *template = getenv(variable), *path;
     if (!template) return "";
     char *pid = strstr(template, "%p");
-    if (asprintf(&path, "%.*s%d%s", (int)(pid - template), template, getpid(), pid + 2) < 0) abort();
+    if (asprintf(&path, "%.*s%d%s", (int)(pid - template), template, getpid(), pid + 2) < 0)
+        abort();
     return path;
 }
 

@@ -20,6 +20,7 @@ for n in 1 2 3; do
     ip -n "node$n" link set eth0 up
     ip -n "node$n" link set lo up
 done
-exec mpirun.openmpi --allow-run-as-root --host node1:2,node2:2,node3:2 --map-by node --bind-to none \
+exec mpirun.openmpi --allow-run-as-root --host node1:2,node2:2,node3:2 \
+    --map-by node --bind-to none \
     --mca plm_rsh_agent "$0 --enter" --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1 \
     --mca btl self,tcp --mca mpi_yield_when_idle 1 -x ONWARD_CACHE_DIR "$@"

@@ -4,14 +4,15 @@
 //! faults that one thread or team shows by itself, cycles of named waits, and then sets of threads
 //! that wait for nobody but each other.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::calls;
 use super::graph::{Graph, Id, Node, Outlook};
 use crate::diagnosis::Kind;
-use crate::snapshot::{Holder, Library, LoopExit, Object, TeamWaitKind, Wait};
+use crate::snapshot::{EventKind, Holder, Library, LoopExit, Object, TeamWaitKind, Wait};
 
 pub(super) struct Cause {
     pub kind: Kind,
@@ -34,12 +35,13 @@ pub(super) fn find(graph: &Graph) -> Vec<Cause> {
     let Search {
         mut causes, blame, ..
     } = search;
+    let culprits: HashSet<Id> = causes.iter().flat_map(|it| it.culprits.clone()).collect();
     for (id, blame) in blame.into_iter().enumerate().take(graph.threads.len()) {
-        if let Some(cause) = blame.map(|index| &mut causes[index])
-            && !cause.culprits.contains(&id)
+        if let Some(index) = blame
+            && !culprits.contains(&id)
             && !graph.threads[id].1.service
         {
-            cause.victims.push(id);
+            causes[index].victims.push(id);
         }
     }
     let command = graph.id(graph.snapshot.root);
@@ -49,12 +51,12 @@ pub(super) fn find(graph: &Graph) -> Vec<Cause> {
             .iter()
             .chain(&cause.victims)
             .any(|&id| Some(id) == command);
-        (
-            !cause.proved,
-            cause.kind >= Kind::EndlessPoll,
-            !holds_command,
+        // These may be no more than the effects of another cause.
+        let is_vague = matches!(
             cause.kind,
-        )
+            Kind::EndlessPoll | Kind::NoWaker | Kind::Stalled
+        );
+        (!cause.proved, is_vague, !holds_command, cause.kind)
     });
     causes
 }
@@ -109,8 +111,8 @@ impl Search<'_> {
         let (process, thread) = self.graph.threads[id];
         match self.graph.wait(id)? {
             Wait::Lock(lock) => match lock.holder {
-                Holder::Exited { .. } => Some((Kind::OwnerGone, lock.object.address)),
-                Holder::LeftInParent { .. } => Some((Kind::LostInFork, lock.object.address)),
+                Holder::Exited { id, .. } => Some((Kind::OwnerGone, id.into())),
+                Holder::LeftInParent { id } => Some((Kind::LostInFork, id.into())),
                 _ => None,
             },
             Wait::Loop(found) if !found.polls() && found.exit != LoopExit::NoExit => {
@@ -201,14 +203,21 @@ impl Search<'_> {
             _ => None,
         };
         let start = set.iter().filter_map(|&id| Some((rank(id)?, id))).min();
-        let Some(cycle) = start.and_then(|(_, start)| self.shortest_cycle(start, set)) else {
+        let Some(mut cycle) = start.and_then(|(_, start)| self.shortest_cycle(start, set)) else {
             return;
         };
+        let (process, _) = self.graph.threads[cycle[0]];
         let kind = match self.graph.wait(cycle[0]) {
             _ if cycle.len() > 1 => Kind::WaitCycle,
+            // A pipe to oneself is how one thread wakes another, and so says little about the
+            // cause.
+            Some(Wait::Pipe { .. }) if process.threads.len() > 1 => return,
             Some(Wait::Pipe { .. }) => Kind::NoWaker,
             _ => Kind::SelfDeadlock,
         };
+        // The story starts in the user's program, and not in a shell that it has run.
+        let users = (cycle.iter()).position(|&id| self.graph.threads[id].1.has_users_line());
+        cycle.rotate_left(users.unwrap_or(0));
         self.add(kind, cycle);
     }
 
@@ -265,9 +274,18 @@ impl Search<'_> {
     /// says that none of the user's code is on its stack.
     fn interest(&self, id: Id) -> Option<(bool, u8)> {
         use TeamWaitKind::*;
-        let rank = match self.graph.wait(id)? {
+        let (wait, thread) = (self.graph.wait(id)?, self.graph.threads[id].1);
+        let rank = match wait {
             Wait::Loop(_) => 0,
-            Wait::Lock(lock) if lock.holder == Holder::Unknown => 1,
+            // The compiler writes the destructor of a static object, so it may have no user's
+            // frame.
+            Wait::Event {
+                kind: EventKind::ConditionDestroy,
+                ..
+            } => return Some((false, 1)),
+            Wait::Lock(lock) if matches!(lock.holder, Holder::Garbled | Holder::Unknown) => 1,
+            Wait::Event { .. } if calls::joins_python_thread(thread) => 5,
+            Wait::Event { .. } if calls::ends_rust_scope(thread) => return None,
             Wait::Team(team)
                 if matches!(team.kind, Barrier | CancellableBarrier | RegionEnd | Idle) =>
             {
@@ -278,15 +296,14 @@ impl Search<'_> {
             Wait::Lock(_) | Wait::Pipe { .. } | Wait::FileLock { .. } => 4,
             Wait::Join { .. } | Wait::Child { .. } | Wait::Unknown => return None,
         };
-        let thread = self.graph.threads[id].1;
-        (!thread.service).then(|| (!thread.stack.iter().any(|frame| frame.user), rank))
+        (!thread.service).then(|| (!thread.runs_users_code(), rank))
     }
 
     /// Whether the thread waits, in the child of a `fork`, for threads that only the parent has.
     fn lost_its_threads(&self, id: Id) -> bool {
         let process = self.graph.threads[id].0;
-        let parent_has_threads =
-            (self.graph.process(process.parent)).is_some_and(|parent| parent.threads.len() > 1);
+        let parent_has_threads = (self.graph.process(process.parent))
+            .is_some_and(|parent| parent.threads.len() > 1 || parent.had_threads == Some(true));
         let private = |object: &Object| object.shared_with.is_none();
         process.forked
             && process.threads.len() == 1

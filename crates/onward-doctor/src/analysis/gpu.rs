@@ -41,43 +41,25 @@ pub(super) fn extend(diagnosis: &mut Diagnosis, snapshot: &Snapshot) {
         })
     });
     let devices: Vec<_> = devices.collect();
-    let mut findings = Vec::new();
-    let mut verdict = Verdict::Running;
+    if devices.is_empty() {
+        return;
+    }
+    let (mut findings, mut verdict) = (Vec::new(), Verdict::Running);
     for device in &devices {
         diagnosis.notes.extend(device.gpu.notes.iter().cloned());
         if device.gpu.kernels.is_empty() {
-            diagnosis.notes.push(format!(
-                "no kernel was running{}",
-                device.of_process(snapshot)
-            ));
+            let note = format!("no kernel was running{}", device.of_process(snapshot));
+            diagnosis.notes.push(note);
             continue;
         }
         let waits_here = |group: &Group| device.is_awaited_by(group);
-        let waiters: Vec<Group> = diagnosis
-            .groups
-            .iter()
-            .filter(|it| waits_here(it))
-            .cloned()
-            .collect();
+        let mut waiters = diagnosis.groups.clone();
+        waiters.retain(waits_here);
         // All that the host could say of these threads is that they had not returned.
         let is_vague = |it: &Finding| it.kind == Kind::Stalled && it.threads.iter().any(waits_here);
         diagnosis.findings.retain(|it| !is_vague(it));
-
-        let stands = |it: &&onward_gpu::Finding| it.proved || !device.may_be_released(it, &devices);
-        let causes = device.analysis.findings.iter().filter(stands);
-        let mut found: Vec<Finding> = causes.map(|it| device.finding(it)).collect();
-        let is_unread = device.gpu.kernels.iter().any(|it| !it.is_disassembled());
-        if found.is_empty() && (is_unread || snapshot.occasion != Occasion::Attach) {
-            found.push(device.stalled());
-        }
-        for mut finding in found {
-            verdict = verdict.min(match finding.kind {
-                _ if finding.proved => Verdict::Hung,
-                Kind::Stalled if !is_unread => Verdict::Running,
-                _ => Verdict::Suspected,
-            });
-            finding.summary += &device.of_process(snapshot);
-            (finding.threads.iter_mut()).for_each(|group| group.ranks = device.ranks());
+        for mut finding in device.findings(&devices, snapshot) {
+            verdict = verdict.min(device.verdict(&finding));
             add_waiters(&mut finding, &waiters);
             report::annotate(&mut finding, snapshot);
             findings.push(finding);
@@ -87,9 +69,6 @@ pub(super) fn extend(diagnosis: &mut Diagnosis, snapshot: &Snapshot) {
             diagnosis.groups.extend(map.groups.iter().cloned());
             diagnosis.kernels.push(map);
         }
-    }
-    if devices.is_empty() {
-        return;
     }
     if diagnosis.findings.is_empty() {
         diagnosis.verdict = Verdict::Running;
@@ -101,6 +80,34 @@ pub(super) fn extend(diagnosis: &mut Diagnosis, snapshot: &Snapshot) {
 }
 
 impl Device<'_> {
+    /// Whether the code of some kernel could not be read.
+    fn is_unread(&self) -> bool {
+        self.gpu.kernels.iter().any(|it| !it.is_disassembled())
+    }
+
+    /// What is wrong with its kernels, of which it has some. `all` are the job's devices.
+    fn findings(&self, all: &[Self], snapshot: &Snapshot) -> Vec<Finding> {
+        let stands = |it: &&onward_gpu::Finding| it.proved || !self.may_be_released(it, all);
+        let causes = self.analysis.findings.iter().filter(stands);
+        let mut found: Vec<Finding> = causes.map(|it| self.finding(it)).collect();
+        if found.is_empty() && (self.is_unread() || snapshot.occasion != Occasion::Attach) {
+            found.push(self.stalled());
+        }
+        for finding in &mut found {
+            finding.summary += &self.of_process(snapshot);
+            (finding.threads.iter_mut()).for_each(|group| group.ranks = self.ranks());
+        }
+        found
+    }
+
+    fn verdict(&self, finding: &Finding) -> Verdict {
+        match finding.kind {
+            _ if finding.proved => Verdict::Hung,
+            Kind::Stalled if !self.is_unread() => Verdict::Running,
+            _ => Verdict::Suspected,
+        }
+    }
+
     fn of_process(&self, snapshot: &Snapshot) -> String {
         match (self.process.rank, snapshot.processes.len()) {
             (Some(rank), _) => format!(" (rank {})", rank.number),
@@ -149,13 +156,14 @@ impl Device<'_> {
         threads.any(|it| !matches!(it.activity, Activity::Waiting(_) | Activity::Unknown))
     }
 
-    /// Whether the host may yet launch more. Once it waits for the GPU, its timers and loggers do not count.
+    /// Whether the host may yet launch more. Once it waits for the GPU, its timers and loggers do
+    /// not count.
     fn host_may_launch(&self) -> bool {
         self.host_runs() && !self.process.threads.iter().any(|it| it.waits_for_gpu())
     }
 
-    /// Whether someone out of the GPU's sight may yet write what a kernel polls: the host, by a store
-    /// or by launching another kernel, or another process, as in a collective operation.
+    /// Whether someone out of the GPU's sight may yet write what a kernel polls: the host, by a
+    /// store or by launching another kernel, or another process, as in a collective operation.
     fn may_be_released(&self, finding: &onward_gpu::Finding, all: &[Self]) -> bool {
         let is_busy =
             |it: &Self| it.analysis.kernels.iter().any(|it| it.working) || it.host_may_launch();
@@ -249,7 +257,7 @@ fn group(kernel: &Kernel, group: &onward_gpu::Group) -> Group {
 fn add_waiters(finding: &mut Finding, waiters: &[Group]) {
     let places = waiters
         .iter()
-        .map(|it| (&it.stack, format!("{} {} for the kernel", it.who, it.role)));
+        .map(|it| (&it.stack, it.clause() + " for the kernel"));
     let shown = locations(places, MOST_HOST_LOCATIONS);
     // Victims are listed after the locations, which would say the same twice.
     let listed = if shown.is_empty() {

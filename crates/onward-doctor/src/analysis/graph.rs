@@ -14,8 +14,8 @@ use std::slice;
 use super::doubt::Doubt;
 use super::groups;
 use crate::snapshot::{
-    Activity, Holder, Lock, LoopExit, Object, Occasion, Pid, Process, Snapshot, TeamWait,
-    TeamWaitKind, Thread, Tid, Wait,
+    Activity, Holder, Lock, LoopExit, Object, Occasion, OutsideWriter, Peers, Pid, Process,
+    Snapshot, TeamWait, TeamWaitKind, Thread, Tid, Wait,
 };
 
 /// The index of a node. Threads come first, in the order of [`Graph::threads`].
@@ -153,56 +153,78 @@ impl<'a> Graph<'a> {
             return node;
         };
         node.doubt = Doubt::of_any_wait(process);
+        if process.outside_writer == Some(OutsideWriter::Process) {
+            self.cohabitants(&mut node, process);
+        }
         match wait {
             Wait::Lock(lock) => self.lock(&mut node, process, lock),
             Wait::Event { object, .. } => {
                 self.ownerless(&mut node, process, slice::from_ref(object))
             }
             Wait::Join { thread } => self.name_thread(&mut node, *thread),
-            Wait::Child { children } => {
-                node.moves = children.is_empty();
-                for &child in children {
-                    match self.process(child) {
-                        Some(child) if !child.can_exit && self.id(child.pid).is_some() => {
-                            self.name_thread(&mut node, child.pid);
-                        }
-                        _ => node.named.push(self.any_thread_of(child)),
-                    }
+            Wait::Child { children } => self.children(&mut node, children),
+            Wait::Pipe { peers, .. } => {
+                self.peers(&mut node, peers);
+                for peer in peers.processes.iter().filter_map(|&pid| self.process(pid)) {
+                    node.add_doubt(Doubt::of_pipe(process, peer));
                 }
             }
-            Wait::Pipe { peers, .. } | Wait::FileLock { peers, .. } => {
-                node.moves = peers.processes.is_empty();
-                node.add_doubt((!peers.complete).then_some(Doubt::HiddenPeer));
-                for &pid in &peers.processes {
-                    node.named.push(self.any_thread_of(pid));
-                    if let (Wait::Pipe { .. }, Some(peer)) = (wait, self.process(pid)) {
-                        node.add_doubt(Doubt::of_pipe(process, peer));
-                    }
-                }
-            }
+            Wait::FileLock { peers, .. } => self.peers(&mut node, peers),
             Wait::Team(team) => self.team(&mut node, process, team),
             Wait::Call { .. } => {
                 node.add_doubt(wait.is_opaque().then_some(Doubt::Unreadable));
                 self.ownerless(&mut node, process, &[]);
             }
-            Wait::Loop(found) => match &found.exit {
-                LoopExit::Nothing => node.add_doubt(Doubt::of_preemption(process)),
-                // When time is up, such a loop is worth naming even while other threads get on.
-                LoopExit::Write { computes: true, .. }
-                    if self.snapshot.occasion == Occasion::Timeout
-                        && process.threads.iter().any(|other| other.wait().is_none()) =>
-                {
-                    node.add_doubt(Some(Doubt::OtherThread))
-                }
-                LoopExit::NoExit => self.ownerless(&mut node, process, &[]),
-                LoopExit::Write { polled, calls, .. } => {
-                    node.add_doubt(calls.then_some(Doubt::Sleeps));
-                    self.ownerless(&mut node, process, polled);
-                }
-            },
+            Wait::Loop(found) => self.endless(&mut node, process, &found.exit),
             Wait::Unknown => node.moves = true,
         }
         node
+    }
+
+    /// The process that shares `process`'s address space is its parent or a child.
+    fn cohabitants(&mut self, node: &mut Node, process: &Process) {
+        for other in &self.snapshot.processes {
+            if other.pid == process.parent || other.parent == process.pid {
+                node.unnamed.push(self.any_thread_of(other.pid));
+            }
+        }
+    }
+
+    /// A child ends when its initial thread does, unless any of its threads could end it.
+    fn children(&mut self, node: &mut Node, children: &[Pid]) {
+        node.moves = children.is_empty();
+        for &pid in children {
+            let needs_initial = self.process(pid).is_some_and(|child| !child.can_exit);
+            let initial = self.id(pid).filter(|_| needs_initial);
+            (node.named).push(initial.unwrap_or_else(|| self.any_thread_of(pid)));
+        }
+    }
+
+    fn peers(&mut self, node: &mut Node, peers: &Peers) {
+        node.moves = peers.processes.is_empty();
+        node.add_doubt((!peers.complete).then_some(Doubt::HiddenPeer));
+        for &pid in &peers.processes {
+            node.named.push(self.any_thread_of(pid));
+        }
+    }
+
+    fn endless(&mut self, node: &mut Node, process: &Process, exit: &LoopExit) {
+        match exit {
+            LoopExit::Nothing => node.add_doubt(Doubt::of_preemption(process)),
+            // When time is up, such a loop is worth naming even while other threads get on.
+            LoopExit::Write { computes: true, .. }
+                if self.snapshot.occasion == Occasion::Timeout
+                    && process.threads.iter().any(|other| other.wait().is_none()) =>
+            {
+                node.add_doubt(Some(Doubt::OtherThread))
+            }
+            LoopExit::NoExit => self.ownerless(node, process, &[]),
+            LoopExit::Write { polled, calls, .. } => {
+                node.add_doubt(calls.then_some(Doubt::Sleeps));
+                self.ownerless(node, process, polled);
+            }
+            LoopExit::Unknown => node.moves = true,
+        }
     }
 
     fn name_thread(&self, node: &mut Node, tid: Tid) {
@@ -234,7 +256,7 @@ impl<'a> Graph<'a> {
                 self.ownerless(node, process, object);
             }
             Holder::Exited { .. } => node.add_doubt(Some(Doubt::HiddenPeer)),
-            Holder::Unknown => self.ownerless(node, process, object),
+            Holder::Garbled | Holder::Unknown => self.ownerless(node, process, object),
         }
     }
 

@@ -1,7 +1,9 @@
 //! From a snapshot to a diagnosis, as a pure function. `docs/doctor.md` gives the rules of proof.
 
+mod calls;
 mod causes;
 mod doubt;
+mod findings;
 mod gpu;
 mod graph;
 mod groups;
@@ -15,11 +17,10 @@ use std::collections::BTreeSet;
 
 use causes::Cause;
 use graph::{Graph, Id, Outlook};
-use groups::Naming;
 pub(crate) use ranks::name as name_ranks;
 pub use ranks::{Merger, first_rank};
 
-use crate::diagnosis::{Diagnosis, Edge, Finding, Group, Kind, Verdict};
+use crate::diagnosis::{Diagnosis, Edge, Kind, Verdict};
 use crate::snapshot::{Activity, Occasion, Snapshot, Thread, Tid, Wait};
 
 /// Says whether the job is stuck, and why.
@@ -45,10 +46,8 @@ fn diagnose_alone(snapshot: &Snapshot) -> Diagnosis {
         && snapshot.occasion == Occasion::Timeout
         && let Some(stall) = stall(&graph)
     {
-        if snapshot
-            .threads()
-            .all(|(_, thread)| thread.service || thread.activity != Activity::Sleeping)
-        {
+        let may_wake = |it: &Thread| matches!(it.activity, Activity::Sleeping | Activity::Unknown);
+        if (snapshot.threads()).all(|(_, thread)| thread.service || !may_wake(thread)) {
             verdict = Verdict::Suspected;
         }
         causes.push(stall);
@@ -58,7 +57,7 @@ fn diagnose_alone(snapshot: &Snapshot) -> Diagnosis {
     let sets = groups::identical(&graph, &everyone);
     let mut diagnosis = Diagnosis {
         verdict,
-        findings: causes.iter().map(|cause| finding(&graph, cause)).collect(),
+        findings: findings::of(&graph, &causes),
         command_stuck: command_is_stuck(&graph),
         groups: sets
             .iter()
@@ -106,44 +105,11 @@ pub(crate) fn outline(snapshot: &Snapshot) -> Outline {
     }
 }
 
-fn finding(graph: &Graph, cause: &Cause) -> Finding {
-    let (summary, naming) = summary::summary(graph, cause);
-    let describe = |ids, who: Naming| -> Vec<Group> {
-        let sets = groups::alike(graph, ids);
-        sets.iter()
-            .map(|ids| groups::group(graph, ids, who(graph, ids)))
-            .collect()
-    };
-    let doubt = (!cause.proved && cause.kind != Kind::Stalled)
-        .then(|| {
-            graph
-                .reach(&cause.culprits)
-                .into_iter()
-                .find_map(|id| graph.nodes[id].doubt)
-        })
-        .flatten();
-    let mut finding = Finding {
-        kind: cause.kind,
-        proved: cause.proved,
-        summary,
-        locations: Vec::new(),
-        threads: describe(&cause.culprits, naming),
-        victims: describe(&cause.victims, groups::in_job),
-        notes: doubt
-            .iter()
-            .map(|doubt| format!("not proved, because {doubt}"))
-            .collect(),
-        help: None,
-    };
-    crate::report::annotate(&mut finding, graph.snapshot);
-    finding
-}
-
 /// Where a job stands whose time ran out while none of it computed.
 fn stall(graph: &Graph) -> Option<Cause> {
     let thread = |id: Id| graph.threads[id].1;
     let mut ids: Vec<Id> = (0..graph.threads.len())
-        .filter(|&id| !thread(id).service)
+        .filter(|&id| !thread(id).service && thread(id).activity != Activity::Unknown)
         .collect();
     let computes = |thread: &Thread| {
         thread.activity == Activity::Running || thread.wait().is_some() && !thread.still
@@ -151,13 +117,7 @@ fn stall(graph: &Graph) -> Option<Cause> {
     if ids.iter().any(|&id| computes(thread(id))) {
         return None;
     }
-    ids.sort_by_key(|&id| {
-        let has_line = thread(id)
-            .stack
-            .iter()
-            .any(|frame| frame.user && frame.line.is_some());
-        (!has_line, graph.wait(id).is_none())
-    });
+    ids.sort_by_key(|&id| (!thread(id).has_users_line(), graph.wait(id).is_none()));
     let (victims, culprits): (Vec<Id>, Vec<Id>) =
         ids.into_iter().partition(|&id| match graph.wait(id) {
             Some(Wait::Team(team)) => team.kind.is_past_the_end(),
@@ -212,25 +172,20 @@ fn command_is_stuck(graph: &Graph) -> bool {
     !(can_be_broken && watchdog)
 }
 
+/// The waits between `sets` of threads. A thread that is in none has no edge.
 fn edges(graph: &Graph, sets: &[Vec<Id>]) -> Vec<Edge> {
-    let mut set_of = vec![0; graph.threads.len()];
+    let mut set_of = vec![None; graph.threads.len()];
     for (index, ids) in sets.iter().enumerate() {
-        ids.iter().for_each(|&id| set_of[id] = index);
+        ids.iter().for_each(|&id| set_of[id] = Some(index));
     }
     let mut edges = BTreeSet::new();
     for (from, ids) in sets.iter().enumerate() {
-        let targets: BTreeSet<Id> = ids
-            .iter()
-            .flat_map(|&id| graph.nodes[id].named.clone())
-            .collect();
-        for target in targets {
+        let targets: BTreeSet<&Id> = ids.iter().flat_map(|&id| &graph.nodes[id].named).collect();
+        for &target in targets {
             if graph.is_thread(target) {
-                edges.insert(Edge {
-                    from,
-                    to: set_of[target],
-                });
+                edges.extend(set_of[target].map(|to| Edge { from, to }));
             } else {
-                let members = graph.nodes[target].named.iter().map(|&id| set_of[id]);
+                let members = (graph.nodes[target].named.iter()).filter_map(|&id| set_of[id]);
                 edges.extend(members.filter(|&to| to != from).map(|to| Edge { from, to }));
             }
         }

@@ -1,5 +1,6 @@
 //! Says what a thread does.
 
+use super::calls::{PYTHON_EXIT, ends_rust_scope, waiting_call};
 use super::graph::{Graph, Id};
 use super::groups::in_process;
 use crate::snapshot::{
@@ -22,8 +23,10 @@ fn activity(graph: &Graph, ids: &[Id]) -> String {
     } else {
         ("", "are")
     };
-    match &graph.threads[ids[0]].1.activity {
+    let thread = graph.threads[ids[0]].1;
+    match &thread.activity {
         Activity::Running => format!("{is} running"),
+        Activity::Waiting(wait) if !thread.still && is_passing(wait) => format!("{is} running"),
         Activity::Sleeping => format!("sleep{s} to a deadline"),
         Activity::Idle { on } => format!("wait{s} for {on}"),
         Activity::Uninterruptible => format!("{is} in a system call that cannot be interrupted"),
@@ -34,17 +37,41 @@ fn activity(graph: &Graph, ids: &[Id]) -> String {
                 format!("{is} in a loop that cannot end")
             }
             LoopExit::NoExit => format!("{is} in a loop that has no exit"),
-            LoopExit::Write { polled, .. } => {
-                let any_named = polled.iter().any(|object| object.name.is_some());
-                let shown = polled
-                    .iter()
-                    .filter(|object| object.name.is_some() == any_named);
-                let mut names: Vec<_> = shown.map(|object| name(object, "memory")).collect();
-                names.dedup();
-                format!("poll{s} {}", names.join(" and "))
-            }
+            LoopExit::Write { polled, .. } => format!("poll{s} {}", polled_names(polled)),
+            LoopExit::Unknown => format!("{is} in a loop"),
         },
+        Activity::Waiting(Wait::Event { object, .. }) if let Some(call) = waiting_call(thread) => {
+            format!("wait{s} {}", call_place(call, object))
+        }
+        Activity::Waiting(Wait::Event { .. }) if ends_rust_scope(thread) => {
+            format!("wait{s} for the threads of a scope to end")
+        }
         Activity::Waiting(wait) => format!("wait{s} {}", awaited(graph, wait)),
+    }
+}
+
+/// Whether a thread that is caught in `wait` only once was merely passing through.
+fn is_passing(wait: &Wait) -> bool {
+    match wait {
+        Wait::Loop(found) => !found.polls(),
+        _ => wait.is_openmp() && wait.is_opaque(),
+    }
+}
+
+/// Addresses are given only if no variable has a name.
+fn polled_names(polled: &[Object]) -> String {
+    let any_named = polled.iter().any(|object| object.name.is_some());
+    let shown = polled.iter().filter(|it| it.name.is_some() == any_named);
+    let mut names: Vec<_> = shown.map(|object| name(object, "memory")).collect();
+    names.dedup();
+    names.join(" and ")
+}
+
+fn call_place(call: &str, object: &Object) -> String {
+    match &object.name {
+        _ if call == PYTHON_EXIT => "at exit for the threads that are not daemons".into(),
+        Some(name) if call.starts_with("std::") => format!("in {call} on `{name}`"),
+        _ => format!("in {call}"),
     }
 }
 
@@ -54,6 +81,9 @@ fn awaited(graph: &Graph, wait: &Wait) -> String {
         Wait::Lock(lock) => format!("for {}", lock_name(lock)),
         Wait::Event { kind, object } => match kind {
             EventKind::Condition => format!("on {}", titled(object, "the condition variable")),
+            EventKind::ConditionDestroy => {
+                format!("to destroy {}", titled(object, "the condition variable"))
+            }
             EventKind::Semaphore => format!("on {}", titled(object, "the semaphore")),
             EventKind::Barrier => format!("at {}", titled(object, "the barrier")),
             EventKind::Atomic => format!("on {}", titled(object, "the atomic")),
@@ -156,6 +186,7 @@ fn lock_name(lock: &Lock) -> String {
         ),
         LockKind::Loader => "the dynamic loader's lock".into(),
         LockKind::Stream => "the lock of a stdio stream".into(),
+        LockKind::FortranUnit => "the lock of a Fortran I/O unit".into(),
         LockKind::Libc => "a lock inside the C library".into(),
         LockKind::Gil => "Python's GIL".into(),
         LockKind::Omp => name(object, "OpenMP lock"),

@@ -1,6 +1,7 @@
 //! The analysis, on snapshots made by hand. A thread's id is its process's plus its number.
 
 use super::*;
+use crate::diagnosis::Finding;
 use crate::snapshot::*;
 
 fn process(pid: Pid, activities: impl IntoIterator<Item = Activity>) -> Process {
@@ -443,6 +444,34 @@ fn an_idle_job_is_reported_only_when_its_time_is_up() {
     assert_eq!(at(Occasion::Attach, idle()), "");
     assert_eq!(at(Occasion::Timeout, idle()), "Stalled?");
     assert_eq!(at(Occasion::Timeout, Activity::Running), "");
+}
+
+#[test]
+fn a_job_that_cannot_be_read_is_not_suspected_when_its_time_is_up() {
+    let snapshot = Snapshot {
+        occasion: Occasion::Timeout,
+        ..alone([Activity::Unknown])
+    };
+    assert_eq!(outcome(&snapshot), "");
+    assert_eq!(diagnose(&snapshot).verdict, Verdict::Running);
+}
+
+#[test]
+fn the_locks_of_one_exited_thread_are_one_finding() {
+    let at = |address| {
+        let mut wait = lock_of(
+            Holder::Exited {
+                id: 5,
+                certain: true,
+            },
+            None,
+        );
+        if let Activity::Waiting(Wait::Lock(lock)) = &mut wait {
+            lock.object.address = address;
+        }
+        wait
+    };
+    assert_eq!(outcome(&alone([at(8), at(16)])), "OwnerGone stuck");
 }
 
 #[test]

@@ -50,6 +50,10 @@ fn signals(status: &str, key: &str) -> Option<u64> {
 /// The fields of a thread's `stat` with these numbers, which are those of proc(5).
 fn stat<const N: usize>(pid: Pid, tid: Tid, numbers: [usize; N]) -> Option<[u64; N]> {
     let text = read_text(format!("/proc/{pid}/task/{tid}/stat")).ok()?;
+    parse_stat(&text, numbers)
+}
+
+fn parse_stat<const N: usize>(text: &str, numbers: [usize; N]) -> Option<[u64; N]> {
     // The second field is the name, which may hold anything.
     let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
     Some(numbers.map(|number| {
@@ -120,6 +124,21 @@ impl Pulse {
             traced: number(status, "TracerPid")? != 0,
             blocked_signals: signals(status, "SigBlk")?,
         })
+    }
+
+    /// A running thread about which there is nothing else to say.
+    #[cfg(test)]
+    pub fn running(tid: Tid) -> Self {
+        Self {
+            tid,
+            ids: vec![tid],
+            name: String::new(),
+            state: State::Running,
+            sleeps: 0,
+            preemptions: 0,
+            traced: false,
+            blocked_signals: 0,
+        }
     }
 
     /// The id that the thread knows itself by, and writes into the locks that it takes.
@@ -287,6 +306,18 @@ impl Census {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_cannot_pass_for_fields_of_stat() {
+        let stat = "7 (a) S 9 (b) R 1 7 7 0 -1 64";
+        assert_eq!(parse_stat(stat, [4, 9, 28]), Some([1, 64, 0]));
+    }
+
+    #[test]
+    fn fuzz_thread_stat() {
+        let stat = read_text("/proc/thread-self/stat").unwrap();
+        onward_fuzz::text(&[&stat], |text| parse_stat(text, [9, 14, 28]).is_some());
+    }
 
     #[test]
     fn fuzz_thread_status() {

@@ -1,17 +1,21 @@
 //! Waits on file descriptors: who has the other end of a pipe, and who has locked a file.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
-use std::ops::RangeInclusive;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use super::census::{Census, Member, numbered_entries, read_text};
+use super::file_lock::FileLock;
 use super::target::{IO_URING, Target};
 use crate::snapshot::{Activity, Peers, Pid, Tid, Wait};
 
 /// A thread that polls more descriptors than this is a server, and counts as idle.
-const MOST_POLLED: u64 = 16;
+const MOST_POLLED: usize = 16;
+
+/// What such a thread waits for.
+pub(super) const SOME_DESCRIPTOR: &str = "an event on a file descriptor";
 
 /// An open descriptor, and the text of its link in `/proc`.
 type Descriptor = (u32, String);
@@ -82,77 +86,39 @@ fn idle(on: impl Into<String>) -> Activity {
     Activity::Idle { on: on.into() }
 }
 
-/// A lock on a file, wanted or held.
-#[derive(Debug, PartialEq)]
-pub(super) struct FileLock {
-    owner: LockOwner,
-    exclusive: bool,
-    bytes: RangeInclusive<u64>,
+/// A descriptor that a thread waits to be ready.
+pub(super) struct Watched {
+    fd: u32,
+    for_room: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum LockOwner {
-    /// `flock`, whose locks do not meet the other two sorts.
-    WholeFile,
-    Process,
-    OpenFile,
+/// Those in an array of `pollfd`, unless they are too many.
+pub(super) fn polled(target: &Target, address: u64, count: u64) -> Option<Vec<Watched>> {
+    let count = usize::try_from(count)
+        .ok()
+        .filter(|&count| count <= MOST_POLLED)?;
+    let bytes = target.bytes(address, count * size_of::<libc::pollfd>())?;
+    let entries: Vec<[i32; 2]> = bytemuck::pod_collect_to_vec(&bytes);
+    // The kernel skips a negative descriptor.
+    let watched = |[fd, events]: [i32; 2]| {
+        let for_room = events as i16 & libc::POLLOUT != 0;
+        u32::try_from(fd).ok().map(|fd| Watched { fd, for_room })
+    };
+    Some(entries.into_iter().filter_map(watched).collect())
 }
 
-impl FileLock {
-    pub fn whole_file(exclusive: bool) -> Self {
-        Self {
-            owner: LockOwner::WholeFile,
-            exclusive,
-            bytes: 0..=u64::MAX,
+/// The same for the arguments of `select`.
+pub(super) fn selected(target: &Target, count: u32, sets: [u64; 3]) -> Option<Vec<Watched>> {
+    let count = Some(count).filter(|&count| count as usize <= libc::FD_SETSIZE)?;
+    let mut watched = Vec::new();
+    for (set, for_room) in sets.into_iter().zip([false, true, false]) {
+        if set != 0 {
+            let bits = target.bytes(set, count.div_ceil(8) as usize)?;
+            let fds = (0..count).filter(|fd| bits[*fd as usize / 8] >> (fd % 8) & 1 != 0);
+            watched.extend(fds.map(|fd| Watched { fd, for_room }));
         }
     }
-
-    /// Reads a `struct flock`. A range that is not counted from the file's start gives `None`.
-    pub fn requested(target: &Target, address: u64, per_process: bool) -> Option<Self> {
-        let [kind, whence]: [i16; 2] = target.get(address)?;
-        let [start, length]: [i64; 2] = target.get(address + 8)?;
-        let (start, length) = (u64::try_from(start).ok()?, u64::try_from(length).ok()?);
-        (i32::from(whence) == libc::SEEK_SET).then(|| Self {
-            owner: if per_process {
-                LockOwner::Process
-            } else {
-                LockOwner::OpenFile
-            },
-            exclusive: i32::from(kind) == libc::F_WRLCK,
-            bytes: start..=if length == 0 {
-                u64::MAX
-            } else {
-                start + length - 1
-            },
-        })
-    }
-
-    /// Reads a line of `fdinfo` such as "lock: 1: POSIX ADVISORY WRITE 42 08:01:77 0 EOF".
-    fn held(line: &str) -> Option<Self> {
-        let words: Vec<&str> = line.strip_prefix("lock:")?.split_whitespace().collect();
-        let [_, owner, _, access, _, _, first, last] = words[..] else {
-            return None;
-        };
-        Some(Self {
-            owner: match owner {
-                "FLOCK" => LockOwner::WholeFile,
-                "POSIX" => LockOwner::Process,
-                "OFDLCK" => LockOwner::OpenFile,
-                _ => return None,
-            },
-            exclusive: access == "WRITE",
-            bytes: first.parse().ok()?..=last.parse().unwrap_or(u64::MAX),
-        })
-    }
-
-    fn is_blocked_by(&self, held: &Self, same_process: bool) -> bool {
-        let own =
-            same_process && self.owner == LockOwner::Process && held.owner == LockOwner::Process;
-        !own && (self.owner == LockOwner::WholeFile) == (held.owner == LockOwner::WholeFile)
-            && (self.exclusive || held.exclusive)
-            && self.bytes.start() <= held.bytes.end()
-            && held.bytes.start() <= self.bytes.end()
-    }
+    (watched.len() <= MOST_POLLED).then_some(watched)
 }
 
 /// The pipes, sockets and files that a job inherits from Onward, and so has from outside.
@@ -259,37 +225,27 @@ impl<'a> Descriptors<'a> {
         ))
     }
 
-    /// What a thread does that sleeps in `poll`. If it watches nothing but pipes, it waits for
-    /// whoever has their other ends.
-    pub fn poll(&self, tid: Tid, target: &Target, address: u64, count: u64) -> Activity {
-        let pipes = || {
-            (1..=MOST_POLLED).contains(&count).then_some(())?;
-            let (mut all, mut writing) = (
-                Peers {
-                    processes: Vec::new(),
-                    complete: true,
-                },
-                true,
-            );
-            for index in 0..count {
-                let [fd, events]: [i32; 2] =
-                    target.get(address + index * size_of::<libc::pollfd>() as u64)?;
-                let Ok(fd) = u32::try_from(fd) else { continue };
-                let for_room = events as i16 & libc::POLLOUT != 0;
-                let pipe = link(tid, fd).filter(|link| is_pipe(link))?;
-                let peers = self.peers(&pipe, |table| table.has_end(&pipe, for_room))?;
-                all.processes.extend(peers.processes);
-                all.complete &= peers.complete;
-                writing &= for_room;
-            }
-            all.processes.sort_unstable();
-            all.processes.dedup();
-            Some(Wait::Pipe {
-                writing,
-                peers: all,
-            })
+    /// What a thread does that sleeps until any of the `watched` descriptors is ready. If those are
+    /// known, and nothing but pipes, it waits for whoever has their other ends.
+    pub fn any_of(&self, tid: Tid, watched: Option<Vec<Watched>>) -> Activity {
+        let wait = watched.and_then(|watched| self.pipes(tid, &watched));
+        wait.map_or_else(|| idle(SOME_DESCRIPTOR), Activity::Waiting)
+    }
+
+    fn pipes(&self, tid: Tid, watched: &[Watched]) -> Option<Wait> {
+        let peers = |&Watched { fd, for_room }: &Watched| {
+            let pipe = link(tid, fd).filter(|link| is_pipe(link))?;
+            self.peers(&pipe, |table| table.has_end(&pipe, for_room))
         };
-        pipes().map_or_else(|| idle("an event on a file descriptor"), Activity::Waiting)
+        let all: Vec<Peers> = watched.iter().map(peers).collect::<Option<_>>()?;
+        let processes: BTreeSet<&Pid> = all.iter().flat_map(|it| &it.processes).collect();
+        (!all.is_empty()).then(|| Wait::Pipe {
+            writing: watched.iter().all(|it| it.for_room),
+            peers: Peers {
+                processes: processes.into_iter().copied().collect(),
+                complete: all.iter().all(|it| it.complete),
+            },
+        })
     }
 
     /// What a thread of `pid` does that waits for a lock on a file.
@@ -327,34 +283,5 @@ impl<'a> Descriptors<'a> {
         self.inside()
             .iter()
             .any(|table| table.pid == pid && table.named(IO_URING).next().is_some())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn lock(text: &str) -> FileLock {
-        FileLock::held(&format!("lock:\t1: {text}")).unwrap()
-    }
-
-    #[test]
-    fn locks_conflict_by_sort_access_range_and_owner() {
-        let wanted = lock("POSIX  ADVISORY  READ 7 08:01:77 10 19");
-        assert!(wanted.is_blocked_by(&lock("POSIX ADVISORY WRITE 8 08:01:77 19 EOF"), false));
-        assert!(wanted.is_blocked_by(&lock("OFDLCK ADVISORY WRITE -1 08:01:77 0 10"), true));
-        assert!(!wanted.is_blocked_by(&lock("POSIX ADVISORY WRITE 7 08:01:77 0 EOF"), true));
-        assert!(!wanted.is_blocked_by(&lock("POSIX ADVISORY WRITE 8 08:01:77 20 EOF"), false));
-        assert!(!wanted.is_blocked_by(&lock("POSIX ADVISORY READ 8 08:01:77 0 EOF"), false));
-        assert!(!wanted.is_blocked_by(&lock("FLOCK ADVISORY WRITE 8 08:01:77 0 EOF"), false));
-    }
-
-    #[test]
-    fn fuzz_file_locks() {
-        let wanted = lock("POSIX ADVISORY WRITE 7 08:01:77 10 19");
-        let samples = ["lock:\t1: OFDLCK ADVISORY READ -1 08:01:77 0 EOF"];
-        onward_fuzz::text(&samples, |line| {
-            FileLock::held(line).is_some_and(|held| wanted.is_blocked_by(&held, false))
-        });
     }
 }

@@ -1,13 +1,11 @@
-//! What only a thorough look gathers: source lines, names, and the rarer ways out.
+//! What only a thorough look gathers: calls, names, and the rarer ways out.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::collections::BTreeMap;
 
-use super::census::read_text;
-use super::libraries::is_toolchain;
+use super::census::{Pulse, read_text};
+use super::libraries::{is_reserved, is_toolchain};
 use super::process::{Examination, Seen};
+use super::records;
 use crate::snapshot::{Activity, Frame, Holder, Lock, OutsideWriter, Process, Wait};
 
 /// Functions through which a program can end another's wait from outside, or have that done.
@@ -27,88 +25,80 @@ const ALARMING: &[&str] = &["alarm", "ualarm", "setitimer"];
 /// The kernel cuts a name to this many bytes.
 const LONGEST_TASK_NAME: usize = 15;
 
-/// Generated sources can be of any size, and their lines of any length.
-const LARGEST_SOURCE: u64 = 32 << 20;
-const LONGEST_LINE: usize = 400;
-
-/// The lines on either side of a frame's that go into an excerpt.
-const CONTEXT: u32 = 3;
-
 /// How many variables of one process are named. A name can take a search of the debug information,
 /// and a report shows few.
 const MOST_NAMES: usize = 64;
 
+/// A lock is known by its start, and anything else by one of its words. The threads at one
+/// condition variable sleep on different ones, and a loop that tries a mutex reads several.
+const LARGEST_OBJECT: u64 = size_of::<libc::pthread_cond_t>() as u64;
+
 impl Examination<'_> {
     /// Fills in the threads' calls, and names what they wait for.
     pub fn describe(&self, threads: &mut [Seen]) {
-        let mut names = BTreeMap::new();
         for (seen, pulse) in threads.iter_mut().zip(&self.member.threads) {
-            let mut frames = self.space.frames(&seen.stack);
-            if let Some(python) = self.python() {
-                python.weave(pulse.own_id(), &seen.stack, &mut frames);
-            }
-            // A worker that has returned from a region's body still waits in that region.
-            if let Some(Wait::Team(team)) = seen.thread.wait()
-                && !frames.iter().any(|frame| frame.user)
-                && let Some(body) = self
-                    .space
-                    .frames_at(team.region_code)
-                    .pop()
-                    .filter(|body| body.user)
-            {
-                let depth = frames.last().map_or(0, |frame| frame.depth);
-                frames.push(Frame {
-                    depth,
-                    tail_call: true,
-                    ..body
-                });
-            }
-            seen.thread.stack = frames;
-            seen.thread.kernel = super::records::kernel(self.target, &seen.stack);
+            seen.thread.stack = self.calls(seen, pulse);
+            seen.thread.kernel = records::kernel(self.target, &seen.stack);
             self.describe_exchange(seen);
-            if let Activity::Waiting(Wait::Call {
-                function,
-                region_code: code @ 1..,
-                ..
-            }) = &mut seen.thread.activity
-                && let Some(Frame {
-                    file: Some(file),
-                    line: Some(line),
-                    ..
-                }) = self.space.frames_at(*code).pop()
-            {
-                let name = file.rsplit('/').next().unwrap_or_default();
-                *function = format!("the GPU's region at {name}:{line}");
-            }
-            for object in seen
-                .thread
-                .objects_mut()
-                .iter_mut()
-                .filter(|object| object.name.is_none())
-            {
+            self.name_offloaded_region(&mut seen.thread.activity);
+        }
+        let names = self.name_objects(threads);
+        tell_namesakes_apart(threads, &names);
+    }
+
+    fn calls(&self, seen: &Seen, pulse: &Pulse) -> Vec<Frame> {
+        let mut frames = self.space.frames(&seen.stack);
+        if let Some(python) = self.python() {
+            python.weave(pulse.own_id(), &seen.stack, &mut frames);
+        }
+        // A worker that has returned from a region's body still waits in that region.
+        if let Some(Wait::Team(team)) = seen.thread.wait()
+            && !frames.iter().any(|frame| frame.user)
+            && let Some(body) = self.space.frames_at(team.region_code).pop()
+            && body.user
+        {
+            frames.push(Frame {
+                depth: frames.last().map_or(0, |frame| frame.depth),
+                tail_call: true,
+                ..body
+            });
+        }
+        frames
+    }
+
+    fn name_offloaded_region(&self, activity: &mut Activity) {
+        if let Activity::Waiting(Wait::Call {
+            function,
+            region_code: code @ 1..,
+            ..
+        }) = activity
+            && let Some(region) = self.space.frames_at(*code).pop()
+            && let Some((file, line)) = region.file.zip(region.line)
+        {
+            let name = file.rsplit('/').next().unwrap_or_default();
+            *function = format!("the GPU's region at {name}:{line}");
+        }
+    }
+
+    /// Names the variables that `threads` wait on, and returns those names by address.
+    fn name_objects(&self, threads: &mut [Seen]) -> BTreeMap<u64, Option<String>> {
+        let mut names = BTreeMap::new();
+        for Seen { thread, stack, .. } in threads {
+            for object in (thread.objects_mut().iter_mut()).filter(|it| it.name.is_none()) {
                 if !names.contains_key(&object.address) && names.len() < MOST_NAMES {
-                    names.insert(
-                        object.address,
-                        self.space.variable_at(object.address, &seen.stack),
-                    );
+                    let name = self.space.variable_at(object.address, stack);
+                    names.insert(object.address, name.filter(|name| !is_reserved(name)));
                 }
                 object.name = names.get(&object.address).cloned().flatten();
             }
         }
-        // Threads that run one function call different locks by one name.
-        for object in threads
-            .iter_mut()
-            .flat_map(|seen| seen.thread.objects_mut())
-        {
-            let namesake = |(&address, name): (&u64, &Option<String>)| {
-                address != object.address && *name == object.name
-            };
-            if names.iter().any(namesake)
-                && let Some(name) = &mut object.name
-            {
-                *name += &format!(" ({:#x})", object.address);
-            }
-        }
+        names
+    }
+
+    /// As in [`Process::had_threads`].
+    pub fn had_threads(&self) -> Option<bool> {
+        let flag = self.space.symbol(|_| true, "__libc_single_threaded")?;
+        Some(self.target.get::<u8>(flag.start)? == 0)
     }
 
     /// Finds where the holders of the locks that `threads` wait for took them.
@@ -140,6 +130,7 @@ impl Examination<'_> {
             process.name.clone_from(&program);
         }
         let imports = |names| self.space.imports(|module| !is_toolchain(module), names);
+        process.had_threads = self.had_threads();
         process.can_signal = imports(SIGNALLING);
         process.can_exit = imports(EXITING);
         // An interpreter imports everything, whatever its script does.
@@ -151,53 +142,24 @@ impl Examination<'_> {
             process.outside_writer.get_or_insert(OutsideWriter::AsyncIo);
         }
     }
-
-    /// Copies the source lines of the user's frames.
-    pub fn quote(&self, process: &Process, sources: &mut BTreeMap<String, BTreeMap<u32, String>>) {
-        let stacks = process.threads.iter().flat_map(|thread| &thread.stack);
-        let frames = stacks.chain(process.lock_sites.values());
-        quote(frames, |path| self.target.open_file(path), sources);
-    }
 }
 
-/// Copies the source lines at and around those frames that are the user's.
-pub(super) fn quote<'a>(
-    frames: impl Iterator<Item = &'a Frame>,
-    open: impl Fn(&Path) -> Option<File>,
-    sources: &mut BTreeMap<String, BTreeMap<u32, String>>,
-) {
-    let mut wanted = BTreeMap::<&String, BTreeSet<u32>>::new();
-    for frame in frames.filter(|frame| frame.user) {
-        if let (Some(file), Some(line)) = (&frame.file, frame.line) {
-            let is_new = |line: &u32| sources.get(file).is_none_or(|it| !it.contains_key(line));
-            let around = line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT);
-            for line in around.filter(is_new) {
-                wanted.entry(file).or_default().insert(line);
+/// Threads that run one function call different variables by one name. Each gets its address too.
+fn tell_namesakes_apart(threads: &mut [Seen], names: &BTreeMap<u64, Option<String>>) {
+    for Seen { thread, .. } in threads {
+        let size = match thread.wait() {
+            Some(Wait::Lock(_)) => 1,
+            _ => LARGEST_OBJECT,
+        };
+        for object in thread.objects_mut() {
+            let is_namesake = |(address, name): (&u64, &Option<String>)| {
+                address.abs_diff(object.address) >= size && *name == object.name
+            };
+            if names.iter().any(is_namesake)
+                && let Some(name) = &mut object.name
+            {
+                *name += &format!(" ({:#x})", object.address);
             }
         }
-    }
-    for (path, numbers) in wanted {
-        let mut bytes = Vec::new();
-        let Some(Ok(_)) =
-            open(Path::new(path)).map(|file| file.take(LARGEST_SOURCE).read_to_end(&mut bytes))
-        else {
-            continue;
-        };
-        let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<&str> = text.lines().collect();
-        let quote = |number: u32| {
-            Some((
-                number,
-                lines
-                    .get(number.checked_sub(1)? as usize)?
-                    .chars()
-                    .take(LONGEST_LINE)
-                    .collect(),
-            ))
-        };
-        sources
-            .entry(path.clone())
-            .or_default()
-            .extend(numbers.into_iter().filter_map(quote));
     }
 }

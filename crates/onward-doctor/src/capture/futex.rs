@@ -66,6 +66,7 @@ enum Waiter {
 }
 
 /// Parts of the names of glibc's entry points. Aliases differ in what surrounds them.
+#[rustfmt::skip]
 const ENTRIES: &[(&str, Waiter)] = &[
     ("pthread_mutex_lock", Waiter::Lock(LockKind::Mutex)),
     ("mtx_lock", Waiter::Lock(LockKind::Mutex)),
@@ -73,6 +74,7 @@ const ENTRIES: &[(&str, Waiter)] = &[
     ("pthread_rwlock_wrlock", Waiter::Lock(LockKind::WriteLock)),
     ("pthread_once", Waiter::Lock(LockKind::Once)),
     ("call_once", Waiter::Lock(LockKind::Once)),
+    ("pthread_cond_destroy", Waiter::Event(EventKind::ConditionDestroy)),
     ("pthread_cond_", Waiter::Event(EventKind::Condition)),
     ("cnd_wait", Waiter::Event(EventKind::Condition)),
     ("sem_wait", Waiter::Event(EventKind::Semaphore)),
@@ -82,13 +84,11 @@ const ENTRIES: &[(&str, Waiter)] = &[
 
 /// Parts of the names of the functions of language runtimes that build waits of their own on a
 /// futex, a condition variable or a semaphore.
+#[rustfmt::skip]
 const CALLERS: &[(&str, Waiter)] = &[
     ("__cxa_guard_acquire", Waiter::Lock(LockKind::StaticGuard)),
     ("::__call_once", Waiter::Lock(LockKind::Once)),
-    (
-        "::__atomic_futex_unsigned",
-        Waiter::Event(EventKind::Future),
-    ),
+    ("::__atomic_futex_unsigned", Waiter::Event(EventKind::Future)),
     ("::__assoc_sub_state::", Waiter::Event(EventKind::Future)),
     ("::__atomic_wait", Waiter::Event(EventKind::Atomic)),
     ("::__platform_wait", Waiter::Event(EventKind::Atomic)),
@@ -100,10 +100,7 @@ const CALLERS: &[(&str, Waiter)] = &[
     ("futex::Once::", Waiter::Lock(LockKind::Once)),
     ("Condvar::wait", Waiter::Event(EventKind::Condition)),
     ("::park", Waiter::Event(EventKind::Park)),
-    (
-        "PyThread_acquire_lock",
-        Waiter::Event(EventKind::PythonLock),
-    ),
+    ("PyThread_acquire_lock", Waiter::Event(EventKind::PythonLock)),
     ("_PyParkingLot_Park", Waiter::Event(EventKind::PythonLock)),
 ];
 
@@ -121,6 +118,46 @@ pub(super) fn is_initialiser_entry(frame: &Frame) -> bool {
         waiter,
         Some(Waiter::Lock(LockKind::Once | LockKind::StaticGuard))
     )
+}
+
+/// What the innermost frames of a stack say about a futex call.
+struct Clues {
+    /// The call was made by a shared glibc.
+    in_glibc: bool,
+    /// By [`ENTRIES`].
+    entry: Option<Waiter>,
+    /// By [`CALLERS`].
+    caller: Option<Waiter>,
+    /// The call was made for gfortran's library.
+    for_fortran: bool,
+    /// The call was made in cleaning up after `pthread_cancel`.
+    is_cancelled: bool,
+}
+
+impl Clues {
+    fn new(frames: &[Frame]) -> Self {
+        let near = (frames.iter()).take_while(|it| !it.signal && it.depth < TELLING_FRAMES);
+        let module = frames.first().and_then(Frame::module_name);
+        let inner =
+            (near.clone()).take_while(|it| it.module_name() == module && it.depth < GLIBC_FRAMES);
+        // `__internal_syscall_cancel` and its like are not `syscall`.
+        let symbols = inner
+            .filter_map(|frame| frame.symbol.as_deref())
+            .filter(|name| !name.contains("syscall_"));
+        let mut libraries = near.take_while(|frame| !frame.user);
+        let callers = (libraries.clone()).filter_map(|frame| frame.function.as_deref());
+        let is_fortrans = |frame: &Frame| {
+            (frame.module_name()).is_some_and(|name| name.starts_with("libgfortran"))
+                || (frame.symbol.as_ref()).is_some_and(|name| name.starts_with("_gfortran"))
+        };
+        Self {
+            in_glibc: module.is_some_and(is_c_library),
+            entry: look_up(ENTRIES, symbols),
+            caller: look_up(CALLERS, callers),
+            for_fortran: libraries.clone().any(is_fortrans),
+            is_cancelled: libraries.any(|it| it.symbol.as_deref() == Some("_Unwind_ForcedUnwind")),
+        }
+    }
 }
 
 /// One sleeping thread.
@@ -153,61 +190,47 @@ impl Sleeper<'_> {
 
     /// Recognises the wait by the innermost `frames` of the thread's stack.
     pub fn recognise(&self, frames: &[Frame]) -> Wait {
-        let near = frames
-            .iter()
-            .take_while(|frame| !frame.signal && frame.depth < TELLING_FRAMES);
-        let module = frames
-            .first()
-            .and_then(Frame::module_name)
-            .unwrap_or_default();
-        let in_glibc = is_c_library(module);
-        let inner = near
-            .clone()
-            .take_while(|frame| frame.module_name() == Some(module) && frame.depth < GLIBC_FRAMES);
-        // `__internal_syscall_cancel` and its like are not `syscall`.
-        let symbols = inner
-            .filter_map(|frame| frame.symbol.as_deref())
-            .filter(|name| !name.contains("syscall_"));
-        let entry = look_up(ENTRIES, symbols);
-        let callers = near
-            .take_while(|frame| !frame.user)
-            .filter_map(|frame| frame.function.as_deref());
-        let mutex = self.mutex();
-        match (entry, mutex) {
+        use LockKind::{FortranUnit, Mutex, ReadLock, WriteLock};
+        let clues = Clues::new(frames);
+        Wait::Lock(match (clues.entry, self.mutex()) {
+            (Some(Waiter::Lock(Mutex)), Some(mutex)) if clues.for_fortran => Lock {
+                kind: FortranUnit,
+                ..mutex
+            },
             // On its way out, a wait on a condition variable takes the mutex again.
-            (
-                Some(Waiter::Lock(LockKind::Mutex) | Waiter::Event(EventKind::Condition)),
-                Some(mutex),
-            ) => Wait::Lock(mutex),
-            (Some(Waiter::Lock(kind @ (LockKind::ReadLock | LockKind::WriteLock))), _) => {
-                Wait::Lock(self.rwlock(kind))
-            }
+            (Some(Waiter::Lock(Mutex) | Waiter::Event(EventKind::Condition)), Some(mutex)) => mutex,
+            (Some(Waiter::Lock(kind @ (ReadLock | WriteLock))), _) => self.rwlock(kind),
             // When the kernel finds a cycle of priority-inheriting mutexes, glibc sleeps on a
             // dummy.
-            (Some(Waiter::Lock(LockKind::Mutex)), None) if self.futex.expected == 0 => {
-                Wait::Lock(self.lock(LockKind::Mutex, 0, || None))
+            (Some(Waiter::Lock(Mutex)), None) if self.futex.expected == 0 => {
+                self.lock(Mutex, 0, || None)
             }
-            (Some(Waiter::Lock(kind)), _) => Wait::Lock(self.ownerless(kind)),
-            (None, _) if in_glibc && self.futex.is_plain_lock() => {
-                Wait::Lock(self.internal_lock(frames))
-            }
+            (Some(Waiter::Lock(Mutex)), None) if clues.in_glibc => Lock {
+                holder: Holder::Garbled,
+                ..self.ownerless(Mutex)
+            },
+            (Some(Waiter::Lock(kind)), _) => self.ownerless(kind),
+            // A thread that is cancelled in such a wait takes it too, deep inside the unwinder.
+            (None, Some(mutex)) if clues.is_cancelled => mutex,
+            (None, _) if clues.in_glibc && self.futex.is_plain_lock() => self.internal_lock(frames),
             // A stripped, statically linked program has only the layout to go by.
-            (None, Some(mut mutex)) => {
-                mutex.holder = match mutex.holder {
+            (None, Some(mutex)) => Lock {
+                holder: match mutex.holder {
                     Holder::Thread { tid } => Holder::Likely { tid },
                     _ => Holder::Unknown,
-                };
-                Wait::Lock(mutex)
-            }
-            _ => match look_up(CALLERS, callers)
-                .or(entry)
-                .unwrap_or(Waiter::Event(EventKind::Futex))
-            {
-                Waiter::Lock(kind) => Wait::Lock(self.ownerless(kind)),
-                Waiter::Event(kind) => Wait::Event {
-                    kind,
-                    object: self.target.object(self.futex.word),
                 },
+                ..mutex
+            },
+            _ => return self.with_no_owner(clues.caller.or(clues.entry)),
+        })
+    }
+
+    fn with_no_owner(&self, waiter: Option<Waiter>) -> Wait {
+        match waiter.unwrap_or(Waiter::Event(EventKind::Futex)) {
+            Waiter::Lock(kind) => Wait::Lock(self.ownerless(kind)),
+            Waiter::Event(kind) => Wait::Event {
+                kind,
+                object: self.target.object(self.futex.word),
             },
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::history::History;
-use super::process::{Examination, Seen};
+use super::process::{Examination, Seen, history_of};
 use crate::snapshot::{Activity, Holder, Lock, LockKind, Tid, Wait};
 
 impl Examination<'_> {
@@ -46,12 +46,7 @@ pub(super) fn keep_waiters(
     now: Instant,
 ) {
     for seen in threads {
-        let Some(earlier) = histories
-            .get_mut(&seen.thread.tid)
-            .map(|history| history.gil.take())
-        else {
-            continue;
-        };
+        let earlier = history_of(seen, histories).gil.take();
         let waiting = if holder(&seen.thread.activity).is_some() {
             (seen.thread.still, seen.dormant) = (true, false);
             Some((now, seen.clone()))
@@ -66,8 +61,6 @@ pub(super) fn keep_waiters(
                 .filter(|earlier| awake && unmoved(earlier))
                 .inspect(|(_, earlier)| *seen = earlier.clone())
         };
-        histories
-            .entry(seen.thread.tid)
-            .and_modify(|history| history.gil = waiting);
+        history_of(seen, histories).gil = waiting;
     }
 }

@@ -2,15 +2,16 @@
 //!
 //! A GPU that cannot be read costs a note, and never the rest of the report.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::thread;
 
 use onward_gpu::live::{self, Arming, Dump};
 use onward_gpu::{Error, GpuSnapshot};
 
-use super::details::quote;
+use super::sources::quote;
 use super::target::open_regular;
-use crate::snapshot::{Pid, Process, Snapshot};
+use crate::snapshot::{Pid, Process, Snapshot, Thread};
 
 /// A process for each GPU of a large node. Reading one takes a core and up to 200 MB.
 const AT_ONCE: usize = 8;
@@ -35,9 +36,7 @@ pub fn read_core(path: &Path) -> Result<Snapshot, Error> {
 
 /// Adds the kernels of a job that is to run on.
 pub fn look(snapshot: &mut Snapshot) {
-    let users = snapshot.processes.iter().filter(|it| has_context(it));
-    let users = users.map(|process| (process.pid, process.pid)).collect();
-    for (pid, gpu) in for_each(users, live::look) {
+    for (pid, gpu) in for_each(users(snapshot), live::look) {
         add(snapshot, pid, gpu);
     }
 }
@@ -49,9 +48,7 @@ pub struct Dumps(Vec<(Pid, Result<Dump, Error>)>);
 impl Dumps {
     /// Takes them. This destroys the job's kernels, and its threads then run on into an error.
     pub fn take(arming: &Arming, snapshot: &Snapshot) -> Self {
-        let users = snapshot.processes.iter().filter(|it| has_context(it));
-        let users = users.map(|process| (process.pid, process.pid)).collect();
-        Self(for_each(users, |pid| arming.take(pid)))
+        Self(for_each(users(snapshot), |pid| arming.take(pid)))
     }
 
     /// Reads them, which needs the job no longer. Says whether there were any.
@@ -64,11 +61,17 @@ impl Dumps {
     }
 }
 
-/// The child of a `fork` has the driver's library and pipe, but none of its threads and no GPU.
-fn has_context(process: &Process) -> bool {
-    (process.threads.iter()).any(|it| live::serves_context(&it.name) || it.waits_for_gpu())
+/// The processes that use a GPU, as items for [`for_each`]. The child of a `fork` has the driver's
+/// library and pipe, but none of its threads and no GPU.
+fn users(snapshot: &Snapshot) -> Vec<(Pid, Pid)> {
+    let uses_gpu = |(process, thread): (&Process, &Thread)| {
+        (live::serves_context(&thread.name) || thread.waits_for_gpu()).then_some(process.pid)
+    };
+    let pids: BTreeSet<Pid> = snapshot.threads().filter_map(uses_gpu).collect();
+    pids.into_iter().map(|pid| (pid, pid)).collect()
 }
 
+/// Does `work` on each process's item, for several at a time.
 fn for_each<T: Send, U: Send>(items: Vec<(Pid, T)>, work: impl Fn(T) -> U + Sync) -> Vec<(Pid, U)> {
     let mut items = items.into_iter().peekable();
     let mut results = Vec::new();

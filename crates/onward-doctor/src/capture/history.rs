@@ -1,5 +1,6 @@
 //! What earlier looks have learnt of each thread, and when a running one may be stopped.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::census::{Pulse, State, Usage};
@@ -19,6 +20,10 @@ const USUAL_CALL: Duration = Duration::from_millis(400);
 /// A thread that has so many turns on a processor within one clock tick's work gives them up by
 /// itself: the scheduler grants 1.5 ms or more at a time, and a tick is 10 ms.
 const YIELDING_TURNS: u64 = 7;
+
+/// How many states a loop that only asks may go through. Open MPI counts references in the
+/// program's own data, which makes a handful.
+const MOST_STATES: usize = 16;
 
 /// What a running thread has done since it was last measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,6 +48,8 @@ pub(super) struct History {
     probed: Option<Instant>,
     /// Stands for the place where the last sample found it spinning.
     pub fingerprint: Option<u64>,
+    /// The latest distinct fingerprints of its calls that only ask.
+    states: VecDeque<u64>,
     /// Its process's counters, if it is the oldest thread and the last look needed them.
     pub counters: Option<Counters>,
     /// When a sample first found it there.
@@ -68,6 +75,7 @@ impl History {
             work: Work::Unmeasured,
             probed: None,
             fingerprint: None,
+            states: VecDeque::new(),
             counters: None,
             fingerprint_since: now,
             loop_effort: None,
@@ -130,6 +138,17 @@ impl History {
                 .is_none_or(|probed| now - probed >= PROBE_PERIOD)
     }
 
+    /// The fingerprint to note for a call that only asks. A state that it has been in lately is no
+    /// progress, and so gives the last one again.
+    pub fn unless_familiar(&mut self, fingerprint: u64) -> u64 {
+        if self.states.contains(&fingerprint) {
+            return self.fingerprint.unwrap_or(fingerprint);
+        }
+        self.states.truncate(MOST_STATES - 1);
+        self.states.push_front(fingerprint);
+        fingerprint
+    }
+
     /// Notes a sample, and says whether it found the thread where the one before did.
     pub fn sampled(&mut self, fingerprint: Option<u64>, now: Instant) -> bool {
         self.probed = Some(now);
@@ -153,16 +172,7 @@ mod tests {
 
     /// The work seen at each look, given the sleeps, transfers, user ticks and system ticks so far.
     fn work<const N: usize>(looks: [[u64; 4]; N]) -> [Work; N] {
-        let mut pulse = Pulse {
-            tid: 1,
-            ids: vec![1],
-            name: String::new(),
-            state: State::Running,
-            sleeps: 0,
-            preemptions: 0,
-            traced: false,
-            blocked_signals: 0,
-        };
+        let mut pulse = Pulse::running(1);
         let mut history = History::new(&pulse, Instant::now());
         looks.map(|[sleeps, transfers, user_ticks, system_ticks]| {
             pulse.sleeps = sleeps;
@@ -186,6 +196,17 @@ mod tests {
             seen,
             [Work::Unmeasured, Work::Computing, Work::Other, Work::Other]
         );
+    }
+
+    #[test]
+    fn only_a_new_state_of_a_loop_that_asks_is_progress() {
+        let mut history = History::new(&Pulse::running(1), Instant::now());
+        let is_still = |state| {
+            let fingerprint = history.unless_familiar(state);
+            history.sampled(Some(fingerprint), Instant::now())
+        };
+        let seen = [1, 2, 1, 2, 3].map(is_still);
+        assert_eq!(seen, [false, false, true, true, false]);
     }
 
     #[test]

@@ -5,24 +5,20 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use onward_stacks::{PhysicalFrame, Register, Space};
 
 use super::target::{Layout, Target, file_name};
-use crate::snapshot::{Library, Wait};
+use crate::snapshot::{EventKind, Library, Wait};
 
 /// Libraries that start threads of their own, besides those of [`Library`].
+#[rustfmt::skip]
 const WITH_SERVICE_THREADS: &[&str] = &[
-    "libopen",
-    "libpmix",
-    "libevent_core",
-    "libucs",
-    "libuct",
-    "libibverbs",
-    "librdmacm",
-    "mca_btl_tcp",
-    "libfabric",
-    "libpsm2",
-    "libnccl",
-    "libcudadebugger",
-    "libjemalloc",
+    "libopen", "libpmix", "libevent_core", "libucs", "libuct", "libibverbs", "librdmacm",
+    "mca_btl_tcp", "libfabric", "libpsm2", "libnccl", "libcudadebugger", "libjemalloc",
 ];
+
+/// A part of the name of every build of OpenBLAS, which keeps a pool of threads too.
+const OPENBLAS: &str = "openblas";
+
+/// How the names of the functions and variables inside Onward's runtime start.
+const ONWARDS_OWN: &str = "onward_";
 
 /// How much of the caller's stack, and of the program's global variables, is compared between two
 /// samples. The counter of a loop around a call is near the call, and glibc keeps more than this
@@ -60,6 +56,14 @@ pub(super) fn is_toolchain(module: &str) -> bool {
         )
 }
 
+/// Whether a name is one of those that a standard library or Onward's runtime keeps for itself.
+/// gfortran's symbols for the variables of modules start alike.
+pub(super) fn is_reserved(name: &str) -> bool {
+    name.starts_with("std::")
+        || name.starts_with(ONWARDS_OWN)
+        || name.starts_with("__") && !name.contains("_MOD_")
+}
+
 fn library(module: &str) -> Option<Library> {
     match stem(module) {
         "libgomp" | "libomp" | "libiomp5" => Some(Library::Openmp),
@@ -89,9 +93,35 @@ pub(super) fn may_nap(layout: &Layout) -> bool {
 pub(super) fn is_service(layout: &Layout, stack: &[PhysicalFrame]) -> bool {
     let modules = stack.iter().map(|frame| layout.module_at(frame.address()));
     let mut modules = modules.filter(|module| !is_c_library(module)).peekable();
-    modules.peek().is_some()
-        && modules
-            .all(|module| library(module).is_some() || WITH_SERVICE_THREADS.contains(&stem(module)))
+    let has_threads = |module: &str| {
+        library(module).is_some()
+            || WITH_SERVICE_THREADS.contains(&stem(module))
+            || module.contains(OPENBLAS)
+    };
+    modules.peek().is_some() && modules.all(has_threads)
+}
+
+/// Whether a sleep that seems to be an OpenMP runtime's is the user's. A region's body that ends in
+/// a call leaves no frame, but a runtime only ever sleeps `on_futex`: never at a barrier of
+/// pthreads, and on a semaphore only if it is LLVM's.
+pub(super) fn is_tail_of_region(
+    layout: &Layout,
+    stack: &[PhysicalFrame],
+    on_futex: bool,
+    wait: Option<&Wait>,
+) -> bool {
+    let mut modules = stack.iter().map(|frame| layout.module_at(frame.address()));
+    let caller = modules.find(|module| !is_c_library(module));
+    let Some(runtime) = caller.filter(|module| library(module) == Some(Library::Openmp)) else {
+        return false;
+    };
+    match wait {
+        Some(Wait::Event { kind, .. }) => {
+            *kind == EventKind::Barrier
+                || *kind == EventKind::Semaphore && stem(runtime) == "libgomp"
+        }
+        _ => !on_futex,
+    }
 }
 
 /// A call into a library that has not returned.
@@ -133,7 +163,8 @@ impl<'a> Call<'a> {
             .filter(|frame| frame.depth == 0 && frame.module == frames[0].module);
         let name = own
             .filter_map(|frame| frame.function.as_deref())
-            .next_back();
+            .next_back()
+            .filter(|name| !name.starts_with(ONWARDS_OWN));
         let runtime_call = (self.library == Library::Cuda)
             .then(|| self.cuda_runtime_call(space))
             .flatten();
@@ -149,6 +180,15 @@ impl<'a> Call<'a> {
             spinning,
             region_code: 0,
         }
+    }
+
+    /// The same for a thread that was caught running, unless it only reads a clock: a loop around
+    /// that always looks the same, and yet ends.
+    pub fn spin(&self, space: &Space) -> Option<Wait> {
+        let wait = self.wait(space, true);
+        let reads_clock = matches!(&wait, Wait::Call { function, .. }
+            if function.to_lowercase().contains("wtime"));
+        (!reads_clock).then_some(wait)
     }
 
     /// The function of CUDA's runtime that called the driver. nvcc links it into the program.

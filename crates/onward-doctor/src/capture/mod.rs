@@ -12,6 +12,7 @@ mod census;
 mod counters;
 mod descriptors;
 mod details;
+mod file_lock;
 mod futex;
 mod gil;
 pub mod gpu;
@@ -26,12 +27,13 @@ mod ranks;
 mod records;
 mod running;
 mod sleeping;
+mod sources;
 mod stop;
 mod target;
 mod x86_64;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -96,8 +98,9 @@ struct Look {
     stops_freely: bool,
     /// No other look will follow.
     is_last: bool,
-    /// Threads that nap may be stopped too, as the user has asked what the job is doing.
-    wakes_nappers: bool,
+    /// The user has asked what the job is doing. Threads that nap may be stopped too, and loops are
+    /// followed further.
+    is_asked_for: bool,
     /// The running thread that is searched for a long loop.
     studied: Option<Tid>,
     settling: Duration,
@@ -166,7 +169,8 @@ impl Observer {
                 name(pid)
             )
         };
-        snapshot.notes = self.refused.iter().map(refusal).collect();
+        let refusals: Vec<_> = self.refused.iter().map(refusal).collect();
+        snapshot.notes.extend(refusals);
         snapshot
     }
 
@@ -179,28 +183,7 @@ impl Observer {
 
     /// `occasion` is that of a thorough look.
     fn look(&mut self, occasion: Option<Occasion>) -> Snapshot {
-        let thorough = occasion.is_some();
-        self.census = Census::take(
-            &self.scope,
-            &if thorough {
-                Census::default()
-            } else {
-                std::mem::take(&mut self.census)
-            },
-        );
-        let now = Instant::now();
-        self.remember(now);
-        self.ranks.update(&self.census);
-        let look = Look {
-            now,
-            thorough,
-            stops_freely: self.job_is_ending,
-            is_last: occasion == Some(Occasion::Timeout),
-            wakes_nappers: matches!(occasion, Some(Occasion::Timeout | Occasion::Attach)),
-            studied: self.studies.choose(&self.histories, now),
-            settling: self.settling,
-        };
-
+        let look = self.begin_look(occasion);
         self.refused.clear();
         let mut snapshot = Snapshot {
             root: self.scope.root,
@@ -210,11 +193,11 @@ impl Observer {
         let job = Job::new(
             &self.census,
             &self.scope.inherited,
-            thorough,
+            look.thorough,
             &self.modules,
             &self.layouts,
         );
-        let mut dormant = Vec::new();
+        let mut dormant = HashSet::new();
         for member in &self.census.members {
             let mut process = outline(member);
             process.rank = self.ranks.of(member.pid);
@@ -233,27 +216,43 @@ impl Observer {
                         refused: false,
                     };
                     let threads = examination.threads(&mut self.histories);
-                    dormant.extend(
-                        threads
-                            .iter()
-                            .filter(|seen| seen.dormant)
-                            .map(|seen| seen.thread.tid),
-                    );
-                    complete(&examination, threads, &mut process, &mut snapshot);
+                    let asleep = threads.iter().filter(|seen| seen.dormant);
+                    dormant.extend(asleep.map(|seen| seen.thread.tid));
+                    examination.complete(threads, &mut process, &mut snapshot);
                     examination.refused
                 }
                 Some(Err(error)) => error.kind() == ErrorKind::PermissionDenied,
                 None => false,
             };
+            // Of a process that cannot be read, the worst is assumed.
             process.can_signal |= refused;
             self.refused.extend(refused.then_some(member.pid));
             snapshot.processes.push(process);
         }
-        if thorough {
-            dormant.sort_unstable();
+        if look.thorough {
             self.confirm(&mut snapshot, &dormant);
         }
         snapshot
+    }
+
+    /// Takes the census, and settles what the look may do.
+    fn begin_look(&mut self, occasion: Option<Occasion>) -> Look {
+        let thorough = occasion.is_some();
+        // A thorough look takes nothing over from an earlier census.
+        let earlier = Some(std::mem::take(&mut self.census)).filter(|_| !thorough);
+        self.census = Census::take(&self.scope, &earlier.unwrap_or_default());
+        let now = Instant::now();
+        self.remember(now);
+        self.ranks.update(&self.census);
+        Look {
+            now,
+            thorough,
+            stops_freely: self.job_is_ending,
+            is_last: occasion == Some(Occasion::Timeout),
+            is_asked_for: matches!(occasion, Some(Occasion::Timeout | Occasion::Attach)),
+            studied: self.studies.choose(&self.histories, now),
+            settling: self.settling,
+        }
     }
 
     fn remember(&mut self, now: Instant) {
@@ -272,10 +271,10 @@ impl Observer {
     }
 
     /// The second census. It takes back the stillness of whoever has run, and adds new threads.
-    fn confirm(&self, snapshot: &mut Snapshot, dormant: &[Tid]) {
+    fn confirm(&self, snapshot: &mut Snapshot, dormant: &HashSet<Tid>) {
         for (process, before) in snapshot.processes.iter_mut().zip(&self.census.members) {
             let pid = process.pid;
-            let is_dormant = |thread: &Thread| dormant.binary_search(&thread.tid).is_ok();
+            let is_dormant = |thread: &Thread| dormant.contains(&thread.tid);
             // A thread on its way back to sleep is marked asleep before its switch is counted.
             for thread in process
                 .threads
@@ -337,44 +336,5 @@ fn outline(member: &Member) -> Process {
             .map(|pulse| Seen::new(pulse).thread)
             .collect(),
         ..Process::default()
-    }
-}
-
-fn complete(
-    examination: &Examination,
-    mut threads: Vec<Seen>,
-    process: &mut Process,
-    snapshot: &mut Snapshot,
-) {
-    let Examination {
-        job,
-        member,
-        target,
-        look,
-        ..
-    } = *examination;
-    for object in threads
-        .iter_mut()
-        .flat_map(|seen| seen.thread.objects_mut())
-    {
-        if let Some(sharers) = &mut object.shared_with {
-            *sharers = job.sharers(member, target, object.address);
-        }
-    }
-    if threads.iter().any(|seen| seen.thread.wait().is_some()) {
-        let cohabitant = job.cohabits(member).then_some(OutsideWriter::Process);
-        process.outside_writer = cohabitant
-            .or(process.outside_writer)
-            .or_else(|| target.layout.outside_writer());
-    }
-    if look.thorough {
-        examination.describe(&mut threads);
-        process.communicates = examination.communicates();
-        process.lock_sites = examination.lock_sites(&threads);
-    }
-    process.threads = threads.into_iter().map(|seen| seen.thread).collect();
-    if look.thorough {
-        examination.find_abilities(process);
-        examination.quote(process, &mut snapshot.sources);
     }
 }

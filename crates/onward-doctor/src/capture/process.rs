@@ -13,7 +13,7 @@ use super::job::Job;
 use super::libraries;
 use super::target::Target;
 use super::{Look, gil, initialisers, looping, running};
-use crate::snapshot::{Activity, Library, Thread, Tid, Wait};
+use crate::snapshot::{Activity, Library, OutsideWriter, Process, Snapshot, Thread, Tid, Wait};
 
 /// A thread, with what capture knows of it beyond the snapshot.
 #[derive(Clone)]
@@ -65,6 +65,15 @@ pub(super) fn is_worth_opening(
         })
 }
 
+pub(super) fn history_of<'h>(
+    seen: &Seen,
+    histories: &'h mut HashMap<Tid, History>,
+) -> &'h mut History {
+    let history = histories.get_mut(&seen.thread.tid);
+    history.expect("every thread of the census has a history")
+}
+
+/// The reading of one process in one look. Other modules add its steps, each for one sort of wait.
 pub(super) struct Examination<'a> {
     pub job: &'a Job<'a>,
     pub member: &'a Member,
@@ -88,49 +97,30 @@ impl<'a> Examination<'a> {
         libraries::may_nap(&self.target.layout) || self.is_torch_rank()
     }
 
+    /// What each thread does, in the order of the census.
     pub fn threads(&mut self, histories: &mut HashMap<Tid, History>) -> Vec<Seen> {
-        let pulses = &self.member.threads;
-        let mut threads: Vec<Seen> = pulses.iter().map(Seen::new).collect();
+        let mut threads: Vec<Seen> = self.member.threads.iter().map(Seen::new).collect();
         self.sample_running(&mut threads, histories);
         // The settled come first, as whether to look for the GIL depends on them.
         let mut restless = Vec::new();
-        for (index, pulse) in pulses.iter().enumerate() {
-            let Some(history) = histories.get_mut(&pulse.tid) else {
-                continue;
-            };
+        for (index, seen) in threads.iter_mut().enumerate() {
+            let history = history_of(seen, histories);
             if self.look.finds_settled(history) {
-                self.read_sleeper(&mut threads[index], history, true);
-            } else if threads[index].thread.wait().is_none() {
+                self.read_sleeper(seen, history, true);
+            } else if seen.thread.wait().is_none() {
                 restless.push(index);
             }
         }
-        let may_nap = self.may_nap();
-        let may_hold_gil = threads.iter().any(|seen| seen.thread.wait().is_some())
-            && !restless.is_empty()
-            && self.python().is_some();
-        for index in restless {
-            let (pulse, seen) = (&pulses[index], &mut threads[index]);
-            let Some(history) = histories.get_mut(&pulse.tid) else {
-                continue;
-            };
-            let due = may_nap && history.is_due(self.look.now);
-            if pulse.state == State::Asleep && (self.look.thorough || may_hold_gil || due) {
-                self.read_sleeper(seen, history, false);
-            } else if history.serves && history.work != Work::Computing {
-                // CUDA's wakes ten times a second, which must not pass for progress between readings.
-                (seen.thread.service, seen.thread.activity) = (true, Activity::Sleeping);
-            } else if history.work != Work::Computing && !may_nap && !self.look.stops_freely {
-                history.fingerprint = None;
-            }
-        }
-        for seen in threads.iter_mut().filter(|_| may_nap) {
-            if let Some(history) = histories.get_mut(&seen.thread.tid) {
+        self.read_restless(&mut threads, &restless, histories);
+        if self.may_nap() {
+            for seen in &mut threads {
+                let history = history_of(seen, histories);
                 self.bridge_nap(seen, history);
             }
         }
         self.discount_brief_calls(&mut threads, histories);
         gil::keep_waiters(&mut threads, histories, self.look.now);
-        if self.look.wakes_nappers {
+        if self.look.is_asked_for {
             self.examine_nappers(&mut threads);
         }
         looping::release_readers(&mut threads);
@@ -138,6 +128,65 @@ impl<'a> Examination<'a> {
         threads
     }
 
+    /// Reads those of the threads that have run lately which may be waiting all the same.
+    fn read_restless(
+        &mut self,
+        threads: &mut [Seen],
+        restless: &[usize],
+        histories: &mut HashMap<Tid, History>,
+    ) {
+        let may_nap = self.may_nap();
+        let may_hold_gil = threads.iter().any(|seen| seen.thread.wait().is_some())
+            && !restless.is_empty()
+            && self.python().is_some();
+        for &index in restless {
+            let seen = &mut threads[index];
+            let history = history_of(seen, histories);
+            let due = may_nap && history.is_due(self.look.now);
+            if history.pulse.state == State::Asleep && (self.look.thorough || may_hold_gil || due) {
+                self.read_sleeper(seen, history, false);
+            } else if history.serves && history.work != Work::Computing {
+                // CUDA's thread wakes ten times a second, which must not pass for progress.
+                (seen.thread.service, seen.thread.activity) = (true, Activity::Sleeping);
+            } else if history.work != Work::Computing && !may_nap && !self.look.stops_freely {
+                history.fingerprint = None;
+            }
+        }
+    }
+
+    /// Puts `threads` into `process`, and there or in `snapshot` all else that the look has to say.
+    pub fn complete(&self, mut threads: Vec<Seen>, process: &mut Process, snapshot: &mut Snapshot) {
+        let (job, member, target) = (self.job, self.member, self.target);
+        for object in threads.iter_mut().flat_map(|it| it.thread.objects_mut()) {
+            if let Some(sharers) = &mut object.shared_with {
+                *sharers = job.sharers(member, target, object.address);
+            }
+        }
+        if threads.iter().any(|seen| seen.thread.wait().is_some()) {
+            let cohabitant = job.cohabits(member).then_some(OutsideWriter::Process);
+            process.outside_writer = cohabitant
+                .or(process.outside_writer)
+                .or_else(|| target.layout.outside_writer());
+        }
+        if self.look.thorough {
+            self.describe(&mut threads);
+            self.guess_lines(&mut threads);
+            process.communicates = self.communicates();
+            process.lock_sites = self.lock_sites(&threads);
+        }
+        process.threads = threads.into_iter().map(|seen| seen.thread).collect();
+        if self.look.thorough {
+            self.find_abilities(process);
+            self.quote(process, &mut snapshot.sources);
+            if target.layout.is_32_bit() {
+                let Process { pid, name, .. } = process;
+                let note = format!("process {pid} ({name}) is 32-bit, which Onward cannot read");
+                snapshot.notes.push(note);
+            }
+        }
+    }
+
+    /// The value, if there is one. A refusal is remembered.
     pub fn note<T>(&mut self, result: io::Result<T>) -> Option<T> {
         self.refused |= result
             .as_ref()
@@ -164,16 +213,15 @@ impl<'a> Examination<'a> {
         if chosen.is_empty() {
             return;
         }
-        let request = |tid: &Tid| (*tid, looping::budget(look, &histories[tid], tids.len()));
-        let requests: Vec<_> = tids.iter().map(request).collect();
+        let interprets = look.is_asked_for && self.python().is_some();
+        let budget = |tid| looping::budget(look, &histories[&tid], tids.len(), interprets);
+        let requests: Vec<_> = tids.iter().map(|&tid| (tid, budget(tid))).collect();
         for (seen, sample) in
             chosen
                 .into_iter()
                 .zip(running::sample(self.target, &requests, look.thorough))
         {
-            let Some(history) = histories.get_mut(&seen.thread.tid) else {
-                continue;
-            };
+            let history = history_of(seen, histories);
             // The kernel counts the stop as a sleep.
             history.pulse.sleeps += u64::from(sample.is_ok());
             let sample = self.note(sample).unwrap_or_default();
@@ -216,7 +264,10 @@ impl<'a> Examination<'a> {
     }
 
     fn note_spinning(&self, seen: &mut Seen, history: &mut History, spinning: Option<(Wait, u64)>) {
-        let (wait, fingerprint) = spinning.unzip();
+        let (wait, mut fingerprint) = spinning.unzip();
+        if wait.as_ref().is_some_and(Wait::only_asks) {
+            fingerprint = fingerprint.map(|it| history.unless_familiar(it));
+        }
         seen.thread.still = history.sampled(fingerprint, self.look.now);
         if let Some(wait) = wait {
             seen.thread.activity = Activity::Waiting(wait);

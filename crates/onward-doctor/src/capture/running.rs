@@ -74,7 +74,7 @@ fn examine(
         looping::move_to_loop(&mut stack, found);
     }
     let spinning = Call::find(&target.layout, &stack)
-        .map(|call| (call.wait(space, true), call.fingerprint(target)));
+        .and_then(|call| Some((call.spin(space)?, call.fingerprint(target))));
     Sample {
         stack,
         spinning,

@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 
 use onward_stacks::{Frame, PhysicalFrame};
 
-use super::descriptors::FileLock;
+use super::descriptors::{polled, selected};
+use super::file_lock::FileLock;
 use super::futex::{Futex, Sleeper, TELLING_FRAMES};
 use super::history::History;
 use super::libraries::{self, Call};
@@ -44,7 +45,7 @@ impl Examination<'_> {
         }
         (seen.thread.activity, seen.thread.still, seen.dormant) = (activity, settled, settled);
         history.unwound = unwound.into_inner().filter(|_| settled);
-        self.allow_for_libraries(seen, history);
+        self.allow_for_libraries(seen, history, call.blocking() == Blocking::Futex);
     }
 
     fn unwind(&self, call: &Syscall) -> Unwound {
@@ -88,9 +89,10 @@ impl Examination<'_> {
     }
 
     /// Tells a library's own threads, and the user's threads that sleep inside a call to it.
-    fn allow_for_libraries(&self, seen: &mut Seen, history: &mut History) {
+    fn allow_for_libraries(&self, seen: &mut Seen, history: &mut History, on_futex: bool) {
         let (thread, layout) = (&mut seen.thread, &self.target.layout);
-        let vague = names_nobody(&thread.activity);
+        let vague = names_nobody(&thread.activity)
+            && !libraries::is_tail_of_region(layout, &seen.stack, on_futex, thread.wait());
         thread.service = match thread.wait() {
             Some(Wait::Team(team)) => team.kind == TeamWaitKind::Idle,
             Some(Wait::Event {
@@ -122,11 +124,23 @@ impl Examination<'_> {
         match blocking {
             Blocking::Futex | Blocking::Deadline => Activity::Sleeping,
             Blocking::Outside(on) => Activity::Idle { on: on.into() },
+            // Only a report shows the path, and only a thorough look leads to one.
+            Blocking::Open(path) => Activity::Idle {
+                on: match self.look.thorough.then(|| self.target.path(path)).flatten() {
+                    Some(path) => format!("the FIFO or device {path} to open"),
+                    None => "a FIFO or a device to open".into(),
+                },
+            },
             Blocking::Child(id) => Activity::Waiting(Wait::Child {
                 children: self.children(id),
             }),
             Blocking::Transfer { fd, writing } => descriptors.transfer(tid, fd, writing),
-            Blocking::Poll { address, count } => descriptors.poll(tid, self.target, address, count),
+            Blocking::Poll { address, count } => {
+                descriptors.any_of(tid, polled(self.target, address, count))
+            }
+            Blocking::Select { count, sets } => {
+                descriptors.any_of(tid, selected(self.target, count, sets))
+            }
             Blocking::Flock { fd, exclusive } => {
                 descriptors.file_lock(pid, tid, fd, Some(FileLock::whole_file(exclusive)))
             }

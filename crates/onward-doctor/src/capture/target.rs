@@ -18,6 +18,7 @@ pub(super) type FileId = (String, u64);
 /// What lies behind a mapping.
 #[derive(Debug)]
 pub(super) struct Backing {
+    pub readable: bool,
     pub writable: bool,
     pub shared: bool,
     pub file: FileId,
@@ -53,6 +54,7 @@ impl Layout {
             Some((
                 mapping,
                 Backing {
+                    readable: access.contains('r'),
                     writable: access.contains('w'),
                     shared: access.contains('s'),
                     file,
@@ -82,6 +84,11 @@ impl Layout {
     pub fn module_at(&self, address: u64) -> &str {
         self.at(address)
             .map_or("", |(mapping, _)| file_name(&mapping.path))
+    }
+
+    /// Whether it is that of a 32-bit program. Any other has its stack above 4 GiB.
+    pub fn is_32_bit(&self) -> bool {
+        self.mappings.last().is_some_and(|last| last.end <= 1 << 32)
     }
 
     /// The file names of the executable and its libraries.
@@ -183,6 +190,16 @@ impl<'a> Target<'a> {
     pub fn bytes(&self, address: u64, length: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0; length];
         self.read(address, &mut bytes).then_some(bytes)
+    }
+
+    /// The path at `address`, as a system call takes it.
+    pub fn path(&self, address: u64) -> Option<String> {
+        let bytes = (address..).map_while(|at| self.get::<u8>(at));
+        let bytes: Vec<u8> = bytes
+            .take(libc::PATH_MAX as usize)
+            .take_while(|&byte| byte != 0)
+            .collect();
+        (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into())
     }
 
     /// The variable at `address`. Its name, and who shares it, are filled in later.

@@ -7,6 +7,7 @@ use libc::{c_long, user_regs_struct};
 use onward_stacks::Registers;
 
 use super::census::read_text;
+use super::descriptors::SOME_DESCRIPTOR;
 use crate::snapshot::{Pid, Tid};
 
 /// The offset of the thread id in glibc's `struct pthread`, as `_thread_db_pthread_tid` gives it.
@@ -49,6 +50,12 @@ pub(super) enum Blocking {
         address: u64,
         count: u64,
     },
+    /// The first `count` bits of three `fd_set`s, for reading, writing and exceptions. Any may be
+    /// null.
+    Select {
+        count: u32,
+        sets: [u64; 3],
+    },
     Flock {
         fd: u32,
         exclusive: bool,
@@ -59,6 +66,8 @@ pub(super) enum Blocking {
         request: u64,
         per_process: bool,
     },
+    /// A FIFO's other end, or a device, with the address of its path.
+    Open(u64),
     /// Something in the outside world.
     Outside(&'static str),
 }
@@ -102,7 +111,7 @@ impl Syscall {
         let [a, b, c, d, e, _] = self.arguments;
         let fd = a as u32;
         let unless_timed = |timed: bool, otherwise| if timed { Deadline } else { otherwise };
-        let events = Outside("an event on a file descriptor");
+        let events = Outside(SOME_DESCRIPTOR);
         match self.number {
             libc::SYS_futex => Futex,
             // Only a call with a timeout is resumed through `restart_syscall`, apart from `poll`.
@@ -125,7 +134,13 @@ impl Syscall {
                     count: b,
                 },
             ),
-            libc::SYS_select | libc::SYS_pselect6 => unless_timed(e != 0, events),
+            libc::SYS_select | libc::SYS_pselect6 => unless_timed(
+                e != 0,
+                Select {
+                    count: a as u32,
+                    sets: [b, c, d],
+                },
+            ),
             libc::SYS_epoll_wait | libc::SYS_epoll_pwait => unless_timed(d as i32 >= 0, events),
             libc::SYS_epoll_pwait2 => unless_timed(d != 0, events),
             libc::SYS_flock => Flock {
@@ -146,7 +161,8 @@ impl Syscall {
             libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => {
                 Outside("room in a socket")
             }
-            libc::SYS_open | libc::SYS_openat => Outside("a FIFO or a device to open"),
+            libc::SYS_open => Open(a),
+            libc::SYS_openat => Open(b),
             libc::SYS_io_uring_enter | libc::SYS_io_getevents => Outside("asynchronous I/O"),
             libc::SYS_semop | libc::SYS_semtimedop => Outside("a System V semaphore"),
             _ => Outside("a system call to return"),

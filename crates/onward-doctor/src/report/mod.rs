@@ -15,7 +15,7 @@ pub(crate) use locations::location;
 pub use printable::printable;
 use serde::Serialize;
 
-use crate::diagnosis::{Diagnosis, Finding, Group, Kind};
+use crate::diagnosis::{Diagnosis, Finding, Kind};
 use crate::snapshot::Snapshot;
 
 /// The version of the JSON report. Adding a field does not raise it.
@@ -23,8 +23,8 @@ const FORMAT: u32 = 1;
 
 /// Completes a finding with its locations and advice, and with its cause where that is a known
 /// pattern. Locations and advice that it has already are kept.
-pub fn annotate(finding: &mut Finding, snapshot: &Snapshot) {
-    let known = patterns::recognise(finding);
+pub(crate) fn annotate(finding: &mut Finding, snapshot: &Snapshot) {
+    let known = patterns::recognise(finding, &snapshot.sources);
     if finding.locations.is_empty() {
         finding.locations = locations::choose(finding, known.as_ref(), snapshot);
     }
@@ -38,10 +38,10 @@ pub fn annotate(finding: &mut Finding, snapshot: &Snapshot) {
     if let Some(known) = &known
         && let Some(because) = &known.because
     {
-        let Group { who, role, .. } = &finding.threads[known.group];
+        let clause = finding.threads[known.group].clause();
         finding.summary = match finding.kind {
             // These say only that no cause is known, and now one is.
-            Kind::NoWaker | Kind::Stalled => format!("{who} {role}, because {because}"),
+            Kind::NoWaker | Kind::Stalled => format!("{clause}, because {because}"),
             _ => format!("{}, because {because}", finding.summary),
         };
     }

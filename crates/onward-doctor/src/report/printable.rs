@@ -4,7 +4,8 @@
 fn acts(letter: char) -> bool {
     // Unicode's `Bidi_Control` characters, with the line and paragraph separators.
     letter.is_control()
-        || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `text` on one line, with each character that a terminal would act on written as an escape.
@@ -20,7 +21,8 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// The same JSON value, fit to be shown. Within strings its writer has escaped only ASCII's controls.
+/// The same JSON value, fit to be shown. Within strings its writer has escaped only ASCII's
+/// controls.
 pub(super) fn printable_json(json: &str) -> String {
     let mut shown = String::with_capacity(json.len());
     for letter in json.chars() {

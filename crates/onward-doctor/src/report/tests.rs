@@ -1,3 +1,5 @@
+//! The text, the locations and the patterns, on stacks made by hand.
+
 use onward_stacks::readable_name;
 
 use super::*;
@@ -13,7 +15,14 @@ fn stack(calls: &[&str]) -> Vec<Frame> {
             function: Some(readable_name(name)),
             file: (!line.is_empty()).then(|| "/src/app.cpp".into()),
             line: line.parse().ok(),
-            module: Some("/bin/app".into()),
+            module: Some(
+                if name.starts_with("omp_") {
+                    "libgomp.so.1"
+                } else {
+                    "/bin/app"
+                }
+                .into(),
+            ),
             offset: 0x1234,
             user: call.contains('@'),
             signal: name == "!",
@@ -113,18 +122,22 @@ hung: thread 0 waits, because the destructor `~Buffer` ran while it was locked
 fn a_kokkos_trace_of_templates_comes_down_to_its_cause() {
     let found = relock(&[
         "pthread_mutex_lock",
-        "void Kokkos::Tools::Impl::profile_fence_event<Kokkos::Serial, F::{lambda()#1}>(std::string const&)",
+        "void Kokkos::Tools::Impl::profile_fence_event<Kokkos::Serial, F::{lambda()#1}>\
+         (std::string const&)",
         "Kokkos::Impl::ExecSpaceManager::static_fence(std::string const&)",
-        "void Kokkos::deep_copy<long*, Kokkos::Device<A, B> >(Kokkos::View<long*> const&) [clone .isra.0]",
+        "void Kokkos::deep_copy<long*, Kokkos::Device<A, B> >(Kokkos::View<long*> const&) \
+         [clone .isra.0]",
         "la::Graph<int, la::Node<A, B> >::hostOffsets() const@",
         "la::Matrix<double, la::Node<A, B> >::row(int, Kokkos::View<int const*>&) const@",
-        "Kokkos::Impl::ParallelReduceAdaptor<Kokkos::RangePolicy<A, int>, la::Diagonal<double>, int>::execute_impl(int&)",
+        "Kokkos::Impl::ParallelReduceAdaptor<Kokkos::RangePolicy<A, int>, \
+         la::Diagonal<double>, int>::execute_impl(int&)",
         "la::Matrix<double, la::Node<A, B> >::diagonal() const@",
         "main@",
     ]);
     assert_eq!(
         found.summary,
-        "thread 0 waits, because `deep_copy` fenced inside `parallel_reduce`, called from `hostOffsets`"
+        "thread 0 waits, because `deep_copy` fenced inside `parallel_reduce`, called from \
+         `hostOffsets`"
     );
     let functions = Vec::from_iter(
         found

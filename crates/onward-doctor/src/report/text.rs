@@ -81,7 +81,7 @@ impl Page {
         let heading = (ink, heading(finding, verdict));
         self.line(&[heading, (Ink::Bold, &format!(": {}", finding.summary))]);
         self.locations(&finding.locations);
-        self.groups(&finding.victims, "  also: ");
+        self.groups(&unplaced_victims(finding), "  also: ");
         for note in &finding.notes {
             self.remark(Ink::Bold, "note", note);
         }
@@ -106,7 +106,8 @@ impl Page {
             _ => self.line(&[(Ink::Green, "running"), (Ink::Bold, ": no hang was found")]),
         }
         if !full_stacks {
-            self.groups(&diagnosis.groups, "  ");
+            let own = diagnosis.groups.iter().filter(|group| !group.service);
+            self.groups(&own.collect::<Vec<_>>(), "  ");
         }
     }
 
@@ -148,7 +149,7 @@ impl Page {
         }
     }
 
-    fn groups(&mut self, groups: &[Group], lead: &str) {
+    fn groups(&mut self, groups: &[&Group], lead: &str) {
         for group in groups.iter().take(MOST_GROUPS) {
             self.line(&[(Ink::Bold, lead), (Ink::Plain, &sentence(group))]);
         }
@@ -176,7 +177,7 @@ impl Page {
 
     fn stack(&mut self, group: &Group) {
         self.line(&[]);
-        self.line(&[(Ink::Bold, &format!("{} {}", group.who, group.role))]);
+        self.line(&[(Ink::Bold, &group.clause())]);
         for same in group.stack.chunk_by(|a, b| {
             (&a.function, &a.file, a.line, a.offset) == (&b.function, &b.file, b.line, b.offset)
         }) {
@@ -205,6 +206,15 @@ impl Page {
     }
 }
 
+/// The victims that are not among the locations.
+pub(super) fn unplaced_victims(finding: &Finding) -> Vec<&Group> {
+    let is_placed = |group: &Group| {
+        let label = group.clause();
+        finding.locations.iter().any(|at| at.label == label)
+    };
+    finding.victims.iter().filter(|it| !is_placed(it)).collect()
+}
+
 /// The word that a finding opens with, in a diagnosis that has this `verdict`.
 pub(super) fn heading(finding: &Finding, verdict: Verdict) -> &'static str {
     match verdict {
@@ -222,7 +232,7 @@ pub(super) fn sentence(group: &Group) -> String {
             name if name.is_empty() => format!(", at {}", position(&at, &[])),
             name => format!(", in {name} at {}", position(&at, &[])),
         });
-    format!("{} {}{}", group.who, group.role, at.unwrap_or_default())
+    group.clause() + &at.unwrap_or_default()
 }
 
 fn column(entries: &[String]) -> usize {
@@ -237,7 +247,8 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// `file:line`, or `module+offset`. The file has its path only if one of `others` has the same name.
+/// `file:line`, or `module+offset`. The file has its path only if one of `others` has the same
+/// name.
 pub(super) fn position(at: &Location, others: &[Location]) -> String {
     let Some(file) = at.file.as_deref() else {
         return match &at.module {

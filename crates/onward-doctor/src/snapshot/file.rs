@@ -14,11 +14,15 @@ use super::{FORMAT, Snapshot};
 
 const SIGNATURE: &str = "onward-snapshot ";
 
-/// The signature, the longest `u32` and a newline fit.
+/// A byte order mark, the signature, the longest `u32` and a line's end fit.
 const LONGEST_HEADER: u64 = 32;
 
 /// A thread with its stack takes a few kilobytes, and a full GPU some tens of megabytes.
 const MOST_BYTES: u64 = 1 << 30;
+
+/// A thread or a frame takes up to 300 bytes of memory, and as little as `{}` in a damaged file.
+/// This many are 200,000 threads with 40 calls each.
+const MOST_OBJECTS: usize = 1 << 23;
 
 /// Why a file gave no snapshot.
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +37,7 @@ pub enum LoadError {
     #[error("it has format {0}, and this Onward reads up to {FORMAT}; use a newer Onward")]
     Newer(u32),
     /// It is larger than any that Onward writes.
-    #[error("a snapshot has at most {} MiB", MOST_BYTES >> 20)]
+    #[error("a snapshot has at most {} MiB and {MOST_OBJECTS} objects", MOST_BYTES >> 20)]
     TooLarge,
     /// It was cut short or altered.
     #[error("the snapshot is damaged: {0}")]
@@ -83,8 +87,7 @@ impl Snapshot {
         if file.metadata()?.len() > MOST_BYTES {
             return Err(LoadError::TooLarge);
         }
-        // A pipe has no length to check.
-        Self::read(BufReader::new(file.take(MOST_BYTES)))
+        Self::read(BufReader::new(file))
     }
 
     fn read(mut input: impl BufRead) -> Result<Self, LoadError> {
@@ -93,6 +96,8 @@ impl Snapshot {
             .take(LONGEST_HEADER)
             .read_until(b'\n', &mut header)?;
         let format = String::from_utf8_lossy(&header)
+            // An editor on Windows may have added a byte order mark.
+            .trim_start_matches('\u{feff}')
             .strip_prefix(SIGNATURE)
             .and_then(|format| format.trim_end().parse().ok())
             .ok_or(LoadError::Foreign)?;
@@ -100,7 +105,12 @@ impl Snapshot {
             return Err(LoadError::Newer(format));
         }
         let mut body = Vec::new();
-        input.read_to_end(&mut body)?;
+        // A pipe has no length to check beforehand.
+        input.take(MOST_BYTES + 1).read_to_end(&mut body)?;
+        let objects = body.iter().filter(|&&byte| byte == b'{').count();
+        if body.len() as u64 > MOST_BYTES || objects > MOST_OBJECTS {
+            return Err(LoadError::TooLarge);
+        }
         let snapshot: Self =
             serde_json::from_slice(&body).map_err(|error| LoadError::Damaged(error.to_string()))?;
         if snapshot.threads().next().is_none() {
@@ -115,7 +125,7 @@ mod tests {
     use std::os::unix::fs::PermissionsExt;
 
     use super::*;
-    use crate::snapshot::{Activity, Process, Thread, Wait};
+    use crate::snapshot::{Activity, LoopExit, Process, Thread, Wait};
 
     fn refusal(text: &str) -> String {
         Snapshot::read(text.as_bytes()).unwrap_err().to_string()
@@ -149,6 +159,8 @@ mod tests {
         assert!(refusal("onward-snapshot 2\n{}").contains("newer Onward"));
         assert!(refusal("onward-snapshot 1\n{\"processes\": [").contains("damaged"));
         assert!(refusal("onward-snapshot 1\n{}").contains("damaged"));
+        let crowd = format!("onward-snapshot 1\n{}", "{},".repeat(MOST_OBJECTS + 1));
+        assert!(refusal(&crowd).contains("at most"));
     }
 
     #[test]
@@ -156,10 +168,14 @@ mod tests {
         let text = r#"onward-snapshot 1
             {"new": 1, "processes": [{"threads": [
                 {"activity": {"state": "new"}},
-                {"activity": {"state": "waiting", "for": "new", "new": 1}}]}]}"#;
+                {"activity": {"state": "waiting", "for": "new", "new": 1}},
+                {"activity": {"state": "waiting", "for": "loop",
+                              "exit": {"by": "new"}, "reason": ""}}
+            ]}]}"#;
         let threads = &Snapshot::read(text.as_bytes()).unwrap().processes[0].threads;
         assert_eq!(threads[0].activity, Activity::Unknown);
         assert_eq!(threads[1].wait(), Some(&Wait::Unknown));
+        assert!(matches!(threads[2].wait(), Some(Wait::Loop(it)) if it.exit == LoopExit::Unknown));
     }
 
     #[test]

@@ -25,6 +25,9 @@ pub type Pid = u32;
 /// A thread id, in the same namespace. It is unique within a snapshot.
 pub type Tid = u32;
 
+/// Lines of source, by [`Frame::file`] and line number.
+pub type Sources = BTreeMap<String, BTreeMap<u32, String>>;
+
 /// A job: one process and its descendants.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,8 +45,8 @@ pub struct Snapshot {
     pub root: Pid,
     /// The processes, parents before their children.
     pub processes: Vec<Process>,
-    /// The source lines at and around the user's frames, by [`Frame::file`] and line number.
-    pub sources: BTreeMap<String, BTreeMap<u32, String>>,
+    /// The source lines at and around the user's frames.
+    pub sources: Sources,
     /// What could not be seen, and why, in sentences for the user.
     pub notes: Vec<String>,
 }
@@ -93,6 +96,10 @@ pub struct Process {
     pub communicates: bool,
     /// It came from `fork` and has not called `exec` since.
     pub forked: bool,
+    /// Whether it, or the process that it was forked from, has ever started a thread. glibc tells
+    /// since 2.32.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub had_threads: Option<bool>,
     /// The signals that it has handlers for: bit `n - 1` stands for signal `n`.
     pub caught_signals: u64,
     /// It has a timer made by `timer_create`.
@@ -152,23 +159,14 @@ pub struct Thread {
     /// Its calls, innermost first; empty if they were not or could not be read.
     pub stack: Vec<Frame>,
     /// The label of the innermost kernel of Onward's Rust API that it is in.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
 }
 
 impl Thread {
     /// Whether it is in a call to CUDA.
     pub fn waits_for_gpu(&self) -> bool {
-        let library = |wait: &Wait| {
-            matches!(
-                wait,
-                Wait::Call {
-                    library: Library::Cuda,
-                    ..
-                }
-            )
-        };
-        self.wait().is_some_and(library)
+        self.wait().and_then(Wait::library) == Some(Library::Cuda)
     }
 
     /// Whether it is in a call that other ranks end.
@@ -182,6 +180,16 @@ impl Thread {
             Activity::Waiting(wait) => Some(wait),
             _ => None,
         }
+    }
+
+    /// Whether any of the user's code is on its stack.
+    pub(crate) fn runs_users_code(&self) -> bool {
+        self.stack.iter().any(|frame| frame.user)
+    }
+
+    /// Whether it stands at a line of the user's.
+    pub(crate) fn has_users_line(&self) -> bool {
+        (self.stack.iter()).any(|frame| frame.user && frame.line.is_some())
     }
 
     /// The variables that it waits on.

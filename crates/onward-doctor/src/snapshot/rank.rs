@@ -19,7 +19,7 @@ pub struct Rank {
 impl Rank {
     /// More than any machine runs. A larger size comes from a damaged snapshot or environment, and
     /// listing its ranks would exhaust memory.
-    const MOST: u32 = 1 << 24;
+    pub(crate) const MOST: u32 = 1 << 23;
 
     /// Whether it is one of several, and its numbers make sense.
     pub fn is_valid(self) -> bool {

@@ -76,13 +76,31 @@ impl Wait {
 
     /// Whether it is a call that other ranks end.
     pub fn is_for_ranks(&self) -> bool {
-        matches!(
-            self,
-            Self::Call {
-                library: Library::Mpi | Library::Torch,
-                ..
-            }
-        )
+        matches!(self.library(), Some(Library::Mpi | Library::Torch))
+    }
+
+    /// Whether it is a call to MPI that returns at once, and so stands for a loop around it.
+    pub(crate) fn only_asks(&self) -> bool {
+        let asks = |name: String| {
+            ["_test", "_iprobe", "_improbe"]
+                .iter()
+                .any(|it| name.contains(it))
+        };
+        self.library() == Some(Library::Mpi)
+            && matches!(self, Self::Call { function, .. } if asks(function.to_lowercase()))
+    }
+
+    /// Whether it is a wait for the rest of a team, or any in another OpenMP runtime.
+    pub(crate) fn is_openmp(&self) -> bool {
+        matches!(self, Self::Team(_)) || self.library() == Some(Library::Openmp)
+    }
+
+    /// The library, if it is a call into one.
+    pub fn library(&self) -> Option<Library> {
+        match self {
+            Self::Call { library, .. } => Some(*library),
+            _ => None,
+        }
     }
 }
 
@@ -131,6 +149,8 @@ pub enum LockKind {
     Loader,
     /// That of a `FILE`.
     Stream,
+    /// That of a Fortran unit, which an I/O statement holds from its start to its end.
+    FortranUnit,
     /// One inside the C library, such as `malloc`'s.
     Libc,
     /// Python's global interpreter lock.
@@ -174,6 +194,8 @@ pub enum Holder {
         /// The id that the lock records.
         id: u32,
     },
+    /// The lock should say, but its memory is in no state that locking leaves it in.
+    Garbled,
     /// The lock does not say.
     #[serde(other)]
     Unknown,
@@ -185,6 +207,8 @@ pub enum Holder {
 pub enum EventKind {
     /// A condition variable.
     Condition,
+    /// The destruction of a condition variable, which lasts until its waiters have left.
+    ConditionDestroy,
     /// A semaphore.
     Semaphore,
     /// A `pthread_barrier_t`.
@@ -330,4 +354,7 @@ pub enum LoopExit {
         #[serde(default)]
         computes: bool,
     },
+    /// Something that a later release knows, and so anything.
+    #[serde(other)]
+    Unknown,
 }

@@ -1,9 +1,9 @@
 //! What a watcher that sees one rank does together with those that see the others.
 //!
-//! A rank that waits in a call cannot tell a hang from a slow peer. So before it reports a suspicion
-//! or ends the job for one, it asks: every watcher takes a snapshot, and the one who asked merges
-//! them. To end the job it calls a last meeting, which nobody leaves before the report is out, since
-//! a launcher kills all ranks when the first exits.
+//! A rank that waits in a call cannot tell a hang from a slow peer. So before it reports a
+//! suspicion or ends the job for one, it asks: every watcher takes a snapshot, and the one who
+//! asked merges them. To end the job it calls a last meeting, which nobody leaves before the report
+//! is out, since a launcher kills all ranks when the first exits.
 
 use std::io;
 use std::path::PathBuf;
@@ -29,8 +29,8 @@ pub struct Post {
     pub rank: Rank,
     /// The folder that all ranks share, without which it acts alone.
     pub folder: Option<PathBuf>,
-    /// The launcher lets the other ranks run on when one fails, as `srun` does. A rank that does not
-    /// communicate is then a task of its own, and outlives a hang in another.
+    /// The launcher lets the other ranks run on when one fails, as `srun` does. A rank that does
+    /// not communicate is then a task of its own, and outlives a hang in another.
     pub independent: bool,
 }
 
@@ -75,9 +75,9 @@ impl LastMeeting {
         self.seat.answer(snapshot)
     }
 
-    /// Returns when the job may be ended. One watcher has then had the diagnosis of the whole job to
-    /// `publish`, and each of the others gets the minutes. If the chair has gone away, each publishes
-    /// what it knows itself.
+    /// Returns when the job may be ended. One watcher has then had the diagnosis of the whole job
+    /// to `publish`, and each of the others gets the minutes. If the chair has gone away, each
+    /// publishes what it knows itself.
     pub fn conclude(self, own: &Snapshot, publish: impl FnOnce(&mut Diagnosis)) -> Option<Minutes> {
         if self.seat.chairs {
             let (mut diagnosis, _) = merge(&self.seat, own);
@@ -169,7 +169,8 @@ impl Watcher {
         if let Some(reason) = ends.filter(|_| is_doomed(&snapshot)) {
             return Some(Event::EndTogether(snapshot, LastMeeting { seat, reason }));
         }
-        // A job that may be healthy hears nothing of a failure. The chair names this rank as missing.
+        // A job that may be healthy hears nothing of a failure. The chair names this rank as
+        // missing.
         _ = seat.answer(&snapshot);
         self.council.as_mut()?.answered = Some(Instant::now());
         self.judge

@@ -8,6 +8,7 @@ mod venue;
 
 use std::collections::HashSet;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -19,7 +20,7 @@ use policy::{Action, Judge};
 pub use policy::{Policy, Reason};
 
 use crate::analysis::{self, Outline};
-use crate::capture::{Meter, Observer, Scope};
+use crate::capture::{Meter, Observer, Scope, bare_snapshot};
 use crate::diagnosis::{Diagnosis, Verdict};
 use crate::snapshot::{Occasion, Pid, Process, Snapshot, Thread, Tid, Wait};
 
@@ -47,6 +48,23 @@ impl From<Snapshot> for Case {
             diagnosis: analysis::diagnose(&snapshot),
             snapshot,
         }
+    }
+}
+
+impl Case {
+    /// The same, with only the findings about `threads`. There is none if they are those of a rank,
+    /// and an earlier rank had the same fault.
+    fn about(mut self, threads: &HashSet<Tid>) -> Option<Self> {
+        let findings = &mut self.diagnosis.findings;
+        findings.retain(|finding| {
+            let mut members = finding.threads.iter().flat_map(|group| &group.members);
+            members.any(|member| threads.contains(&member.tid))
+        });
+        self.diagnosis.verdict = match findings.first()?.proved {
+            true => Verdict::Hung,
+            false => Verdict::Suspected,
+        };
+        Some(self)
     }
 }
 
@@ -83,7 +101,7 @@ pub fn start(
     };
     std::thread::Builder::new()
         .name("watcher".into())
-        .spawn(|| watcher.run(tell))?;
+        .spawn(|| watcher.guard(tell))?;
     Ok(())
 }
 
@@ -103,7 +121,25 @@ impl Watcher {
         })
     }
 
-    fn run(mut self, mut tell: impl FnMut(Event)) {
+    /// Watches, and keeps to `--timeout` even if a fault in the doctor ends that with a panic.
+    fn guard(mut self, mut tell: impl FnMut(Event)) {
+        // Nothing is used afterwards but the deadline and the command's id, which never change.
+        let panicked = catch_unwind(AssertUnwindSafe(|| self.run(&mut tell))).is_err();
+        if panicked && self.deadline.is_some() {
+            sleep(self.time_left());
+            let case = Case {
+                snapshot: bare_snapshot(self.examiner.root, Occasion::Timeout),
+                diagnosis: Diagnosis {
+                    verdict: Verdict::Running,
+                    notes: vec!["the job was not examined, because of a fault in Onward".into()],
+                    ..Diagnosis::default()
+                },
+            };
+            tell(Event::End(case, Reason::TimedOut));
+        }
+    }
+
+    fn run(&mut self, mut tell: impl FnMut(Event)) {
         let mut pace = Pace::new();
         let (mut job, mut own) = (Meter::default(), Meter::default());
         let mut processes = vec![self.examiner.root];
@@ -147,28 +183,14 @@ impl Watcher {
         })?;
         let outline = analysis::outline(&snapshot);
         let action = self.judge.decide(&outline, Instant::now())?;
-        let mut case = Case::from(snapshot);
-        Some(match action {
-            Action::End(reason) => Event::End(case, reason),
+        let case = Case::from(snapshot);
+        match action {
+            Action::End(reason) => Some(Event::End(case, reason)),
             Action::Report(news) => {
-                let findings = &mut case.diagnosis.findings;
-                let news = news
-                    .iter()
-                    .flat_map(|&index| &outline.causes[index].threads);
-                let news: HashSet<&Tid> = news.collect();
-                findings.retain(|finding| {
-                    let mut threads = finding.threads.iter().flat_map(|group| &group.members);
-                    threads.any(|it| news.contains(&it.tid))
-                });
-                // A rank's fault is no news if an earlier rank had the same.
-                case.diagnosis.verdict = if findings.first()?.proved {
-                    Verdict::Hung
-                } else {
-                    Verdict::Suspected
-                };
-                Event::Found(case)
+                let threads = news.iter().flat_map(|&at| &outline.causes[at].threads);
+                case.about(&threads.copied().collect()).map(Event::Found)
             }
-        })
+        }
     }
 }
 
@@ -203,7 +225,13 @@ impl Routine {
 pub fn attach(scope: Scope) -> io::Result<Snapshot> {
     let examiner = Examiner::start(scope, ATTACH_STEP)?;
     let look = |observer: &mut Observer| {
-        let snapshot = look_briefly(observer, Occasion::Attach);
+        let mut snapshot = look_briefly(observer, Occasion::Attach);
+        // A long lap is found only by a thorough look, and another must confirm it.
+        let is_new_loop = |it: &Thread| !it.still && matches!(it.wait(), Some(Wait::Loop(_)));
+        if snapshot.threads().any(|(_, thread)| is_new_loop(thread)) {
+            sleep(ATTACH_STEP);
+            snapshot = observer.thorough(Occasion::Attach);
+        }
         let unread =
             |process: &Process| process.threads.iter().all(|thread| thread.stack.is_empty());
         let refused = observer.refused.contains(&snapshot.root)
@@ -232,5 +260,29 @@ fn look_briefly(observer: &mut Observer, occasion: Occasion) -> Snapshot {
         if !undecided || start.elapsed() >= ATTACH_LONGEST {
             return observer.thorough(occasion);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_does_not_cost_the_time_limit() {
+        let policy = Policy {
+            timeout: Some(Duration::ZERO),
+            ..Policy::default()
+        };
+        let (told, heard) = mpsc::channel();
+        let mut is_first = true;
+        let tell = move |event| {
+            assert!(!std::mem::take(&mut is_first), "a fault");
+            told.send(event).unwrap();
+        };
+        let scope = Scope::of_thread(std::process::id()).unwrap();
+        start(scope, policy, None, tell).unwrap();
+        assert!(matches!(heard.recv(), Ok(Event::End(_, Reason::TimedOut))));
     }
 }

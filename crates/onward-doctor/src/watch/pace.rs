@@ -2,7 +2,11 @@
 //!
 //! A look costs time for each thread, which comes out of a budget. A small job gets a look at every
 //! tick, and a large one at fewer. But a job that deadlocks stops using the processor, which is
-//! cheap to notice, so part of the budget is kept for looks that follow such a drop.
+//! cheap to notice, so a few looks are owed after such a drop, and may overdraw the budget.
+//!
+//! Even a spent budget must not hide a deadlock, so a job that stays quiet gets those looks for
+//! free. Each free look makes the next wait a tick longer, and a job that merely keeps pausing
+//! soon gets no more.
 
 use std::time::Duration;
 
@@ -35,7 +39,17 @@ pub(super) struct Pace {
     /// from savings, which would make a short run dearer than a long one.
     costs: [f64; 2],
     job_used: Duration,
-    urgent_ticks: u32,
+    lull: Option<Lull>,
+    /// How many looks have been made beyond [`RESERVE`].
+    free_looks: u32,
+}
+
+/// A time in which the job is quiet, and looks are still owed.
+struct Lull {
+    /// What the job used in the tick before.
+    before: Duration,
+    ticks: u32,
+    looks_owed: u32,
 }
 
 impl Pace {
@@ -46,7 +60,8 @@ impl Pace {
             since_look: None,
             costs: [0.0; 2],
             // The job may be stuck before its time is first read.
-            urgent_ticks: LOOKS_AFTER_DROP + 1,
+            lull: Some(Lull::after(Duration::MAX)),
+            free_looks: 0,
         }
     }
 
@@ -54,22 +69,44 @@ impl Pace {
     pub fn tick(&mut self, job_used: Duration, own_used: Duration) -> bool {
         let earned = SHARE * job_used.max(TICK).as_secs_f64();
         self.saved = (self.saved + earned - own_used.as_secs_f64()).clamp(-MOST_SAVED, MOST_SAVED);
-        self.urgent_ticks = if job_used * DROP < self.job_used {
-            LOOKS_AFTER_DROP
-        } else {
-            self.urgent_ticks.saturating_sub(1)
-        };
-        self.job_used = job_used;
         if self.since_look.is_none() {
             self.costs = [self.costs[1], own_used.as_secs_f64()];
         }
         let since_look = self.since_look.unwrap_or(0.0) + earned;
-        let look = match self.urgent_ticks {
-            0 => self.saved >= 0.0 && since_look >= self.costs[0].min(self.costs[1]),
-            _ => self.saved >= -RESERVE,
-        };
+        let look = self.pays_owed_look(job_used)
+            || self.saved >= 0.0 && since_look >= self.costs[0].min(self.costs[1]);
         self.since_look = (!look).then_some(since_look);
         look
+    }
+
+    /// Follows the job into and out of a lull, and says whether this tick has one of its looks.
+    fn pays_owed_look(&mut self, job_used: Duration) -> bool {
+        let before = std::mem::replace(&mut self.job_used, job_used);
+        if job_used * DROP < before {
+            self.lull = Some(Lull::after(before));
+        }
+        (self.lull).take_if(|lull| lull.looks_owed == 0 || job_used * DROP >= lull.before);
+        let Some(lull) = &mut self.lull else {
+            return false;
+        };
+        lull.ticks += 1;
+        let is_overdrawn = self.saved < -RESERVE;
+        if is_overdrawn && lull.ticks <= self.free_looks {
+            return false;
+        }
+        self.free_looks += u32::from(is_overdrawn);
+        lull.looks_owed -= 1;
+        true
+    }
+}
+
+impl Lull {
+    fn after(before: Duration) -> Self {
+        Self {
+            before,
+            ticks: 0,
+            looks_owed: LOOKS_AFTER_DROP,
+        }
     }
 }
 
@@ -107,6 +144,13 @@ mod tests {
     fn savings_do_not_pay_for_routine_looks() {
         let in_ten_seconds = looks(10, |_| 1).into_iter().filter(|&tick| tick < 40);
         assert!(in_ten_seconds.count() <= 10);
+    }
+
+    #[test]
+    fn a_spent_budget_does_not_hide_a_job_that_falls_silent() {
+        let looks = looks(400, |tick| u32::from(tick < 8));
+        let after = Vec::from_iter(looks.iter().filter(|&&tick| tick >= 8).take(3));
+        assert_eq!(after, [&9, &10, &11]);
     }
 
     #[test]

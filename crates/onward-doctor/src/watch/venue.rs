@@ -12,12 +12,12 @@
 //! wanted one attends it instead. A watcher ignores the summonses that are there when it starts,
 //! which an earlier job of the same name has left.
 //!
-//! Only what NFS promises is used: exclusive creation, renaming, and that opening a folder shows its
-//! changes. There are no locks. Every wait is bounded by the waiter's own clock, and no two machines'
-//! clocks are compared.
+//! Only what NFS promises is used: exclusive creation, renaming, and that opening a folder shows
+//! its changes. There are no locks. Every wait is bounded by the waiter's own clock, and no two
+//! machines' clocks are compared.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant, UNIX_EPOCH};
@@ -40,6 +40,11 @@ const TO_SAVE: Duration = Duration::from_secs(60);
 
 /// How long the chair has to merge and print.
 const TO_REPORT: Duration = Duration::from_secs(30);
+
+/// No more is read of these files. A summons has some 50 bytes, and the two reports of a job of
+/// 10,000 ranks a megabyte or two.
+const LARGEST_SUMMONS: u64 = 4 << 10;
+const LARGEST_MINUTES: u64 = 256 << 20;
 
 /// The call to a meeting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,7 +95,7 @@ impl Venue {
 
     fn hear(&mut self) -> Option<Seat> {
         refresh(&self.folder).and(refresh(&self.hall())).ok()?;
-        let text = fs::read(self.next_summons()).ok()?;
+        let text = read(&self.next_summons(), LARGEST_SUMMONS).ok()?;
         // A summons that cannot be understood must not hide those after it.
         let unknown = Summons {
             called_at: 0,
@@ -135,6 +140,12 @@ impl Venue {
 
 fn poll_period(rank: Rank) -> Duration {
     SHORTEST_POLL.max(POLL_PER_RANK * rank.size)
+}
+
+fn read(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Makes an NFS client forget that a name was missing from `folder`, which it otherwise believes
@@ -231,10 +242,9 @@ impl Seat {
 
     /// Lets the others go. Renaming works in a full folder too, where the minutes are lost.
     pub fn close(&self, minutes: &[u8]) {
-        let written =
-            File::create(self.room.join("minutes")).and_then(|mut it| it.write_all(minutes));
+        _ = fs::write(self.room.join("minutes"), minutes);
         // If this fails too, the others give up waiting by themselves.
-        _ = written.and(fs::rename(&self.room, self.closed()));
+        _ = fs::rename(&self.room, self.closed());
     }
 
     /// Leaves nothing of a meeting that only asked.
@@ -243,12 +253,14 @@ impl Seat {
         _ = fs::remove_dir_all(&self.room);
     }
 
-    /// Waits for the chair to close the meeting, and gives what it wrote, or `None` if it never does.
+    /// Waits for the chair to close the meeting, and gives what it wrote, or `None` if it never
+    /// does.
     pub fn minutes(&self) -> Option<Vec<u8>> {
         while self.since.elapsed() < self.time_to_hear() + TO_SAVE + TO_REPORT {
             refresh(self.room.parent()?).ok()?;
             if self.closed().exists() {
-                return Some(fs::read(self.closed().join("minutes")).unwrap_or_default());
+                let minutes = read(&self.closed().join("minutes"), LARGEST_MINUTES);
+                return Some(minutes.unwrap_or_default());
             }
             sleep(poll_period(self.rank));
         }
@@ -277,6 +289,19 @@ mod tests {
         });
         assert_eq!(seats.iter().filter(|seat| seat.chairs).count(), 1);
         assert!(seats.iter().all(|seat| seat.summons == seats[0].summons));
+    }
+
+    #[test]
+    fn a_damaged_summons_ends_no_job_and_hides_no_later_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let [mut first, mut second] = [0, 1].map(|rank| venue(folder.path(), 1, rank));
+        let damaged = first.next_summons();
+        first.call(Some(Reason::Hung)).unwrap();
+        let huge = File::create(damaged).and_then(|file| file.set_len(1 << 40));
+        huge.unwrap();
+        first.call(Some(Reason::Stalled)).unwrap();
+        let mut ends = || second.hear().unwrap().summons.ends;
+        assert_eq!([ends(), ends()], [None, Some(Reason::Stalled)]);
     }
 
     #[test]

@@ -6,15 +6,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::looping::Subject;
 use super::program::Program;
 use super::survey::{Member, Standing, Survey};
-use super::walk::{Site, Walk};
-use crate::sass::{Class, State, Sync};
+use super::walk::Site;
+use crate::sass::{Class, Instruction, State, Sync};
 use crate::snapshot::{Kernel, Lanes, WARP, linear};
 
-/// A warp runs on after `BAR.SYNC.DEFER_BLOCKING` for as long as it only computes in registers, and
-/// a few cycles at most. It has been seen up to four instructions on.
-const DEFERRED: i64 = 6;
+/// A warp runs on after `BAR.SYNC.DEFER_BLOCKING` for as long as it only computes in registers. It
+/// has been seen 16 instructions on.
+const DEFERRED: i64 = 64;
+/// Further on than this, it must stand where a waiting warp would have stopped, and not in a loop
+/// that follows the barrier.
+const JUST_PAST: i64 = 6;
 /// How far the compiler has been seen to move a block barrier from the `WARPSYNC` that prepares it.
 const PREPARED: i64 = 8;
 /// The threads of a place whose paths are followed. The first few include a block's leader.
@@ -43,19 +47,26 @@ pub fn at(program: &Program, lanes: Lanes) -> Option<Barrier> {
     let sync_at = |site: &Site| program.at(site.pc)?.sync(&state);
 
     // The first block barrier that is so many instructions away, with only these in between.
-    let nearby = |distances: &mut dyn Iterator<Item = i64>, passes: fn(Class) -> bool| {
+    let nearby = |distances: &mut dyn Iterator<Item = i64>, passes: fn(&Instruction) -> bool| {
         for site in distances.map(|distance| here.ahead(distance)) {
             let instruction = program.at(site.pc)?;
             match sync_at(&site) {
                 Some(sync @ Sync::Block { .. }) => return Some((sync, site)),
-                _ if passes(instruction.class) || instruction.guard(&state) == Some(false) => {}
+                _ if passes(instruction) || instruction.guard(&state) == Some(false) => {}
                 _ => return None,
             }
         }
         None
     };
-    let computes = |class| matches!(class, Class::Copy | Class::Integer | Class::Float);
-    if let Some((sync, site)) = nearby(&mut (-DEFERRED..0).rev(), computes) {
+    let loops = |site: &Site| program.loops_around(site.pc, &[]).len();
+    let may_wait_for = |(_, site): &(Sync, Site)| {
+        let has_stopped = program
+            .at(here.pc)
+            .is_some_and(Instruction::may_await_barrier);
+        site.pc >= here.ahead(-JUST_PAST).pc || (has_stopped && loops(site) == loops(&here))
+    };
+    let behind = nearby(&mut (-DEFERRED..0).rev(), Instruction::may_pass_barrier);
+    if let Some((sync, site)) = behind.filter(may_wait_for) {
         return Some(Barrier {
             sync,
             site,
@@ -63,7 +74,8 @@ pub fn at(program: &Program, lanes: Lanes) -> Option<Barrier> {
         });
     }
     let sync = sync_at(&here).filter(|it| !matches!(it, Sync::Block { .. }))?;
-    let is_alone = |class| !matches!(class, Class::Collective | Class::Control | Class::Inert);
+    let is_alone =
+        |it: &Instruction| !matches!(it.class, Class::Collective | Class::Control | Class::Inert);
     let gathers = matches!(sync, Sync::Warp { mask: u32::MAX, .. });
     let part_of = nearby(&mut (1..=PREPARED), is_alone).filter(|_| gathers);
     Some(Barrier {
@@ -200,26 +212,9 @@ impl<'a> Paths<'a> {
     }
 
     pub fn lead(&mut self, from: Lanes, to: &Barrier) -> bool {
-        let (examiner, kernel) = (&self.survey.examiner, self.survey.kernel());
-        let ahead = self.ahead.entry(from.place).or_insert_with(|| {
-            let place = kernel.places.get(from.place)?;
-            let mut ahead = Vec::new();
-            for sample in place.samples.iter().take(PATHS_PER_PLACE) {
-                let state = State::default().with_registers_of(sample);
-                let walk = Walk::new(
-                    examiner.program,
-                    examiner.surroundings(sample),
-                    Site::of(place),
-                    state,
-                    None,
-                )?;
-                for node in &walk.nodes {
-                    let sync = examiner.program.at(node.site.pc)?.arrives(&node.state);
-                    ahead.extend(sync.map(|sync| (sync, node.site.clone())));
-                }
-            }
-            Some(ahead)
-        });
+        let (program, kernel) = (self.survey.program, self.survey.kernel());
+        let find = || barriers_ahead(program, from.place);
+        let ahead = self.ahead.entry(from.place).or_insert_with(find);
         // Compilers duplicate barriers, so one on the same lines of source is the same.
         let lines = |site: &Site| {
             site.stack(kernel)
@@ -236,4 +231,17 @@ impl<'a> Paths<'a> {
         };
         ahead.as_ref().is_none_or(|ahead| ahead.iter().any(is_it))
     }
+}
+
+/// The barriers that the threads of a place may come to, unless they cannot all be found.
+fn barriers_ahead(program: &Program, place: usize) -> Option<Vec<(Sync, Site)>> {
+    let place = program.kernel.places.get(place)?;
+    let (site, mut ahead) = (Site::of(place), Vec::new());
+    for sample in place.samples.iter().take(PATHS_PER_PLACE) {
+        for node in Subject::new(program, &site, sample).walk_to_end()?.nodes {
+            let sync = program.at(node.site.pc)?.arrives(&node.state);
+            ahead.extend(sync.map(|sync| (sync, node.site)));
+        }
+    }
+    Some(ahead)
 }

@@ -1,16 +1,17 @@
-//! Threads that do the same thing at the same line of the user's, and the words for it.
+//! Threads that do the same thing at the same line of the user's.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use onward_stacks::Frame;
 
 use super::Group;
 use super::barriers::Barrier;
-use super::looping::{Poll, Verdict};
 use super::survey::{Member, Standing, Survey};
+use super::verdict::{Poll, Verdict};
 use super::walk::Site;
+use super::wording::{conjugate, count, own_frame};
 use crate::sass::{Operation, Space, Sync};
-use crate::snapshot::Kernel;
 
 const WORKING: &str = "compute";
 
@@ -29,28 +30,20 @@ impl Groups {
         let mut by_site = HashMap::new();
         let mut join = |member: Member| {
             let (action, site) = describe(survey, member);
-            let index = *by_site
-                .entry((action.clone(), site.clone()))
-                .or_insert_with(|| {
-                    let stack = site.stack(kernel);
-                    let users = stack.iter().filter(|frame| frame.user);
-                    // Without lines, the instructions of a function that is at work are one place.
-                    let offset = |it: &Frame| {
-                        it.offset
-                            * u64::from(it.line.is_none() && *member.standing != Standing::Working)
-                    };
-                    let lines: Vec<_> = users
-                        .map(|it| (it.function.clone(), it.file.clone(), it.line, offset(it)))
-                        .collect();
-                    *by_line.entry((action.clone(), lines)).or_insert_with(|| {
-                        all.push(Group {
-                            threads: 0,
-                            action,
-                            stack,
-                        });
-                        all.len() - 1
-                    })
-                });
+            let key = (action.clone(), site.clone());
+            let index = *by_site.entry(key).or_insert_with(|| {
+                let stack = site.stack(kernel);
+                let lines = users_lines(&stack, *member.standing == Standing::Working);
+                *by_line.entry((action.clone(), lines)).or_insert_with(|| {
+                    let threads = 0;
+                    all.push(Group {
+                        threads,
+                        action,
+                        stack,
+                    });
+                    all.len() - 1
+                })
+            });
             all[index].threads += member.threads();
             index
         };
@@ -61,12 +54,20 @@ impl Groups {
     }
 }
 
+/// What tells one group's stack from another's.
+fn users_lines(stack: &[Frame], is_working: bool) -> Vec<impl Eq + Hash + use<>> {
+    // Without lines, the instructions of a function that is at work are one place.
+    let offset = |it: &Frame| (it.line.is_none() && !is_working).then_some(it.offset);
+    let line = |it: &Frame| (it.function.clone(), it.file.clone(), it.line, offset(it));
+    stack.iter().filter(|it| it.user).map(line).collect()
+}
+
 /// What a member does, as a verb in the plural, and where.
 fn describe(survey: &Survey, member: Member) -> (String, Site) {
     let kernel = survey.kernel();
     let in_loop = |verdict: &Verdict| match verdict {
         Verdict::Endless(it) => Some(("go round the endless loop".to_owned(), it.test.clone())),
-        Verdict::Poll(it) => Some((poll_action(it).to_owned(), poll_site(it).clone())),
+        Verdict::Poll(it) => Some((poll_action(it).to_owned(), it.site().clone())),
         Verdict::Working => None,
     };
     // Threads that meet inside a loop that they all go round are in that loop together.
@@ -92,16 +93,8 @@ fn describe(survey: &Survey, member: Member) -> (String, Site) {
     })
 }
 
-pub fn poll_site(poll: &Poll) -> &Site {
-    poll.loads.first().map_or(&poll.test, |(site, _)| site)
-}
-
 pub fn poll_action(poll: &Poll) -> &'static str {
-    match poll
-        .loads
-        .first()
-        .map(|(_, load)| (load.operation, load.space))
-    {
+    match poll.load().map(|load| (load.operation, load.space)) {
         Some((Operation::Claim, _)) => "spin on a lock",
         Some((Operation::Mbarrier, _)) => "wait on an mbarrier",
         Some((_, Space::Shared)) => "poll shared memory",
@@ -147,64 +140,5 @@ impl Group {
     /// The innermost call that is the user's.
     pub fn frame(&self) -> Option<&Frame> {
         own_frame(&self.stack)
-    }
-}
-
-pub fn own_frame(stack: &[Frame]) -> Option<&Frame> {
-    stack.iter().find(|frame| frame.user).or(stack.last())
-}
-
-pub fn conjugate(action: &str, threads: u64) -> String {
-    let (verb, rest) = action.split_at(action.find(' ').unwrap_or(action.len()));
-    match (threads, verb) {
-        (1, "go" | "do") => format!("{verb}es{rest}"),
-        (1, _) => format!("{verb}s{}", rest.replace("their", "its")),
-        _ => action.to_owned(),
-    }
-}
-
-/// "1,057".
-pub fn number(value: u64) -> String {
-    match value {
-        ..1000 => value.to_string(),
-        _ => format!("{},{:03}", number(value / 1000), value % 1000),
-    }
-}
-
-pub fn count(value: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        number(value),
-        if value == 1 { "" } else { "s" }
-    )
-}
-
-/// Names the places of one sentence, in which a file needs naming only once.
-#[derive(Default)]
-pub struct Places {
-    file: Option<String>,
-}
-
-impl Places {
-    pub fn name(&mut self, stack: &[Frame]) -> String {
-        let unknown = Frame::default();
-        let frame = own_frame(stack).unwrap_or(&unknown);
-        match (&frame.file, frame.line) {
-            (Some(file), Some(line)) if self.file.replace(file.clone()).as_ref() == Some(file) => {
-                format!("line {line}")
-            }
-            (Some(file), Some(line)) => {
-                format!("{}:{line}", file.rsplit('/').next().unwrap_or(file))
-            }
-            _ => format!(
-                "{}+{:#x}",
-                frame.function.as_deref().unwrap_or_default(),
-                frame.offset
-            ),
-        }
-    }
-
-    pub fn site(&mut self, kernel: &Kernel, site: &Site) -> String {
-        self.name(&site.stack(kernel))
     }
 }

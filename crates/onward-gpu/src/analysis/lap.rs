@@ -9,7 +9,7 @@ use petgraph::{Incoming, Outgoing};
 
 use super::program::{Loop, Program};
 use super::walk::{Node, Site, Walk, stays};
-use crate::sass::{Access, Class, Flow, Location};
+use crate::sass::{Access, Class, Compared, Flow, Instruction, Location, Register, Surroundings};
 
 /// Stands for the end of a lap, among the indices of nodes.
 const END: usize = usize::MAX;
@@ -75,11 +75,59 @@ impl<'a> Lap<'a> {
             .filter_map(|(index, node)| Some((index, node.effects.access?)))
     }
 
-    /// The one node that comes before another in the same lap.
-    pub fn only_predecessor(&self, index: usize) -> Option<usize> {
-        let mut all = self.graph.neighbors_directed(index, Incoming);
-        all.next()
-            .filter(|_| all.next().is_none() && index != self.header)
+    pub fn instruction(&self, index: usize) -> Option<&'a Instruction> {
+        self.program.at(self.node(index).site.pc)
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = (&'a Node, &'a Instruction)> {
+        self.nodes()
+            .filter_map(|(index, node)| Some((node, self.instruction(index)?)))
+    }
+
+    pub fn compared_integers(&self, index: usize, around: Surroundings) -> Option<Compared> {
+        let instruction = self.instruction(index)?;
+        instruction.compared_integers(&self.node(index).state, around)
+    }
+
+    pub fn has_barrier(&self) -> bool {
+        self.instructions().any(|(_, it)| it.is_barrier())
+    }
+
+    /// The registers that are the same whenever the thread is at the loop's start.
+    pub fn invariants(&self) -> BTreeMap<Register, u32> {
+        let header = self.node(self.header);
+        let mut state = header.state.clone();
+        for (_, node) in self.nodes().filter(|(_, it)| it.site == header.site) {
+            state.join(&node.state);
+        }
+        state.known().collect()
+    }
+
+    /// The nodes that may have run since `start`, itself included, when a thread comes to `end`.
+    /// Every way through a lap to `end` passes `start`.
+    pub fn between(&self, start: usize, end: usize) -> HashSet<usize> {
+        let (mut seen, mut pending) = (HashSet::new(), vec![end]);
+        while let Some(index) = pending.pop() {
+            if index != start {
+                let before = self.graph.neighbors_directed(index, Incoming);
+                pending.extend(before.filter(|&it| seen.insert(it)));
+            }
+        }
+        seen
+    }
+
+    /// The sites whose write of a register a node may see, from this lap or an earlier one.
+    pub fn writing_sites(&self, reader: usize, register: Register) -> Vec<&'a Site> {
+        let writers = self.writers(reader, Location::Register(register));
+        let writers = writers.into_iter().flat_map(|(writers, _)| writers);
+        writers.map(|(index, _)| &self.node(index).site).collect()
+    }
+
+    /// The one node, of the same lap, whose write of a register another can see.
+    pub fn only_writer(&self, reader: usize, register: Register) -> Option<usize> {
+        let (writers, several) = self.writers(reader, Location::Register(register))?;
+        let &(writer, earlier) = writers.first()?;
+        (!several && !earlier).then_some(writer)
     }
 
     /// The tests by which the thread may leave.
@@ -111,9 +159,9 @@ impl<'a> Lap<'a> {
                 (true, _) if instruction.is_unconditional() => return None,
                 (true, _) => node.site.ahead(1),
                 (false, Flow::Jump(target)) => node.site.at(target),
-                (false, flow) => return Some(!matches!(flow, Flow::Call { .. })),
+                (false, flow) => return Some(!matches!(flow, Flow::Call { .. } | Flow::Abort)),
             };
-            Some(!stays(&self.within, &other_way))
+            Some(!stays(&self.within, &other_way) && !self.program.aborts_from(other_way.pc))
         };
         let own = self
             .nodes()
@@ -247,7 +295,7 @@ impl Slice {
         direct.flat_map(|it| Dfs::new(&self.0, it).iter(&self.0))
     }
 
-    /// The nodes that compute a value from their own result in an earlier lap.
+    /// The nodes that compute a value from their own result in an earlier lap, in order.
     pub fn updates(&self, lap: &Lap) -> Vec<usize> {
         let components = kosaraju_scc(&self.0).into_iter().enumerate();
         let component: BTreeMap<usize, usize> = components

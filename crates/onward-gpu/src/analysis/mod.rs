@@ -5,10 +5,13 @@
 //! | `program` | what are the instructions, and which loops is a thread in? |
 //! | `walk` | where can the thread go from its registers? |
 //! | `lap` | what feeds the exits of a loop? |
+//! | `exits` | do those tests only wait for memory to change? |
+//! | `readings` | what has the thread just read? |
 //! | `looping` | is the loop endless, a poll, or work? |
 //! | `barriers` | does a barrier hold its threads, and are the others coming? |
 //! | `survey` | so what does each thread do? |
-//! | `residency` | are there blocks that cannot start, and would they help? |
+//! | `residency` | are there blocks that cannot start? |
+//! | `writers` | who could end a poll? |
 //! | `causes` | which of those is to blame? |
 //!
 //! Whatever is not understood counts as work, and while one thread works no wait is blamed. Only an
@@ -16,25 +19,31 @@
 
 mod barriers;
 mod causes;
+mod exits;
 mod groups;
 mod lap;
 mod looping;
+mod moved;
 mod program;
+mod readings;
 mod reason;
 mod residency;
 mod survey;
+mod verdict;
 mod walk;
+mod wording;
+mod writers;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use causes::Causes;
 use groups::Groups;
 use looping::Examiner;
+pub use moved::has_moved;
 use onward_stacks::Frame;
 use program::Program;
 use survey::Survey;
 
-use crate::sass::{Register, State};
 use crate::snapshot::{GpuSnapshot, Kernel, Word};
 
 /// What the kernels of one process do.
@@ -87,7 +96,8 @@ pub struct Finding {
     pub victims: Vec<Group>,
     /// Other places that bear on it, each with what the code there does.
     pub related: Vec<(Vec<Frame>, &'static str)>,
-    /// The kernel polls memory that the host's threads can write, so it stands only if they wait too.
+    /// The kernel polls memory that the host's threads can write, so it stands only if they wait
+    /// too.
     pub awaits_host: bool,
     /// More that the reader should know.
     pub notes: Vec<String>,
@@ -143,52 +153,4 @@ pub(crate) fn tested_words(kernel: &Kernel) -> BTreeSet<Word> {
         .flatten()
         .flat_map(|(_, readings)| readings.tested)
         .collect()
-}
-
-/// Whether a second look shows that the kernels have got on since the first.
-pub fn has_moved(first: &GpuSnapshot, second: &GpuSnapshot) -> bool {
-    let threads = |kernel: &Kernel| -> Vec<_> {
-        let live = |lanes: &[crate::snapshot::Lanes]| {
-            lanes.iter().map(|it| it.mask.count_ones()).sum::<u32>()
-        };
-        kernel
-            .blocks
-            .iter()
-            .map(|block| (block.index, live(&block.lanes)))
-            .collect()
-    };
-    let differ = |(first, second): (&Kernel, &Kernel)| {
-        let [before, after] = [first, second].map(Program::new);
-        let [before, after] = [&before, &after].map(Survey::new);
-        (first.launch, threads(first)) != (second.launch, threads(second))
-            || conflict(&before.memory, &after.memory)
-            || conflict(&invariants(&before), &invariants(&after))
-    };
-    first.kernels.len() != second.kernels.len()
-        || first.kernels.iter().zip(&second.kernels).any(differ)
-}
-
-fn conflict<K: Ord>(first: &BTreeMap<K, u32>, second: &BTreeMap<K, u32>) -> bool {
-    first
-        .iter()
-        .any(|(key, value)| second.get(key).is_some_and(|other| other != value))
-}
-
-/// The registers that cannot change while a thread stays stuck, such as the counter of an outer loop.
-fn invariants(survey: &Survey) -> BTreeMap<([u32; 3], [u32; 3], Register), u32> {
-    let mut invariants = BTreeMap::new();
-    for (place, verdicts) in survey.kernel().places.iter().zip(&survey.samples) {
-        for (sample, verdict) in place.samples.iter().zip(verdicts) {
-            let registers = match verdict.body() {
-                Some(body) => body.invariants.clone(),
-                None => State::default().with_registers_of(sample).known().collect(),
-            };
-            invariants.extend(
-                registers
-                    .into_iter()
-                    .map(|(it, value)| ((sample.block, sample.thread, it), value)),
-            );
-        }
-    }
-    invariants
 }

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
 use std::iter::successors;
 
+use petgraph::Incoming;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
@@ -15,6 +16,8 @@ use crate::snapshot::{INSTRUCTION, Kernel};
 const STEPS: usize = 2_000_000;
 /// Deeper than any real nest of loops. It bounds the work on code that is all jumps.
 const DEEPEST_NEST: usize = 24;
+/// A failed assertion takes up to about 40 instructions to pass its five arguments.
+const LONGEST_ABORT: usize = 64;
 
 pub struct Program<'a> {
     pub kernel: &'a Kernel,
@@ -30,7 +33,6 @@ struct Function {
     nest: OnceCell<Nest>,
 }
 
-#[derive(Default)]
 struct Nest {
     /// By instruction, the innermost loop that has it.
     innermost: Vec<Option<usize>>,
@@ -112,9 +114,15 @@ impl<'a> Program<'a> {
         left.map(drop)
     }
 
-    /// Whether so much of the budget is gone that the rest must be kept for what is essential.
-    pub fn is_running_low(&self) -> bool {
-        self.steps.get() < STEPS * 2 / 3
+    /// The share of the budget that is gone.
+    pub fn spent(&self) -> f64 {
+        1.0 - self.steps.get() as f64 / STEPS as f64
+    }
+
+    /// Whether the code from here on does nothing but end the kernel with an error.
+    pub fn aborts_from(&self, address: u64) -> bool {
+        self.find(address)
+            .is_some_and(|(function, index)| function.aborts_from(index))
     }
 
     /// The loops that a thread is in, innermost first, those of its callers included.
@@ -140,7 +148,8 @@ impl Function {
         (offset % INSTRUCTION == 0 && index < self.instructions.len()).then_some(index)
     }
 
-    /// Where an instruction can lead, a call being one step. Nothing stands for out of the function.
+    /// Where an instruction can lead, a call being one step. Nothing stands for out of the
+    /// function.
     fn successors(&self, index: usize) -> impl Iterator<Item = Option<usize>> {
         let instruction = &self.instructions[index];
         let next = Some(index + 1).filter(|&next| next < self.instructions.len());
@@ -154,63 +163,87 @@ impl Function {
             .chain((!instruction.is_unconditional()).then_some(next))
     }
 
-    /// A loop is a strongly connected component. Cutting its last edge back to where it is entered
-    /// leaves the loops within it, even one that starts at the same instruction.
-    fn nest(&self) -> &Nest {
-        self.nest.get_or_init(|| {
-            let all = 0..self.instructions.len();
-            let edges = all
-                .clone()
-                .flat_map(|from| self.successors(from).flatten().map(move |to| (from, to)));
-            let whole = DiGraphMap::<usize, ()>::from_edges(edges);
-            let mut nest = Nest {
-                innermost: vec![None; all.len()],
-                loops: Vec::new(),
-            };
-            let mut pending = vec![(whole.clone(), None, 0)];
-            while let Some((graph, parent, depth)) = pending.pop() {
-                for mut members in kosaraju_scc(&graph) {
-                    if members.len() == 1 && !graph.contains_edge(members[0], members[0]) {
-                        continue;
-                    }
-                    members.sort_unstable();
-                    let inside = |index: &usize| members.binary_search(index).is_ok();
-                    let before = |index| whole.neighbors_directed(index, petgraph::Incoming);
-                    let entered = members
-                        .iter()
-                        .find(|&&it| before(it).any(|it| !inside(&it)));
-                    let header = *entered.unwrap_or(&members[0]);
-                    let edges = members.iter().flat_map(|&from| graph.edges(from));
-                    let edges = edges
-                        .map(|(from, to, ())| (from, to))
-                        .filter(|(_, to)| inside(to));
-                    let mut body = DiGraphMap::from_edges(edges);
-                    let latch = body.neighbors_directed(header, petgraph::Incoming).max();
-                    body.remove_edge(latch.unwrap_or(header), header);
+    fn aborts_from(&self, index: usize) -> bool {
+        let only_next = |&index: &usize| {
+            let mut all = self.successors(index);
+            all.next()?.filter(|_| all.next().is_none())
+        };
+        let last = successors(Some(index), only_next)
+            .take(LONGEST_ABORT)
+            .last();
+        let last = &self.instructions[last.unwrap_or(index)];
+        last.flow() == Flow::Abort && last.is_unconditional()
+    }
 
-                    let id = Some(nest.loops.len());
-                    let mut successors = members.iter().flat_map(|&it| self.successors(it));
-                    let has_exit = successors.any(|to| !to.as_ref().is_some_and(inside));
-                    nest.loops.push(Cycle {
-                        header,
-                        parent,
-                        has_exit,
-                    });
-                    members.iter().for_each(|&index| nest.innermost[index] = id);
-                    if depth < DEEPEST_NEST {
-                        pending.push((body, id, depth + 1));
-                    }
-                }
-            }
-            nest
+    /// Whether an instruction can lead out of these, which are in order, other than to an error.
+    fn leaves(&self, index: usize, members: &[usize]) -> bool {
+        self.successors(index).any(|to| match to {
+            Some(to) => members.binary_search(&to).is_err() && !self.aborts_from(to),
+            None => self.instructions[index].flow() != Flow::Abort,
         })
+    }
+
+    fn nest(&self) -> &Nest {
+        self.nest.get_or_init(|| Nest::of(self))
     }
 }
 
+/// The ways from one instruction to another.
+type Graph = DiGraphMap<usize, ()>;
+
 impl Nest {
+    /// A loop is a strongly connected component. Cutting its last edge back to where it is entered
+    /// leaves the loops within it, even one that starts at the same instruction.
+    fn of(function: &Function) -> Self {
+        let count = function.instructions.len();
+        let edges = |from| {
+            function
+                .successors(from)
+                .flatten()
+                .map(move |to| (from, to))
+        };
+        let whole = Graph::from_edges((0..count).flat_map(edges));
+        let mut nest = Self {
+            innermost: vec![None; count],
+            loops: Vec::new(),
+        };
+        let mut pending = vec![(whole.clone(), None, 0)];
+        while let Some((graph, parent, depth)) = pending.pop() {
+            let is_loop = |it: &Vec<usize>| it.len() > 1 || graph.contains_edge(it[0], it[0]);
+            for mut members in kosaraju_scc(&graph).into_iter().filter(is_loop) {
+                members.sort_unstable();
+                let (header, body) = cut_open(&members, &graph, &whole);
+                let id = Some(nest.loops.len());
+                nest.loops.push(Cycle {
+                    header,
+                    parent,
+                    has_exit: members.iter().any(|&it| function.leaves(it, &members)),
+                });
+                members.iter().for_each(|&index| nest.innermost[index] = id);
+                if depth < DEEPEST_NEST {
+                    pending.push((body, id, depth + 1));
+                }
+            }
+        }
+        nest
+    }
+
     fn around(&self, index: usize) -> impl Iterator<Item = usize> {
         successors(self.innermost[index], |&id| self.loops[id].parent)
     }
+}
+
+/// Where a component of `graph` is entered, and its edges without the last one back to there.
+fn cut_open(members: &[usize], graph: &Graph, whole: &Graph) -> (usize, Graph) {
+    let inside = |index: usize| members.binary_search(&index).is_ok();
+    let is_entered = |&&it: &&usize| !whole.neighbors_directed(it, Incoming).all(inside);
+    let header = *members.iter().find(is_entered).unwrap_or(&members[0]);
+    let edges = members.iter().flat_map(|&from| graph.edges(from));
+    let edges = edges.filter(|edge| inside(edge.1));
+    let mut body = Graph::from_edges(edges.map(|(from, to, ())| (from, to)));
+    let latch = body.neighbors_directed(header, Incoming).max();
+    body.remove_edge(latch.unwrap_or(header), header);
+    (header, body)
 }
 
 impl Loop<'_> {
@@ -223,7 +256,7 @@ impl Loop<'_> {
         self.function.address + self.cycle().header as u64 * INSTRUCTION
     }
 
-    /// Whether its own code has any way out.
+    /// Whether its own code has any way out, other than an error.
     pub fn has_exit(&self) -> bool {
         self.cycle().has_exit
     }

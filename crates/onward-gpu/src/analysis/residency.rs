@@ -1,9 +1,5 @@
-//! Whether a grid has blocks that cannot start, and whether those could end a poll.
+//! Whether a grid has blocks that cannot start.
 
-use super::looping::{Poll, Verdict};
-use super::survey::Survey;
-use super::walk::{Node, Site, TRIAL_STACK, Walk};
-use crate::sass::{Access, Operation, Space};
 use crate::snapshot::{Kernel, WARP, linear};
 
 /// Of one multiprocessor, on every GPU since Volta.
@@ -63,76 +59,4 @@ pub fn shut_out(kernel: &Kernel) -> u64 {
     } else {
         0
     }
-}
-
-/// The instructions of a kernel that may write what a poll reads.
-pub struct Writers {
-    pub sites: Vec<Site>,
-    /// A block that started now might come to one of them.
-    pub open_to_new_blocks: bool,
-}
-
-/// Nothing if the kernel's code could not be followed.
-pub fn writers(survey: &Survey, poll: &Poll) -> Option<Writers> {
-    let (program, kernel) = (survey.examiner.program, survey.kernel());
-    let (site, polled) = poll.loads.first()?;
-    let same_poll = survey
-        .samples
-        .iter()
-        .zip(&kernel.places)
-        .flat_map(|(verdicts, place)| verdicts.iter().zip(&place.samples));
-    let same_poll = same_poll.filter_map(|(verdict, sample)| match verdict {
-        Verdict::Poll(it) if it.loads.first().is_some_and(|it| it.0 == *site) => Some((it, sample)),
-        _ => None,
-    });
-    let (mut one_word, mut one_test) = (polled.address.is_some(), true);
-    for (other, sample) in same_poll.clone() {
-        one_word &= other.loads[0].1.address == polled.address;
-        // Threads of one block may differ too, and say nothing of what a new block would do.
-        let mut twins = same_poll
-            .clone()
-            .filter(|(_, it)| it.thread == sample.thread);
-        one_test &= twins
-            .next()
-            .is_none_or(|(first, _)| first.constants == other.constants);
-    }
-    let polled = Access {
-        address: polled.address.filter(|_| one_word),
-        ..*polled
-    };
-
-    let walk = Walk::from_entry(program, TRIAL_STACK)?;
-    let touches = |node: &Node| node.effects.access.filter(|it| it.may_overlap(&polled));
-    let writes = |node: &Node| {
-        let is_write = |it: &Access| !matches!(it.operation, Operation::Load | Operation::Mbarrier);
-        // An ordinary store that goes anywhere is a result, where the poll is of a single flag.
-        let is_aimed = |it: &Access| {
-            it.strong || it.address.is_some() || !(one_word || it.space == Space::Generic)
-        };
-        node.site != *site && touches(node).is_some_and(|it| is_write(&it) && is_aimed(&it))
-    };
-
-    // If all blocks wait for the same thing, a new one would too, and only its way there counts.
-    let waits = |node: &Node| {
-        node.site == *site
-            || touches(node).is_some_and(|it| it.strong && it.operation == Operation::Load)
-    };
-    let mut reached = vec![false; walk.nodes.len()];
-    let mut pending = vec![0];
-    while let Some(index) = pending.pop() {
-        let is_barred = one_test && waits(&walk.nodes[index]);
-        if !std::mem::replace(&mut reached[index], true) && !is_barred {
-            pending.extend(&walk.nodes[index].next);
-        }
-    }
-    let found = || {
-        walk.nodes
-            .iter()
-            .zip(&reached)
-            .filter(|(node, _)| writes(node))
-    };
-    Some(Writers {
-        sites: found().map(|(node, _)| node.site.clone()).collect(),
-        open_to_new_blocks: found().any(|(_, &reached)| reached),
-    })
 }

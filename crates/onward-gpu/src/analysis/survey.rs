@@ -3,11 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::barriers::{self, Barrier};
-use super::looping::{Body, Certainty, Examiner, Poll, Readings, Verdict};
+use super::looping::{Examiner, Subject};
 use super::program::Program;
+use super::readings::Readings;
+use super::verdict::{Certainty, Poll, Verdict};
 use super::walk::Site;
 use crate::sass::{Space, Sync};
-use crate::snapshot::{Block, Kernel, Lanes, Sample, Word};
+use crate::snapshot::{Block, Kernel, Lanes, Word};
+
+/// The share of the budget that the first look at each place's further samples may use, and then
+/// the search for cycles. The rest is kept for what a finding needs.
+const FIRST_PASS_SHARE: f64 = 1.0 / 3.0;
+const CYCLES_SHARE: f64 = 2.0 / 3.0;
 
 /// What the threads of one warp at one place do.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +35,7 @@ pub struct Member<'a> {
 }
 
 pub struct Survey<'a> {
-    pub examiner: Examiner<'a>,
+    pub program: &'a Program<'a>,
     /// By place and sample.
     pub samples: Vec<Vec<Verdict>>,
     /// By place, the verdict that stands for all its threads.
@@ -41,79 +48,99 @@ pub struct Survey<'a> {
 
 /// Examines each sample on its own. If that takes too long, some places get by with their first.
 pub fn first_pass(examiner: &Examiner) -> Vec<Vec<(Verdict, Readings)>> {
-    let places = &examiner.program.kernel.places;
+    let (program, places) = (examiner.program, &examiner.program.kernel.places);
     let mut results: Vec<Vec<_>> = places.iter().map(|_| Vec::new()).collect();
-    let samples = places
-        .iter()
-        .enumerate()
+    let samples = (places.iter().enumerate())
         .flat_map(|(place, it)| (0..it.samples.len()).map(move |round| (round, place)));
     for (round, place) in samples.collect::<BTreeSet<_>>() {
-        if round > 0 && examiner.program.is_running_low() {
+        if round > 0 && program.spent() > FIRST_PASS_SHARE {
             break;
         }
         let site = Site::of(&places[place]);
-        results[place].push(examiner.examine(
-            &site,
-            &places[place].samples[round],
-            &BTreeMap::new(),
-        ));
+        let thread = Subject::new(program, &site, &places[place].samples[round]);
+        results[place].push(examiner.examine(thread, &BTreeMap::new()));
     }
     results
 }
 
+/// What the dump and all the threads together know of the tested words.
+struct Knowledge {
+    values: BTreeMap<Word, u32>,
+    /// Two threads have seen different values in these, so they are being written.
+    moving: BTreeSet<Word>,
+}
+
+impl Knowledge {
+    fn pool<'a>(kernel: &Kernel, readings: impl Iterator<Item = &'a Readings>) -> Self {
+        let mut values: BTreeMap<Word, u32> = kernel.words.iter().copied().collect();
+        let seen = readings.flat_map(|it| it.seen.iter().copied());
+        let differs = |&(word, value): &(Word, u32)| *values.entry(word).or_insert(value) != value;
+        let moving: BTreeSet<Word> = seen.filter(differs).map(|it| it.0).collect();
+        values.retain(|word, _| !moving.contains(word));
+        Self { values, moving }
+    }
+
+    /// The last word on a thread, after the first pass.
+    fn reconsider(
+        &self,
+        examiner: &Examiner,
+        thread: Subject,
+        first: (Verdict, Readings),
+    ) -> Verdict {
+        let (
+            verdict,
+            Readings {
+                tested, may_recur, ..
+            },
+        ) = first;
+        let verdict = match verdict {
+            Verdict::Endless(_) => verdict,
+            _ if tested.iter().any(|it| self.moving.contains(it)) => Verdict::Working,
+            _ if tested.iter().any(|it| self.values.contains_key(it)) => {
+                examiner.examine(thread, &self.values).0
+            }
+            _ => verdict,
+        };
+        match verdict {
+            Verdict::Working if may_recur && examiner.program.spent() < CYCLES_SHARE => {
+                examiner.find_cycle(thread)
+            }
+            _ => verdict,
+        }
+    }
+}
+
 impl<'a> Survey<'a> {
     pub fn new(program: &'a Program<'a>) -> Self {
-        let kernel = program.kernel;
-        let examiner = Examiner::new(program);
+        let (kernel, examiner) = (program.kernel, Examiner::new(program));
         let first = first_pass(&examiner);
-
-        // A word of which two threads have seen different values is being written.
-        let mut memory: BTreeMap<Word, u32> = kernel.words.iter().copied().collect();
-        let seen = first
-            .iter()
-            .flatten()
-            .flat_map(|(_, readings)| &readings.seen);
-        let differs =
-            |&&(word, value): &&(Word, u32)| *memory.entry(word).or_insert(value) != value;
-        let moving: BTreeSet<Word> = seen.filter(differs).map(|it| it.0).collect();
-        memory.retain(|word, _| !moving.contains(word));
-
-        let reconsider =
-            |site: &Site, sample: &Sample, (verdict, readings): (Verdict, Readings)| {
-                let is_moving = readings.tested.iter().any(|word| moving.contains(word));
-                let is_known = readings.tested.iter().any(|word| memory.contains_key(word));
-                match verdict {
-                    Verdict::Endless(_) => verdict,
-                    _ if is_moving => Verdict::Working,
-                    _ if is_known => examiner.examine(site, sample, &memory).0,
-                    _ => verdict,
-                }
-            };
+        let known = Knowledge::pool(kernel, first.iter().flatten().map(|it| &it.1));
         let samples = kernel.places.iter().zip(first).map(|(place, results)| {
-            let results = place.samples.iter().zip(results);
-            results
-                .map(|(sample, result)| reconsider(&Site::of(place), sample, result))
-                .collect()
+            let site = Site::of(place);
+            let threads = (place.samples.iter()).map(|it| Subject::new(program, &site, it));
+            let reconsider = |(thread, first)| known.reconsider(&examiner, thread, first);
+            threads.zip(results).map(reconsider).collect()
         });
         let samples: Vec<Vec<Verdict>> = samples.collect();
         let verdicts = samples.iter().map(|all| {
-            let weightiest = all.iter().min_by_key(|verdict| rank(verdict));
+            let weightiest = all.iter().min_by_key(|verdict| verdict.rank());
             weightiest.cloned().unwrap_or(Verdict::Working)
         });
-        let verdicts = verdicts.collect();
         let mut survey = Self {
-            examiner,
+            program,
+            verdicts: verdicts.collect(),
             samples,
-            verdicts,
             standings: Vec::new(),
-            memory,
+            memory: known.values,
         };
-        survey.stand();
+        survey.standings = survey.first_standings();
+        survey.release_passing();
+        survey.release_followers();
         survey
     }
 
     pub fn kernel(&self) -> &'a Kernel {
-        self.examiner.program.kernel
+        self.program.kernel
     }
 
     /// The members of the block at this position in [`Kernel::blocks`].
@@ -141,91 +168,70 @@ impl<'a> Survey<'a> {
         self.kernel().faulted || self.members().any(|it| *it.standing == Standing::Working)
     }
 
-    fn stand(&mut self) {
-        let kernel = self.kernel();
+    /// What each member seems to do, to go by its own place alone.
+    fn first_standings(&self) -> Vec<Vec<Standing>> {
         let mut known = HashMap::new();
-        let mut standing = |lanes: &Lanes| {
-            let barrier = known
-                .entry(*lanes)
-                .or_insert_with(|| barriers::at(self.examiner.program, *lanes));
-            match (barrier.clone(), self.verdict(*lanes)) {
+        let mut standing = |&lanes: &Lanes| {
+            let find = || barriers::at(self.program, lanes);
+            let (barrier, verdict) = (known.entry(lanes).or_insert_with(find), self.verdict(lanes));
+            // The first instructions of a loop that follows a barrier look like the wait at it.
+            let waits = |at: &Barrier| {
+                verdict
+                    .body()
+                    .is_none_or(|it| it.syncs.contains(&at.site.pc))
+            };
+            match (barrier, verdict) {
                 (_, Verdict::Endless(it)) if it.certainty == Certainty::Proved => Standing::Looping,
-                // The first instructions of a loop that follows a barrier look like the wait at it.
-                (Some(barrier), verdict)
-                    if verdict
-                        .body()
-                        .is_none_or(|it| it.syncs.contains(&barrier.site.pc)) =>
-                {
-                    Standing::Waiting(barrier)
-                }
-                (_, verdict) => verdict.standing(),
+                (Some(barrier), _) if waits(barrier) => Standing::Waiting(barrier.clone()),
+                _ => verdict.standing(),
             }
         };
-        let standings = kernel
-            .blocks
-            .iter()
-            .map(|block| block.lanes.iter().map(&mut standing).collect());
-        self.standings = standings.collect();
+        let of_block = |block: &Block| block.lanes.iter().map(&mut standing).collect();
+        self.kernel().blocks.iter().map(of_block).collect()
+    }
 
+    /// Lets go of those whose barrier has all that it needs.
+    fn release_passing(&mut self) {
         // Lanes reconverge last, since whether they can depends on what their warp does by then.
         for reconverging in [false, true] {
-            let passing = barriers::passing(self, reconverging);
-            for (position, index) in passing {
-                self.standings[position][index] = self
-                    .verdict(kernel.blocks[position].lanes[index])
-                    .standing();
+            for (position, index) in barriers::passing(self, reconverging) {
+                let lanes = self.kernel().blocks[position].lanes[index];
+                self.standings[position][index] = self.verdict(lanes).standing();
             }
         }
-        // Threads that take another's word for it wait only if that other one polls.
+    }
+
+    /// Threads that take another's word for it wait only if that other one polls.
+    fn release_followers(&mut self) {
         for position in 0..self.standings.len() {
-            let follows = |it: &Member| it.poll().is_some_and(|poll| self.is_second_hand(poll));
-            let leads = |it: Member| matches!(it.verdict, Verdict::Poll(poll) if !self.is_second_hand(poll));
-            if !self.block(position).any(leads) {
-                let followers: Vec<bool> = self.block(position).map(|it| follows(&it)).collect();
-                let standings = self.standings[position].iter_mut().zip(followers);
-                standings
-                    .filter(|it| it.1)
-                    .for_each(|(standing, _)| *standing = Standing::Working);
+            let follows = |it: Member| it.poll().is_some_and(|poll| self.is_second_hand(poll));
+            let leads = |it: Member| self.own_poll(it).is_some();
+            if self.block(position).any(leads) {
+                continue;
             }
+            let followers: Vec<bool> = self.block(position).map(follows).collect();
+            let standings = self.standings[position].iter_mut().zip(followers);
+            (standings.filter(|it| it.1)).for_each(|(it, _)| *it = Standing::Working);
+        }
+    }
+
+    /// The poll that a member is in, even at a barrier inside it, unless it is second-hand.
+    pub fn own_poll<'m>(&self, member: Member<'m>) -> Option<&'m Poll> {
+        match member.verdict {
+            Verdict::Poll(poll) if !self.is_second_hand(poll) => Some(poll),
+            _ => None,
         }
     }
 
     /// Whether a poll reads only what another thread in the same loop passes on.
-    pub fn is_second_hand(&self, poll: &Poll) -> bool {
-        let is_barrier = |&pc: &u64| {
-            self.examiner
-                .program
-                .at(pc)
-                .is_some_and(|it| it.is_barrier())
-        };
+    fn is_second_hand(&self, poll: &Poll) -> bool {
+        let is_barrier = |&pc: &u64| self.program.at(pc).is_some_and(|it| it.is_barrier());
         let meets = poll.body.syncs.iter().any(is_barrier);
-        poll.loads
-            .iter()
-            .all(|(_, load)| meets && load.space == Space::Shared)
-    }
-}
-
-/// One endless thread is enough for a place, and otherwise one that works.
-fn rank(verdict: &Verdict) -> u8 {
-    match verdict {
-        Verdict::Endless(it) if it.certainty == Certainty::Proved => 0,
-        Verdict::Endless(_) => 1,
-        Verdict::Working => 2,
-        Verdict::Poll(it) if it.loads.iter().any(|(_, load)| load.space != Space::Shared) => 3,
-        Verdict::Poll(it) if !it.loads.is_empty() => 4,
-        Verdict::Poll(_) => 5,
+        (poll.loads.iter()).all(|(_, load)| meets && load.space == Space::Shared)
     }
 }
 
 impl Verdict {
-    pub fn body(&self) -> Option<&Body> {
-        match self {
-            Self::Working => None,
-            Self::Endless(it) => Some(&it.body),
-            Self::Poll(it) => Some(&it.body),
-        }
-    }
-
     fn standing(&self) -> Standing {
         self.body().map_or(Standing::Working, |_| Standing::Looping)
     }
@@ -233,7 +239,7 @@ impl Verdict {
 
 impl<'a> Member<'a> {
     pub fn threads(&self) -> u64 {
-        self.lanes.mask.count_ones().into()
+        self.lanes.threads()
     }
 
     pub fn poll(&self) -> Option<&'a Poll> {

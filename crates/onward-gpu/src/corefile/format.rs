@@ -2,7 +2,7 @@
 //!
 //! It is an ELF file whose sections form a tree: `sh_link` names the table that a section belongs
 //! to, and `sh_info` the entry in it. Entries grow with the driver, so their size is the section's
-//! `sh_entsize`, and a field past the end of an entry reads as zero. Nothing is read until asked for.
+//! `sh_entsize`, and a field past the end of an entry reads as zero.
 
 use std::iter::successors;
 
@@ -93,6 +93,8 @@ const ET_CORE: u16 = 4;
 const EM_CUDA: u16 = 190;
 /// The size of both the file's header and a section's, in 64-bit ELF.
 const HEADER: usize = 64;
+/// A full card has 846,000, so this is enough for a process that fills 19.
+const MOST_SECTIONS: usize = 1 << 24;
 
 /// One entry of a table, or a header.
 #[derive(Clone, Copy, Default)]
@@ -257,8 +259,9 @@ pub fn section_headers(file: &[u8]) -> Result<&[[u8; HEADER]], Error> {
         0 => Entry(table(1)?).u64(32),
         count => count.into(),
     };
-    if count == 0 || count > u32::MAX.into() {
-        return Err(Error::Damaged("its number of sections is impossible"));
+    match count as usize {
+        0 => Err(Error::Damaged("it has no sections")),
+        1..=MOST_SECTIONS => Ok(table(count)?.as_chunks().0),
+        _ => Err(Error::TooLarge("sections", MOST_SECTIONS)),
     }
-    Ok(table(count)?.as_chunks().0)
 }

@@ -8,8 +8,6 @@ use crate::snapshot::{Constants, Kernel, Word};
 /// The banks of the launch and its parameters, the compiler's literals, the user's `__constant__`
 /// variables and the addresses of `__device__` ones. The others are the driver's.
 const PROGRAM_BANKS: [u32; 4] = [0, 2, 3, 4];
-/// An instruction has 16 bits for the offset in a bank.
-const BANK_BYTES: usize = 1 << 16;
 
 /// The global memory in a core file. It has none, the constant banks alone, or all.
 pub struct Global<'a>(Vec<Section<'a>>);
@@ -50,20 +48,13 @@ impl<'a> Global<'a> {
             let entry: Entry = banks.entries().find(|it| it.u32(field::bank::ID) == bank)?;
             let size = entry.u32(field::bank::SIZE) as usize;
             let bytes = self.read(entry.u64(field::bank::ADDRESS), size)?;
-            Some(constants(bank, 0, bytes))
+            Some(Constants::new(bank, 0, bytes))
         })
     }
 }
 
-pub fn constants(bank: u32, offset: u32, bytes: &[u8]) -> Constants {
-    Constants {
-        bank,
-        offset,
-        words: words(bytes).take(BANK_BYTES / 4).collect(),
-    }
-}
-
-/// The start of bank 0, for a dump that lacks it. Blackwell moved these, so they stay unknown there.
+/// The start of bank 0, for a dump that lacks it. Blackwell moved these, so they stay unknown
+/// there.
 pub fn launch_constants(kernel: &Kernel) -> Option<Constants> {
     let windows = [kernel.shared_window, kernel.local_window];
     let halves = windows

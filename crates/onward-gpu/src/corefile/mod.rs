@@ -8,7 +8,7 @@ mod format;
 mod memory;
 mod threads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::fs::{File, OpenOptions};
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
@@ -19,7 +19,7 @@ use memmap2::Mmap;
 use memory::{Global, Shared};
 use threads::Census;
 
-use crate::snapshot::{Block, Device, GpuSnapshot, Kernel, linear};
+use crate::snapshot::{Block, Constants, Device, GpuSnapshot, Kernel, linear};
 use crate::{Error, Tool, analysis, cubin};
 
 /// A GPU runs 128 kernels at once at most. This is enough for two that do.
@@ -81,8 +81,8 @@ fn open(path: &Path) -> Result<File, Error> {
 }
 
 fn map(path: &Path) -> Result<Mmap, Error> {
-    // SAFETY: the mapping is only read, as bytes that are checked wherever they are used. The driver
-    // extends a core file and never shortens one, so no page goes away.
+    // SAFETY: the mapping is only read, as bytes that are checked wherever they are used. The
+    // driver extends a core file and never shortens one, so no page goes away.
     Ok(unsafe { Mmap::map(&open(path)?) }?)
 }
 
@@ -98,30 +98,32 @@ fn launches<'a>(core: &Core<'a>, global: &Global) -> Result<Vec<Launch<'a>>, Err
     let devices = root(kind::DEVICES).ok_or(Error::Damaged("it lists no devices"))?;
     let strings = root(kind::STRINGS).unwrap_or_default();
     let mut launches = BTreeMap::new();
-    for multiprocessors in core.all(devices, kind::MULTIPROCESSORS) {
-        let device = multiprocessors.owner;
-        for blocks in core.all(multiprocessors, kind::BLOCKS) {
-            for section in core.children(blocks) {
-                let block = blocks.entry(section.owner)?;
-                let key = (device, block.u64(field::block::GRID));
-                if !launches.contains_key(&key) {
-                    if launches.len() == MOST_KERNELS {
-                        return Err(Error::Damaged("it has more kernels than can run at once"));
-                    }
+    let tables = core.all(devices, kind::MULTIPROCESSORS).flat_map(|table| {
+        let blocks = core.all(table, kind::BLOCKS);
+        blocks.map(move |blocks| (table.owner, blocks))
+    });
+    for (device, blocks) in tables {
+        for section in core.children(blocks) {
+            let block = blocks.entry(section.owner)?;
+            let key = (device, block.u64(field::block::GRID));
+            let is_full = launches.len() == MOST_KERNELS;
+            let launch = match launches.entry(key) {
+                btree_map::Entry::Occupied(known) => known.into_mut(),
+                _ if is_full => return Err(Error::TooLarge("running kernels", MOST_KERNELS)),
+                btree_map::Entry::Vacant(new) => {
                     let described = describe(devices.entry(device)?, strings);
-                    launches.insert(key, launch(core, global, devices, key, described)?);
+                    new.insert(launch(core, global, devices, key, described)?)
                 }
-                let launch = launches.get_mut(&key).expect("it was just inserted");
-                let block = Block {
-                    index: block.xyz(field::block::INDEX),
-                    multiprocessor: blocks.owner as u32,
-                    lanes: Vec::new(),
-                };
-                match section.kind {
-                    kind::WARPS => launch.census.add(core, block, section)?,
-                    kind::SHARED_MEMORY => drop(launch.shared.insert(block.index, section.data)),
-                    _ => {}
-                }
+            };
+            let block = Block {
+                index: block.xyz(field::block::INDEX),
+                multiprocessor: blocks.owner as u32,
+                lanes: Vec::new(),
+            };
+            match section.kind {
+                kind::WARPS => launch.census.add(core, block, section)?,
+                kind::SHARED_MEMORY => drop(launch.shared.insert(block.index, section.data)),
+                _ => {}
             }
         }
     }
@@ -187,7 +189,7 @@ fn launch<'a>(
     };
     let of_grid = |kind| core.child(grids, kind, position).unwrap_or_default();
     let offset = grid.u32(field::grid::PARAMETERS_OFFSET);
-    let parameters = memory::constants(0, offset, of_grid(kind::PARAMETERS).data);
+    let parameters = Constants::new(0, offset, of_grid(kind::PARAMETERS).data);
     kernel.constants = (global.banks(of_grid(kind::CONSTANT_BANKS)))
         .chain([parameters])
         .chain(memory::launch_constants(&kernel))

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::format::{Core, Section, field, kind, words};
+use super::format::{Core, Entry, Section, field, kind, words};
 use crate::Error;
 use crate::snapshot::{Block, Kernel, Lanes, Place, Sample, WARP, linear};
 
@@ -22,6 +22,8 @@ const MOST_PLACES: usize = 1 << 15;
 const DEEPEST_STACK: usize = 64;
 /// The instruction format has eight bits for a register.
 const MOST_REGISTERS: usize = 256;
+/// Those of a whole multiprocessor, and twice as many as a block can have.
+const MOST_WARPS: usize = 64;
 
 /// A kernel whose threads are being read.
 pub struct Census {
@@ -31,6 +33,8 @@ pub struct Census {
     /// By place and register, the first few values seen.
     values: Vec<Vec<Vec<u32>>>,
     samples: usize,
+    /// Room for the next thread's key in `places`.
+    key: Vec<u64>,
 }
 
 /// The sections of one thread or warp.
@@ -77,54 +81,17 @@ impl Census {
             places: HashMap::new(),
             values: Vec::new(),
             samples: 0,
+            key: Vec::new(),
         }
     }
 
     /// Adds the block whose table of warps this is.
     pub fn add(&mut self, core: &Core, mut block: Block, warps: Section) -> Result<(), Error> {
-        let uniform = Details::of::<64>(core, warps);
-        let mut key = Vec::new();
-        for lanes in core.all(warps, kind::LANES) {
+        let uniform = Details::of::<MOST_WARPS>(core, warps);
+        for lanes in core.all(warps, kind::LANES).take(MOST_WARPS) {
             let warp = warps.entry(lanes.owner)?;
             let uniform = uniform.get(lanes.owner).copied().unwrap_or_default();
-            self.kernel.shared_bytes = warp.u32(field::warp::SHARED_BYTES);
-            self.kernel.faulted |= warp.u32(field::warp::ERROR_PC_VALID) != 0;
-            let first_of_warp = block.lanes.len();
-            for (lane, details) in lanes.entries().zip(Details::of::<32>(core, lanes)) {
-                let mask = 1 << (lane.u32(field::lane::ID) % WARP);
-                if warp.u32(field::warp::VALID_LANES) & mask == 0 {
-                    continue;
-                }
-                self.kernel.faulted |= lane.u32(field::lane::EXCEPTION) != 0;
-                let calls = details.backtrace.entries().take(DEEPEST_STACK);
-                key.clear();
-                key.push(lane.u64(field::lane::PC));
-                key.extend(calls.map(|call| call.u64(field::call::RETURN_ADDRESS)));
-                let place = self.place(&key)?;
-
-                let thread = lane.xyz(field::lane::INDEX);
-                let mut groups = block.lanes[first_of_warp..].iter_mut();
-                let group = groups.find(|group| group.place == place);
-                // Warps differ in role, and the first block shows each role.
-                let new_role = group.is_none() && self.kernel.blocks.is_empty();
-                if let Some(group) = group {
-                    group.mask |= mask;
-                } else {
-                    let warp = (linear(thread, self.kernel.block) / u64::from(WARP)) as u32;
-                    block.lanes.push(Lanes { warp, place, mask });
-                }
-                if self.has_room(place) && (self.is_unusual(place, thread, details) || new_role) {
-                    self.samples += 1;
-                    self.kernel.places[place].samples.push(Sample {
-                        block: block.index,
-                        thread,
-                        registers: details.registers().collect(),
-                        predicates: details.predicates(),
-                        uniform_registers: uniform.registers().collect(),
-                        uniform_predicates: uniform.predicates(),
-                    });
-                }
-            }
+            self.add_warp(core, &mut block, (warp, uniform), lanes)?;
         }
         if !block.lanes.is_empty() {
             block.lanes.sort_unstable();
@@ -133,15 +100,67 @@ impl Census {
         Ok(())
     }
 
-    fn place(&mut self, key: &[u64]) -> Result<usize, Error> {
+    fn add_warp(
+        &mut self,
+        core: &Core,
+        block: &mut Block,
+        (warp, uniform): (Entry, Details),
+        lanes: Section,
+    ) -> Result<(), Error> {
+        self.kernel.shared_bytes = warp.u32(field::warp::SHARED_BYTES);
+        self.kernel.faulted |= warp.u32(field::warp::ERROR_PC_VALID) != 0;
+        let first = block.lanes.len();
+        for (lane, details) in lanes
+            .entries()
+            .zip(Details::of::<{ WARP as usize }>(core, lanes))
+        {
+            let mask = 1 << (lane.u32(field::lane::ID) % WARP);
+            if warp.u32(field::warp::VALID_LANES) & mask == 0 {
+                continue;
+            }
+            self.kernel.faulted |= lane.u32(field::lane::EXCEPTION) != 0;
+            let (place, thread) = (self.place(lane, details)?, lane.xyz(field::lane::INDEX));
+            let group = block.lanes[first..].iter_mut().find(|it| it.place == place);
+            // Warps differ in role, and the first block shows each role.
+            let new_role = group.is_none() && self.kernel.blocks.is_empty();
+            if let Some(group) = group {
+                group.mask |= mask;
+            } else {
+                let warp = (linear(thread, self.kernel.block) / u64::from(WARP)) as u32;
+                block.lanes.push(Lanes { warp, place, mask });
+            }
+            if self.has_room(place) && (self.is_unusual(place, thread, details) || new_role) {
+                self.samples += 1;
+                self.kernel.places[place].samples.push(Sample {
+                    block: block.index,
+                    thread,
+                    registers: details.registers().collect(),
+                    predicates: details.predicates(),
+                    uniform_registers: uniform.registers().collect(),
+                    uniform_predicates: uniform.predicates(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The index of a thread's place, which is added if it is new.
+    fn place(&mut self, lane: Entry, details: Details) -> Result<usize, Error> {
+        let (key, calls) = (
+            &mut self.key,
+            details.backtrace.entries().take(DEEPEST_STACK),
+        );
+        key.clear();
+        key.push(lane.u64(field::lane::PC));
+        key.extend(calls.map(|call| call.u64(field::call::RETURN_ADDRESS)));
         if let Some(&place) = self.places.get(key) {
             return Ok(place);
         }
         let place = self.places.len();
         if place == MOST_PLACES {
-            return Err(Error::Damaged("its threads stand at too many places"));
+            return Err(Error::TooLarge("places in one kernel", MOST_PLACES));
         }
-        self.places.insert(key.to_vec(), place);
+        self.places.insert(key.clone(), place);
         self.values.push(Vec::new());
         self.kernel.places.push(Place {
             pc: key[0],

@@ -43,6 +43,7 @@ pub fn add(nvdisasm: &Path, capability: u32, batch: Vec<(&mut Code, Text)>) -> R
         let offsets = (0..code.size).step_by(INSTRUCTION as usize);
         let load = |(offset, line)| as_loaded(line, offset, &text, start);
         code.instructions = offsets.zip(&mut instructions).map(load).collect();
+        text.imports.name_calls(&mut code.instructions);
         start += code.size;
     }
     Ok(())
@@ -73,5 +74,31 @@ fn as_loaded(line: &str, offset: u64, text: &Text, start_in_input: u64) -> Strin
             format!("{before}{target:#x}")
         }
         (None, None) => line.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_gpu_listing() {
+        let samples = [
+            "  /*0170*/  @P0 BRA 0x140 ;\n  /*0180*/  MOV R4, -0x20 ;\n",
+            "/*0*/ MOV R0, 0x8 ;\n/*10*/ LDC.64 R8, c[0x4][R0] ;\n/*20*/ CALL.ABS.NOINC R8 ;\n",
+        ];
+        let text = Text {
+            address: u64::MAX - 0xff,
+            bytes: &[],
+            relocated: [(INSTRUCTION, "?".to_owned())].into(),
+            imports: Default::default(),
+        };
+        onward_fuzz::text(&samples, |listing| {
+            let lines = listing.lines().filter_map(instruction).zip(0..);
+            let load = |(line, index)| as_loaded(line, index * INSTRUCTION, &text, 0x40);
+            let mut instructions: Vec<_> = lines.map(load).collect();
+            text.imports.name_calls(&mut instructions);
+            !instructions.is_empty()
+        });
     }
 }

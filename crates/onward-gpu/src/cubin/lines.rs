@@ -1,8 +1,8 @@
 //! The source lines of a cubin, with the calls that were inlined.
 //!
-//! With `-lineinfo` there is only a line table, in which an opcode of NVIDIA's ties a row to the row
-//! of its call. With `-G` the inlined calls are in `.debug_info`, as usual. Damage ends the reading
-//! and keeps what was read.
+//! With `-lineinfo` there is only a line table, in which an opcode of NVIDIA's ties a row to the
+//! row of its call. With `-G` the inlined calls are in `.debug_info`, as usual. Damage ends the
+//! reading and keeps what was read.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -12,9 +12,9 @@ use gimli::{
     LittleEndian, Reader as _,
 };
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
-use onward_stacks::{Frame, Language, is_users, readable_name};
 
 use super::Cubin;
+use super::frames::{frame, short_name};
 use crate::snapshot::Code;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
@@ -25,32 +25,16 @@ type Header<'a> = gimli::LineProgramHeader<Reader<'a>>;
 const DW_LNE_NVIDIA_INLINED_CALL: gimli::DwLne = gimli::DwLne(0x90);
 /// CUTLASS nests about 20 deep. This bounds a damaged table.
 const DEEPEST_INLINING: usize = 40;
-/// `PATH_MAX`, and longer than the names worth showing.
-const LONGEST_TEXT: usize = 4096;
 /// The frames kept for a kernel, at about 250 bytes each. Later rows lose their inlined calls.
 const MOST_FRAMES: usize = 200_000;
-
-/// Where the toolkit's headers are, and how its functions begin, beyond what the host has too.
-const TOOLKIT_FOLDERS: [&str; 4] = [
-    "/cuda/include/",
-    "/include/cccl/",
-    "/include/crt/",
-    "/targets/sbsa-linux/",
-];
-const TOOLKIT_PREFIXES: [&str; 6] = [
-    "__",
-    "cuda::",
-    "cooperative_groups::",
-    "cub::",
-    "nvcuda::",
-    "atomic",
-];
+/// The lines and the calls that are held meanwhile, at about 60 bytes each. Reading stops there.
+const MOST_LINES: usize = 1 << 20;
 
 /// A line of source, in a function that was inlined or else in the one that the symbol names.
 #[derive(Clone, Copy)]
-struct Line<'a> {
-    file: File<'a>,
-    line: u32,
+pub struct Line<'a> {
+    pub file: File<'a>,
+    pub line: u32,
     function: Option<&'a [u8]>,
 }
 
@@ -59,6 +43,9 @@ type File<'a> = [&'a [u8]; 2];
 
 /// An inlined call from `.debug_info`: the callee's name, with the file and line of the call.
 type Call<'a> = (Range<u64>, Line<'a>);
+
+/// By address, the line and then those of the calls that it was inlined through.
+type Rows<'a> = BTreeMap<u64, Vec<Line<'a>>>;
 
 /// Fills in the lines of each piece of code.
 pub fn add(cubin: &Cubin, code: &mut [Code]) {
@@ -76,6 +63,7 @@ pub fn add(cubin: &Cubin, code: &mut [Code]) {
     let (mut rows, mut calls) = (BTreeMap::new(), Vec::new());
     _ = read_rows(&dwarf, &wanted, &mut rows);
     _ = read_calls(&dwarf, &wanted, &mut calls);
+    add_calls(&mut rows, &calls);
 
     let functions = cubin.symbols().filter(|it| it.kind() == SymbolKind::Text);
     let symbols: BTreeMap<u64, &[u8]> = (functions.filter(|it| wanted(it.address())))
@@ -89,13 +77,6 @@ pub fn add(cubin: &Cubin, code: &mut [Code]) {
         for address in symbols_here.chain(rows.range(span).map(|it| *it.0)) {
             let symbol = symbols.range(code.address..=address).next_back();
             let mut lines = rows.get(&address).cloned().unwrap_or_default();
-            let covering = calls.iter().filter(|(span, _)| span.contains(&address));
-            for (_, call) in covering.rev().take(DEEPEST_INLINING) {
-                if let Some(callee) = lines.last_mut() {
-                    callee.function = call.function;
-                    lines.push(*call);
-                }
-            }
             let outermost = lines.pop();
             lines.truncate(room);
             room -= lines.len();
@@ -108,54 +89,6 @@ pub fn add(cubin: &Cubin, code: &mut [Code]) {
             code.lines.insert(address - code.address, frames.collect());
         }
     }
-}
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_TEXT)]).into_owned()
-}
-
-fn short_name(raw: &[u8]) -> String {
-    // A function that was compiled into one kernel is called `$kernel$function`. GCC calls a region
-    // `function$_omp_fn$0`.
-    let mut parts = raw.split(|&it| it == b'$');
-    let own = if raw.starts_with(b"$") {
-        parts.next_back()
-    } else {
-        parts.next()
-    };
-    let name = readable_name(&text(own.unwrap_or(raw)));
-    // nvcc puts static functions in a namespace that is named after the file.
-    let within = name
-        .strip_prefix("_INTERNAL_")
-        .and_then(|it| it.split_once("::"));
-    within.map_or(&*name, |(_, name)| name).to_owned()
-}
-
-fn frame(function: Option<String>, line: Option<&Line>, inlined: bool) -> Frame {
-    let file = line.map(|line| match line.file.map(text) {
-        [folder, name] if folder.is_empty() || name.starts_with('/') => name,
-        [folder, name] => format!("{folder}/{name}"),
-    });
-    let is_python = file.as_ref().is_some_and(|file| file.ends_with(".py"));
-    let mut frame = Frame {
-        function,
-        file,
-        line: line.map(|it| it.line).filter(|&line| line != 0),
-        inlined,
-        language: if is_python {
-            Language::Python
-        } else {
-            Language::Cpp
-        },
-        ..Frame::default()
-    };
-    frame.user = match (&frame.file, &frame.function) {
-        (Some(file), _) => is_users(&frame) && !TOOLKIT_FOLDERS.iter().any(|it| file.contains(it)),
-        (None, name) => {
-            (name.iter()).any(|name| !TOOLKIT_PREFIXES.iter().any(|it| name.starts_with(it)))
-        }
-    };
-    frame
 }
 
 fn file<'a>(dwarf: &Dwarf<'a>, header: &Header<'a>, index: u64) -> File<'a> {
@@ -171,13 +104,26 @@ fn string<'a>(dwarf: &Dwarf<'a>, value: Option<AttributeValue<Reader<'a>>>) -> O
     Some(dwarf.attr_line_string(value?).ok()?.slice())
 }
 
-/// By address, the line and then those of the calls that it was inlined through.
+/// Adds to each row the calls that it lies within, from the innermost.
+fn add_calls<'a>(rows: &mut Rows<'a>, calls: &[Call<'a>]) {
+    let mut room = MOST_LINES;
+    for (span, call) in calls.iter().rev().filter(|it| !it.0.is_empty()) {
+        for (_, lines) in rows.range_mut(span.clone()).take(room) {
+            room -= 1;
+            if let (..DEEPEST_INLINING, Some(callee)) = (lines.len(), lines.last_mut()) {
+                callee.function = call.function;
+                lines.push(*call);
+            }
+        }
+    }
+}
+
 fn read_rows<'a>(
     dwarf: &Dwarf<'a>,
     wanted: &impl Fn(u64) -> bool,
-    rows: &mut BTreeMap<u64, Vec<Line<'a>>>,
+    rows: &mut Rows<'a>,
 ) -> gimli::Result<()> {
-    let mut offset = 0;
+    let (mut offset, mut held) = (0, 0);
     // The tables follow one another, and reading past the last is the error that ends this.
     loop {
         let mut program = (dwarf.debug_line).program(DebugLineOffset(offset), 8, None, None)?;
@@ -209,11 +155,15 @@ fn read_rows<'a>(
                     function,
                 };
                 sequence.push((line, call));
-                if wanted(row.address()) && rows.len() < MOST_FRAMES {
+                if sequence.len().max(held) > MOST_LINES {
+                    return Ok(());
+                }
+                if wanted(row.address()) {
                     let caller = |row: &&(Line, usize)| sequence.get(row.1.checked_sub(1)?);
                     let chain = std::iter::successors(sequence.last(), caller);
-                    let chain = chain.take(DEEPEST_INLINING).map(|row| row.0);
-                    rows.insert(row.address(), chain.collect());
+                    let chain: Vec<_> = chain.take(DEEPEST_INLINING).map(|row| row.0).collect();
+                    held += chain.len();
+                    rows.insert(row.address(), chain);
                 }
             }
             row.reset(&header);
@@ -262,7 +212,7 @@ fn read_calls<'a>(
             };
             let mut ranges = dwarf.die_ranges(&unit, entry)?;
             while let Some(range) = ranges.next()? {
-                if wanted(range.begin) {
+                if wanted(range.begin) && calls.len() < MOST_LINES {
                     calls.push((range.begin..range.end, call));
                 }
             }

@@ -1,24 +1,31 @@
 //! A kernel's code and source lines, from its cubin as the driver loaded it.
 
 mod disassemble;
+mod frames;
+mod imports;
 mod lines;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
+use std::rc::Rc;
 
-use object::read::elf::ElfFile64;
+use imports::Imports;
+use object::read::elf::{ElfFile64, ElfSection64};
 use object::{
     LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
     SectionKind, SymbolKind,
 };
 
-use crate::snapshot::{Code, FAILED_ASSERTION, INSTRUCTION, Kernel};
+use crate::snapshot::{Code, INSTRUCTION, Kernel};
 use crate::{Error, Tool};
 
 type Cubin<'a> = ElfFile64<'a, LittleEndian>;
 
 /// The most code that is kept for one snapshot: 250,000 instructions, or seconds of nvdisasm.
 const MOST_CODE: u64 = 4 << 20;
+/// A cubin holds one source file's kernels for one model of GPU. The largest libraries' have tens
+/// of megabytes.
+const LARGEST_CUBIN: usize = 512 << 20;
 
 /// A text section that the kernel can reach.
 struct Text<'a> {
@@ -26,6 +33,7 @@ struct Text<'a> {
     bytes: &'a [u8],
     /// By offset, the operands that the loader fills in. They are wrong or missing in the dump.
     relocated: BTreeMap<u64, String>,
+    imports: Rc<Imports>,
 }
 
 /// Fills in the name and the code of each kernel, and returns notes on what is missing.
@@ -36,28 +44,15 @@ pub fn add_code(kernels: Vec<(&mut Kernel, &[u8])>, nvdisasm: Option<&Path>) -> 
     let mut batches: BTreeMap<u32, Vec<(&mut Code, Text)>> = BTreeMap::new();
     for (kernel, cubin) in kernels {
         kernel.name = format!("{:#x}", kernel.entry);
-        let Ok(cubin) = Cubin::parse(cubin) else {
-            notes.insert("the dump lacks the code of a kernel, or it is damaged".to_owned());
-            continue;
+        let cubin = match parse(cubin) {
+            Ok(cubin) => cubin,
+            Err(note) => {
+                notes.insert(note);
+                continue;
+            }
         };
         let texts = reachable_texts(&cubin, kernel, &mut room);
-        let code = texts.iter().map(|text| Code {
-            address: text.address,
-            size: text.bytes.len() as u64,
-            ..Code::default()
-        });
-        kernel.code = code.collect();
-        lines::add(&cubin, &mut kernel.code);
-        let outermost = kernel.stack(kernel.entry, &[]).pop().unwrap_or_default();
-        if let Some(name) = outermost.function {
-            kernel.name = name;
-        }
-        if outermost.line.is_none() {
-            let name = &kernel.name;
-            notes.insert(format!(
-                "kernel `{name}` has no source lines: compile it with -lineinfo"
-            ));
-        }
+        notes.extend(describe(kernel, &cubin, &texts));
         let batch = batches.entry(kernel.device.capability).or_default();
         batch.extend(kernel.code.iter_mut().zip(texts));
     }
@@ -68,6 +63,41 @@ pub fn add_code(kernels: Vec<(&mut Kernel, &[u8])>, nvdisasm: Option<&Path>) -> 
         }
     }
     notes.into_iter().collect()
+}
+
+fn parse(cubin: &[u8]) -> Result<Cubin<'_>, String> {
+    if cubin.len() > LARGEST_CUBIN {
+        let limit = LARGEST_CUBIN >> 20;
+        return Err(format!(
+            "the module of a kernel is over {limit} MiB, and is not read"
+        ));
+    }
+    Cubin::parse(cubin).map_err(|_| "the dump lacks the code of a kernel, or it is damaged".into())
+}
+
+/// Fills in all that needs no disassembler, and returns a note on what is missing.
+fn describe(kernel: &mut Kernel, cubin: &Cubin, texts: &[Text]) -> Option<String> {
+    let code = texts.iter().map(|text| Code {
+        address: text.address,
+        size: text.bytes.len() as u64,
+        ..Code::default()
+    });
+    kernel.code = code.collect();
+    kernel.constants.extend(imports::addresses(cubin));
+    lines::add(cubin, &mut kernel.code);
+    let outermost = kernel.stack(kernel.entry, &[]).pop().unwrap_or_default();
+    if let Some(name) = outermost.function {
+        kernel.name = name;
+    }
+    let name = &kernel.name;
+    if kernel.code_at(kernel.entry).is_none() {
+        let limit = MOST_CODE >> 20;
+        return Some(format!(
+            "the code of kernel `{name}` is missing, or over {limit} MiB"
+        ));
+    }
+    let note = || format!("kernel `{name}` has no source lines: compile it with -lineinfo");
+    outermost.line.is_none().then(note)
 }
 
 /// The sections in which threads stand, and those that they refer to, however indirectly.
@@ -84,7 +114,7 @@ fn reachable_texts<'a>(cubin: &Cubin<'a>, kernel: &Kernel, room: &mut u64) -> Ve
         .chain(occupied)
         .copied()
         .collect();
-    let mut texts = Vec::new();
+    let (mut texts, imports) = (Vec::new(), Rc::new(Imports::of(cubin)));
     while let Some(address) = wanted.pop_front() {
         let found = unseen.range(..=address).next_back();
         let Some((&start, _)) = found.filter(|(start, it)| address - **start < it.size()) else {
@@ -97,31 +127,40 @@ fn reachable_texts<'a>(cubin: &Cubin<'a>, kernel: &Kernel, room: &mut u64) -> Ve
             continue;
         }
         *room -= size;
-        let mut relocated = BTreeMap::new();
-        for (offset, relocation) in section.relocations().take(bytes.len()) {
-            let symbol = match relocation.target() {
-                RelocationTarget::Symbol(index) => cubin.symbol_by_index(index).ok(),
-                _ => None,
-            };
-            let loaded = symbol.filter(|symbol| symbol.address() != 0);
-            let value = loaded.map(|it| it.address().wrapping_add_signed(relocation.addend()));
-            wanted.extend(value.filter(|_| loaded.is_some_and(|it| it.kind() == SymbolKind::Text)));
-            let operand = match value.and_then(|value| operand(relocation.flags(), value)) {
-                _ if symbol.is_some_and(|it| it.name() == Ok(FAILED_ASSERTION)) => {
-                    FAILED_ASSERTION.to_owned()
-                }
-                Some(value) => format!("{value:#x}"),
-                None => "?".to_owned(),
-            };
-            relocated.insert(offset, operand);
-        }
         texts.push(Text {
             address: start,
             bytes,
-            relocated,
+            relocated: relocate(cubin, &section, &mut wanted),
+            imports: imports.clone(),
         });
     }
     texts
+}
+
+/// The operands of a section that the loader fills in. The functions that they name are `wanted`.
+fn relocate(
+    cubin: &Cubin,
+    section: &ElfSection64<LittleEndian>,
+    wanted: &mut VecDeque<u64>,
+) -> BTreeMap<u64, String> {
+    let mut relocated = BTreeMap::new();
+    for (offset, relocation) in section.relocations().take(section.size() as usize) {
+        let symbol = match relocation.target() {
+            RelocationTarget::Symbol(index) => cubin.symbol_by_index(index).ok(),
+            _ => None,
+        };
+        let loaded = symbol.filter(|symbol| symbol.address() != 0);
+        let value = loaded.map(|it| it.address().wrapping_add_signed(relocation.addend()));
+        wanted.extend(value.filter(|_| loaded.is_some_and(|it| it.kind() == SymbolKind::Text)));
+        let value = value.and_then(|value| operand(relocation.flags(), value));
+        let operand = match (imports::driver_function(cubin, &relocation), value) {
+            (Some(name), _) => name.to_owned(),
+            (None, Some(value)) => format!("{value:#x}"),
+            (None, None) => "?".to_owned(),
+        };
+        relocated.insert(offset, operand);
+    }
+    relocated
 }
 
 /// What a relocation makes of an address.

@@ -3,7 +3,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use super::{Dump, SKIPPED, host_memory, private_folder};
+use super::process::host_memory;
+use super::{Dump, SKIPPED, private_folder};
 use crate::{Error, GpuSnapshot, Tool, analysis};
 
 /// A full card takes about 10 s, and a process with many libraries a few more.
@@ -15,11 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// checked by a second.
 pub fn look(pid: u32) -> Result<GpuSnapshot, Error> {
     let first = dump(pid)?.read()?;
-    if analysis::analyse(&first)
-        .findings
-        .iter()
-        .all(|it| it.proved)
-    {
+    let findings = analysis::analyse(&first).findings;
+    if findings.iter().all(|it| it.proved) {
         return Ok(first);
     }
     let Ok(mut second) = dump(pid).and_then(Dump::read) else {

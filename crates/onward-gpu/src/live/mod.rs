@@ -7,41 +7,18 @@
 
 mod debugger;
 mod dump;
+mod process;
 
-use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::{fs, io};
 
 pub use debugger::look;
 pub use dump::{Arming, Dump};
 use tempfile::TempDir;
 
-/// Whether this machine has NVIDIA's driver, natively or through WSL.
-pub fn has_driver() -> bool {
-    ["/dev/nvidiactl", "/dev/dxg"]
-        .map(Path::new)
-        .iter()
-        .any(|it| it.exists())
-}
-
 /// Whether a thread of this name is the one that the driver starts for a process's first context.
 pub fn serves_context(name: &str) -> bool {
     name == "cuda-EvtHandlr"
-}
-
-/// The addresses that a process's own threads can write. Device memory is mapped with no access.
-fn host_memory(pid: u32) -> Vec<Range<u64>> {
-    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
-    let writable = |line: &str| {
-        let (range, rest) = line.split_once(' ')?;
-        let (start, end) = range.split_once('-').filter(|_| rest.starts_with("rw"))?;
-        Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
-    };
-    String::from_utf8_lossy(&maps)
-        .lines()
-        .filter_map(writable)
-        .collect()
 }
 
 /// A new folder that only the user can enter, by a path that holds in any working directory.

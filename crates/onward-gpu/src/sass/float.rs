@@ -1,5 +1,7 @@
 //! Floating-point arithmetic. The GPU's follows IEEE 754, so the host's gives the same bits.
 
+use std::cmp::Ordering;
+
 use super::machine::{Results, Step};
 use super::syntax::{Operand, Value};
 use super::{Bits, Instruction, State, Surroundings};
@@ -16,8 +18,39 @@ pub struct FloatOperands {
 }
 
 impl Instruction {
-    fn is_double(&self) -> bool {
+    pub(super) fn is_double(&self) -> bool {
         self.opcode.starts_with('D')
+    }
+
+    /// Its result, given the nearest number to the exact one and on which side of that the exact
+    /// one lies.
+    pub(super) fn directed(&self, nearest: f64, exact: Ordering, double: bool) -> f64 {
+        let towards_zero = self.has("RZ");
+        let up = self.has("RP") || (towards_zero && nearest < 0.0);
+        let down = self.has("RM") || (towards_zero && nearest > 0.0);
+        match (exact, double) {
+            (Ordering::Greater, true) if up => nearest.next_up(),
+            (Ordering::Greater, false) if up => (nearest as f32).next_up().into(),
+            (Ordering::Less, true) if down => nearest.next_down(),
+            (Ordering::Less, false) if down => (nearest as f32).next_down().into(),
+            _ => nearest,
+        }
+    }
+
+    /// `a * b + c` in single precision, rounded and clamped as its modifiers say.
+    fn fused_single(&self, [a, b, c]: [f64; 3]) -> Option<f64> {
+        let nearest = f64::from((a as f32).mul_add(b as f32, c as f32));
+        // A double holds the product exactly, and Knuth's two-sum gives what it loses of the sum.
+        let (product, sum) = (a * b, a * b + c);
+        let lost = (product - (sum - (sum - product))) + (c - (sum - product));
+        let exact = (sum - nearest + lost).partial_cmp(&0.0);
+        let number = self.directed(nearest, exact.unwrap_or(Ordering::Equal), false);
+        match number {
+            _ if self.has("SAT") => Some(if number > 0.0 { number.min(1.0) } else { 0.0 }),
+            // Rounding down has rules of its own for the sign of a zero.
+            0.0 if self.has("RM") => None,
+            _ => Some(number),
+        }
     }
 
     /// The numbers that it adds, multiplies or compares, in a thread with these registers.
@@ -40,27 +73,9 @@ impl Step<'_> {
     /// The results, or nothing for a form that is not known.
     pub(super) fn float(&mut self, sources: &[Operand]) -> Option<Results> {
         let it = self.instruction;
-        let modifiers: Vec<&str> = it.modifiers.iter().map(String::as_str).collect();
-        match (it.opcode.as_str(), &modifiers[..]) {
-            ("F2F", ["F64", "F32"]) => Some(double(self.number(sources.first()?, false)?)),
-            ("F2F", ["F32", "F64"]) => {
-                let number = self.number(sources.first()?, true)?;
-                Some(self.single(number as f32))
-            }
-            ("I2F" | "I2FP", _) if it.has_only(&["F32", "F64", "S32", "U32"]) => {
-                let word = self.word(sources.first()?, 0).get()?;
-                let number = if it.has("U32") {
-                    f64::from(word)
-                } else {
-                    f64::from(word as i32)
-                };
-                Some(if it.has("F64") {
-                    double(number)
-                } else {
-                    self.single(number as f32)
-                })
-            }
-            ("FSETP" | "DSETP", _) => {
+        match it.opcode.as_str() {
+            "DSETP" if it.has_any(&["MIN", "MAX"]) => self.choose_double(sources),
+            "FSETP" | "DSETP" => {
                 let order = match self.numbers(sources, it.is_double())[..] {
                     [Some(a), Some(b)] => Some(a.partial_cmp(&b)),
                     ref numbers => has_nan(numbers).then_some(None),
@@ -68,47 +83,59 @@ impl Step<'_> {
                 let third = self.word(sources.last()?, 0);
                 it.combine(order.and_then(|order| it.holds(order)), third)
             }
-            ("FMNMX", [] | ["FTZ"]) => {
+            "FMNMX" if it.has_only(&["FTZ"]) => {
                 let [Some(a), Some(b)] = self.numbers(sources, false)[..] else {
                     return None;
                 };
                 let least = self.word(sources.last()?, 0).truth()?;
-                Some(self.single(if least { a.min(b) } else { a.max(b) } as f32))
+                Some(self.result(if least { a.min(b) } else { a.max(b) }, false))
             }
-            ("MUFU", ["RCP" | "RSQ" | "SQRT" | "EX2" | "LG2" | "SIN" | "COS" | "TANH"]) => {
-                // These are approximations, whose bits are not documented.
-                has_nan(&self.numbers(sources, false)).then(|| self.single(f32::NAN))
+            "FRND" => self.convert(sources),
+            "FADD" | "FMUL" | "FFMA" if it.has_only(&["FTZ", "SAT", "RZ", "RM", "RP"]) => {
+                let number = it.fused_single(self.terms(sources)?)?;
+                Some(self.result(number, false))
             }
-            ("FADD" | "FMUL" | "FFMA" | "DADD" | "DMUL" | "DFMA", [] | ["FTZ"]) => {
-                self.arithmetic(sources)
+            "DADD" | "DMUL" | "DFMA" if it.modifiers.is_empty() => {
+                let [a, b, c] = self.terms(sources)?;
+                Some(self.result(a.mul_add(b, c), true))
             }
             _ => None,
         }
     }
 
-    fn arithmetic(&mut self, sources: &[Operand]) -> Option<Results> {
+    /// For `fmin` and `fmax`: whether the first number is the one, and whether that is a NaN.
+    fn choose_double(&mut self, sources: &[Operand]) -> Option<Results> {
+        let [Some(a), Some(b)] = self.numbers(sources, true)[..] else {
+            return None;
+        };
+        // Either of two equal numbers will do, unless they are zeros of opposite signs.
+        let is_alike = |order: &Ordering| order.is_ne() || a.to_bits() == b.to_bits();
+        let order = a.partial_cmp(&b).filter(is_alike)?;
+        let first = order.is_lt() == self.instruction.has("MIN");
+        let is_alone = self.instruction.has("AND") && sources.last()?.value == Value::True;
+        is_alone.then(|| Results::predicates([Some(first), Some(false)]))
+    }
+
+    /// A sum or a product, as the `a * b + c` with one rounding that it equals.
+    fn terms(&mut self, sources: &[Operand]) -> Option<[f64; 3]> {
         let it = self.instruction;
         let numbers = self.numbers(sources, it.is_double());
-        // Each is a fused multiply-add with one rounding. Adding -0 changes nothing, not even a sign.
-        let [a, b, c] = match (&it.opcode[1..], &numbers[..]) {
+        Some(match (&it.opcode[1..], &numbers[..]) {
             _ if has_nan(&numbers) => [f64::NAN; 3],
             ("ADD", &[a, b]) => [a?, 1.0, b?],
+            // Adding -0 changes nothing, not even a sign.
             ("MUL", &[a, b]) => [a?, b?, -0.0],
             ("FMA", &[a, b, c]) => [a?, b?, c?],
             _ => return None,
-        };
-        Some(match it.is_double() {
-            true => double(a.mul_add(b, c)),
-            false => self.single((a as f32).mul_add(b as f32, c as f32)),
         })
     }
 
-    fn numbers(&mut self, sources: &[Operand], double: bool) -> Vec<Option<f64>> {
+    pub(super) fn numbers(&mut self, sources: &[Operand], double: bool) -> Vec<Option<f64>> {
         let data = sources.iter().filter(|it| !it.is_predicate());
         data.map(|operand| self.number(operand, double)).collect()
     }
 
-    fn number(&mut self, operand: &Operand, double: bool) -> Option<f64> {
+    pub(super) fn number(&mut self, operand: &Operand, double: bool) -> Option<f64> {
         let number = match operand.value {
             Value::Integer(_) => return None,
             Value::Float(number) if double => number,
@@ -135,21 +162,17 @@ impl Step<'_> {
         }
     }
 
-    fn single(&self, number: f32) -> Results {
-        let bits = if number.is_nan() {
-            NAN
-        } else {
-            self.flushed(number).to_bits()
-        };
-        [Bits::from(bits)].into()
+    /// A number as its one register or its two.
+    pub(super) fn result(&self, number: f64, double: bool) -> Results {
+        match (double, number.is_nan()) {
+            (true, true) => Bits::halves(Some(f64::NAN.to_bits())).into(),
+            (true, false) => Bits::halves(Some(number.to_bits())).into(),
+            (false, true) => [Bits::from(NAN)].into(),
+            (false, false) => [Bits::from(self.flushed(number as f32).to_bits())].into(),
+        }
     }
 }
 
-fn double(number: f64) -> Results {
-    let number = if number.is_nan() { f64::NAN } else { number };
-    Bits::halves(Some(number.to_bits())).into()
-}
-
-fn has_nan(numbers: &[Option<f64>]) -> bool {
+pub(super) fn has_nan(numbers: &[Option<f64>]) -> bool {
     numbers.iter().flatten().any(|number| number.is_nan())
 }

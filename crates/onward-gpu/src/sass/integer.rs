@@ -2,9 +2,27 @@
 
 use std::cmp::Ordering;
 
-use super::machine::{Results, Step, and};
+use super::machine::{Results, Step};
+use super::opcodes::and;
 use super::syntax::{Operand, Value};
 use super::{Bits, Instruction, State, Surroundings};
+
+/// The two integers of a comparison, or their low words.
+pub struct Compared {
+    words: [Bits; 2],
+    signed: bool,
+}
+
+impl Compared {
+    /// As the user would write them.
+    pub fn values(&self) -> [Option<i64>; 2] {
+        let widen = |word: u32| match self.signed {
+            true => (word as i32).into(),
+            false => word.into(),
+        };
+        self.words.map(|bits| bits.get().map(widen))
+    }
+}
 
 impl Step<'_> {
     /// The results, or nothing for a form that is not known.
@@ -12,61 +30,66 @@ impl Step<'_> {
         let it = self.instruction;
         let (conditions, data): (Vec<_>, Vec<_>) = sources.iter().partition(|it| it.is_predicate());
         let conditions: Vec<Bits> = conditions.into_iter().map(|it| self.word(it, 0)).collect();
-        let is_plain = data.iter().all(|it| !it.negated && !it.absolute);
-        let signed = !it.has("U32");
-        let word = match (it.opcode.as_str(), &data[..], &conditions[..]) {
+        match (it.opcode.as_str(), &data[..], &conditions[..]) {
             ("IADD" | "IADD3" | "VIADD", _, _) if it.has_only(&["X"]) => {
                 let terms = data.iter().flat_map(|term| self.addend(term));
-                return Some(add(terms.chain(conditions).collect()));
+                Some(add(terms.chain(conditions).collect()))
             }
             ("IMAD", &[a, b, c], _) if !a.negated && !b.negated => {
-                return self.multiply_add([a, b, c], &conditions);
+                self.multiply_add([a, b, c], &conditions)
+            }
+            ("VIADDMNMX", &[a, b, c], &[least]) if !c.negated => {
+                let sum = Bits::sum(&[self.addend(a), self.addend(b)].concat()).0;
+                Some([it.extreme([sum, self.word(c, 0)], least)?].into())
             }
             ("HFMA2", &[a, b, high, low], [])
                 if a.value == Value::Zero && b.value == Value::Zero =>
             {
-                (half(high)? << 16 | half(low)?).into()
+                Some([Bits::from(half(high)? << 16 | half(low)?)].into())
             }
             ("LEA", _, _) if it.has_only(&["HI", "X", "SX32"]) => {
-                return self.shift_add(&data, &conditions);
-            }
-            _ if !is_plain => return None,
-            ("MOV" | "R2UR" | "LDC" | "LDCU", &[source], []) if it.has_only(&["64"]) => {
-                let words = (0..it.widths().0).map(|index| self.word(source, index));
-                return Some(Results {
-                    words: words.collect(),
-                    predicates: Vec::new(),
-                });
+                self.shift_add(&data, &conditions)
             }
             ("SEL" | "FSEL", &[a, b], [choice]) if it.modifiers.is_empty() => {
-                match choice.truth() {
-                    Some(first) => self.word(if first { a } else { b }, 0),
-                    None => self.word(a, 0).join(self.word(b, 0)),
-                }
+                let chosen = match choice.truth() {
+                    Some(first) => self.signed_word(if first { a } else { b })?,
+                    None => self.signed_word(a)?.join(self.signed_word(b)?),
+                };
+                Some([chosen].into())
             }
+            _ if data.iter().any(|it| it.negated || it.absolute) => None,
+            ("MOV" | "R2UR" | "LDC" | "LDCU", &[source], []) if it.has_only(&["64"]) => {
+                let words = (0..it.widths().0).map(|index| self.word(source, index));
+                Some(Results {
+                    words: words.collect(),
+                    predicates: Vec::new(),
+                })
+            }
+            ("LOP3" | "PLOP3" | "ISETP", _, _) => self.logic(&data, &conditions),
+            _ => Some([self.one_word(&data, &conditions)?].into()),
+        }
+    }
+
+    /// Those that set predicates.
+    fn logic(&mut self, data: &[&Operand], conditions: &[Bits]) -> Option<Results> {
+        let it = self.instruction;
+        match (it.opcode.as_str(), data, conditions) {
             ("LOP3", &[a, b, c, table], _) if it.has_only(&["LUT"]) => {
                 let [a, b, c, table] = self.words([a, b, c, table]);
                 let result = Bits::logic([a, b, c], table.get()?);
-                let nonzero = all_agree(
-                    result
-                        .orderings(Bits::ZERO, false)
-                        .map(|it| Some(it.is_ne())),
-                );
+                let orders = result.orderings(Bits::ZERO, false);
+                let nonzero = all_agree(orders.map(|it| Some(it.is_ne())));
                 let alone = conditions.iter().all(|it| it.truth() == Some(false));
-                return Some(Results {
+                Some(Results {
                     words: vec![result],
                     predicates: vec![nonzero.filter(|_| alone)],
-                });
+                })
             }
             ("PLOP3", &[first, second], &[a, b, c]) => {
                 let apply = |table: Bits| Bits::logic([a, b, c], table.get()?).truth();
-                let predicates = self.words([first, second]).map(apply).into();
-                return Some(Results {
-                    words: Vec::new(),
-                    predicates,
-                });
+                Some(Results::predicates(self.words([first, second]).map(apply)))
             }
-            ("ISETP", &[a, b], _) if it.widths().0 == 1 => {
+            ("ISETP", &[a, b], &[third, ..]) if it.widths().0 == 1 => {
                 let [a, b] = self.words([a, b]);
                 // With `EX` these are the high words, and where they are equal the low ones decide.
                 let low = conditions.get(1).filter(|_| it.has("EX"));
@@ -74,11 +97,16 @@ impl Step<'_> {
                     Some(low) if order.is_eq() => low.truth(),
                     _ => it.holds(Some(order)),
                 };
-                return it.combine(
-                    all_agree(a.orderings(b, signed).map(holds)),
-                    *conditions.first()?,
-                );
+                it.combine(all_agree(a.orderings(b, it.is_signed()).map(holds)), third)
             }
+            _ => None,
+        }
+    }
+
+    /// Those whose result is one register.
+    fn one_word(&mut self, data: &[&Operand], conditions: &[Bits]) -> Option<Bits> {
+        let it = self.instruction;
+        Some(match (it.opcode.as_str(), data, conditions) {
             ("SHF", &[low, shift, high], []) => {
                 let [low, shift, high] = self.words([low, shift, high]);
                 it.funnel_shift(low, shift.get()?, high)
@@ -87,16 +115,27 @@ impl Step<'_> {
                 let [low, selectors, high] = self.words([low, selectors, high]);
                 permute(low, selectors.get()?, high)
             }
-            ("IMNMX" | "VIMNMX", &[a, b], [least]) if it.has_only(&["U32"]) => {
-                let [a, b] = self.words([a, b]);
-                let below = all_agree(a.orderings(b, signed).map(|it| Some(it.is_lt())))?;
-                if below == least.truth()? { a } else { b }
-            }
+            ("IMNMX" | "VIMNMX", &[a, b], &[least]) => it.extreme(self.words([a, b]), least)?,
             ("IABS", &[a], []) => (self.word(a, 0).get()? as i32).unsigned_abs().into(),
             ("POPC", &[a], []) => self.word(a, 0).get()?.count_ones().into(),
+            ("BREV", &[a], []) => self.word(a, 0).get()?.reverse_bits().into(),
+            // The place of the highest bit that is set, or with `SH` its distance from the top.
+            ("FLO", &[a], []) if !it.is_signed() => {
+                let place = self.word(a, 0).get()?.checked_ilog2();
+                let place = place.map(|place| if it.has("SH") { 31 - place } else { place });
+                place.unwrap_or(u32::MAX).into()
+            }
             _ => return None,
-        };
-        Some([word].into())
+        })
+    }
+
+    /// An operand of a selection, where `-` and `|` are those of a floating-point number.
+    fn signed_word(&mut self, operand: &Operand) -> Option<Bits> {
+        if !operand.negated && !operand.absolute {
+            return Some(self.word(operand, 0));
+        }
+        let number = self.number(operand, false).filter(|it| !it.is_nan())?;
+        (self.instruction.opcode == "FSEL").then(|| (number as f32).to_bits().into())
     }
 
     fn words<const N: usize>(&mut self, operands: [&Operand; N]) -> [Bits; N] {
@@ -120,25 +159,29 @@ impl Step<'_> {
             let terms = [&[a.times(b)][..], &self.addend(c), carries].concat();
             return Some([Bits::sum(&terms).0].into());
         }
-        if c.negated || !it.has_only(&["WIDE", "HI", "U32"]) {
+        if c.negated || !it.has_only(&["WIDE", "HI", "U32", "X"]) {
             return None;
         }
-        let extend = |word: u32| {
-            if it.has("U32") {
-                word.into()
-            } else {
-                word as i32 as u64
-            }
+        let extend = |word: u32| match it.is_signed() {
+            true => word as i32 as u64,
+            false => word.into(),
         };
+        let product = extend(a.get()?).wrapping_mul(extend(b.get()?));
         let addend = Bits::pair([self.word(c, 0), self.word(c, 1)])?;
-        let total = extend(a.get()?)
-            .wrapping_mul(extend(b.get()?))
-            .wrapping_add(addend);
+        let carry = match carries {
+            [] => false,
+            [carry] if it.has("WIDE") => carry.truth()?,
+            _ => return None,
+        };
+        let (total, carry) = product.carrying_add(addend, carry);
         let [low, high] = Bits::halves(Some(total));
-        Some(if it.has("HI") {
-            [high].into()
-        } else {
-            [low, high].into()
+        Some(Results {
+            words: if it.has("HI") {
+                vec![high]
+            } else {
+                vec![low, high]
+            },
+            predicates: vec![Some(carry).filter(|_| !it.is_signed())],
         })
     }
 
@@ -201,8 +244,19 @@ fn permute(low: Bits, selectors: u32, high: Bits) -> Bits {
 }
 
 impl Instruction {
+    fn is_signed(&self) -> bool {
+        !self.has("U32")
+    }
+
+    /// The smaller of two integers if `least` is true, and else the larger.
+    fn extreme(&self, [a, b]: [Bits; 2], least: Bits) -> Option<Bits> {
+        let below = all_agree(a.orderings(b, self.is_signed()).map(|it| Some(it.is_lt())))?;
+        let chosen = if below == least.truth()? { a } else { b };
+        self.has_only(&["U32"]).then_some(chosen)
+    }
+
     fn funnel_shift(&self, low: Bits, shift: u32, high: Bits) -> Bits {
-        let width = if self.has("U64") || self.has("S64") {
+        let width = if self.has_any(&["U64", "S64"]) {
             64
         } else {
             32
@@ -212,7 +266,7 @@ impl Instruction {
         } else {
             shift.min(width)
         } as i32;
-        let above = if self.has("S32") || self.has("S64") {
+        let above = if self.has_any(&["S32", "S64"]) {
             high.sign()
         } else {
             Bits::ZERO
@@ -251,17 +305,17 @@ impl Instruction {
             () if self.has("XOR") => [holds, not(holds)].map(|it| Some(it? != third?)),
             () => return None,
         };
-        Some(Results {
-            words: Vec::new(),
-            predicates: predicates.into(),
-        })
+        Some(Results::predicates(predicates))
     }
 
-    /// The two integers that it compares, or their low words, in a thread with these registers.
-    pub fn compared_integers(&self, state: &State, around: Surroundings) -> Option<[Bits; 2]> {
+    /// What it compares in a thread with these registers, if that is integers.
+    pub fn compared_integers(&self, state: &State, around: Surroundings) -> Option<Compared> {
         let [a, b] = self.split().1.first_chunk()?;
         let compares = self.opcode == "ISETP" && !self.has("EX");
-        compares.then(|| Step::new(self, &mut state.clone(), around).words([a, b]))
+        compares.then(|| Compared {
+            words: Step::new(self, &mut state.clone(), around).words([a, b]),
+            signed: self.is_signed(),
+        })
     }
 
     /// Whether it adds integers and does nothing else.

@@ -1,77 +1,9 @@
 //! Executes one instruction on what is known of one thread.
 
+use super::opcodes::is_taken;
 use super::syntax::{Address, Operand, Value};
-use super::{Access, Bits, Instruction, Location, Register, State};
+use super::{Access, Bits, Class, Flow, Instruction, Location, Register, State};
 use crate::snapshot::{Kernel, WARP, Word, linear};
-
-/// What sort of thing an instruction does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Class {
-    /// It moves a value unchanged.
-    Copy,
-    Integer,
-    Float,
-    /// It converts or estimates a floating-point number, as integer division also does.
-    Conversion,
-    /// It reads a special register.
-    Special,
-    /// Its result depends on other threads.
-    Collective,
-    Memory,
-    /// It branches, calls, returns or exits.
-    Control,
-    /// It changes no register: a fence, a barrier or a pause.
-    Inert,
-    /// It is not known, and may do anything.
-    #[default]
-    Foreign,
-}
-
-impl Class {
-    #[rustfmt::skip]
-    pub(super) fn of(opcode: &str, modifiers: &[String], operands: &[Operand]) -> Self {
-        match opcode {
-            "MOV" | "R2UR" | "LDC" | "LDCU" | "BMOV" => Self::Copy,
-            "IMAD" if modifiers.iter().any(|it| it == "MOV") => Self::Copy,
-            // The compiler loads constants with this one.
-            "HFMA2" if operands.get(2).is_some_and(|it| it.value == Value::Zero) => Self::Integer,
-            "IADD" | "IADD3" | "VIADD" | "IMAD" | "ISETP" | "LEA" | "LOP3" | "PLOP3" | "PRMT" | "SHF"
-            | "SEL" | "FSEL" | "IMNMX" | "VIMNMX" | "VIMNMX3" | "VIADDMNMX" | "IABS" | "POPC" | "FLO"
-            | "BREV" | "BMSK" | "SGXT" | "QSPC" | "I2I" | "IDP" | "VABSDIFF" => Self::Integer,
-            "FADD" | "FMUL" | "FFMA" | "FSETP" | "FSET" | "FMNMX" | "FCHK" | "FRND" | "DADD" | "DMUL"
-            | "DFMA" | "DSETP" | "HADD2" | "HMUL2" | "HFMA2" | "HSETP2" | "HSET2" | "HMNMX2" => Self::Float,
-            "MUFU" | "F2F" | "F2FP" | "F2I" | "I2F" | "I2FP" => Self::Conversion,
-            "S2R" | "S2UR" | "CS2R" | "CS2UR" => Self::Special,
-            "SHFL" | "VOTE" | "VOTEU" | "MATCH" | "REDUX" | "ELECT" | "B2R" => Self::Collective,
-            "LD" | "LDG" | "LDS" | "LDL" | "ST" | "STG" | "STS" | "STL" | "ATOM" | "ATOMG" | "ATOMS"
-            | "RED" | "REDG" | "SYNCS" => Self::Memory,
-            "BRA" | "BRX" | "BRXU" | "JMP" | "JMX" | "JMXU" | "CALL" | "RET" | "EXIT" | "BPT"
-            | "KILL" => Self::Control,
-            "NOP" | "YIELD" | "NANOSLEEP" | "BAR" | "WARPSYNC" | "ENDCOLLECTIVE" | "BSSY" | "BSYNC"
-            | "BREAK" | "MEMBAR" | "FENCE" | "CCTL" | "ERRBAR" | "CGAERRBAR" | "DEPBAR" | "UCGABAR_ARV"
-            | "UCGABAR_WAIT" | "PMTRIG" => Self::Inert,
-            _ => Self::Foreign,
-        }
-    }
-}
-
-/// Where a thread goes if it executes an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flow {
-    Next,
-    Jump(u64),
-    /// To an absolute address, by the ABI, or else to a helper with conventions of its own.
-    Call {
-        target: Option<u64>,
-        by_abi: bool,
-    },
-    Return,
-    Exit,
-    /// It ends the whole kernel with an error.
-    Abort,
-    /// To an address that it has computed.
-    Unknown,
-}
 
 /// All that an instruction can see apart from its thread's registers and stack.
 #[derive(Clone, Copy)]
@@ -81,6 +13,20 @@ pub struct Surroundings<'a> {
     pub identity: Option<([u32; 3], [u32; 3])>,
     /// The memory that is taken not to change.
     pub memory: &'a [(Word, u32)],
+    /// Whether the GPU's estimates are taken to be the nearest numbers, rather than unknown.
+    pub trusts_estimates: bool,
+}
+
+impl<'a> Surroundings<'a> {
+    /// Those of any thread of a kernel, with nothing taken on trust.
+    pub fn of(kernel: &'a Kernel) -> Self {
+        Self {
+            kernel,
+            identity: None,
+            memory: &[],
+            trusts_estimates: false,
+        }
+    }
 }
 
 /// What an instruction did.
@@ -96,65 +42,9 @@ pub struct Effects {
     pub timed: bool,
     /// Whether it was executed.
     pub executed: Option<bool>,
-    /// [`Instruction::class`], but a copy for a move to or from the stack, and inert if it was skipped.
+    /// [`Instruction::class`], but a copy for a move to or from the stack, and inert if it was
+    /// skipped.
     pub class: Class,
-}
-
-impl Instruction {
-    pub fn flow(&self) -> Flow {
-        let is_direct =
-            (self.operands.iter()).all(|it| it.register().is_none() || it.is_predicate());
-        let target = match self.operands.last().map(|it| &it.value) {
-            Some(&Value::Integer(target)) => Some(target as u64),
-            Some(Value::FailedAssertion) if self.opcode == "CALL" => return Flow::Abort,
-            _ => None,
-        };
-        match self.opcode.as_str() {
-            _ if self.class != Class::Control => Flow::Next,
-            "BRA" => target.map_or(Flow::Unknown, Flow::Jump),
-            "CALL" => Flow::Call {
-                target: target.filter(|_| is_direct),
-                by_abi: self.has("ABS"),
-            },
-            "RET" => Flow::Return,
-            "EXIT" | "KILL" => Flow::Exit,
-            "BPT" => Flow::Abort,
-            _ => Flow::Unknown,
-        }
-    }
-
-    /// Whether its guard alone decides where a thread goes.
-    pub fn guard_decides(&self) -> bool {
-        let mut state = State::default();
-        self.assume_guard(&mut state, true);
-        execute_control(self, &state) == Some(true)
-    }
-
-    /// Whether every thread that comes to it executes it.
-    pub fn is_unconditional(&self) -> bool {
-        execute_control(self, &State::default()) == Some(true)
-    }
-}
-
-/// Whether a branch or the like is taken. It can have a second predicate among its operands.
-fn execute_control(instruction: &Instruction, state: &State) -> Option<bool> {
-    let conditions = instruction.operands.iter().filter(|it| it.is_predicate());
-    let conditions = conditions.map(|it| it.plain(state).truth());
-    let own = conditions
-        .chain([instruction.guard(state)])
-        .fold(Some(true), and);
-    // These ask whether the warp has diverged, or whether any or all of its lanes would branch.
-    let asks_warp = ["DIV", "CONV", "ANY", "ALL"]
-        .iter()
-        .any(|it| instruction.has(it));
-    own.filter(|_| !asks_warp)
-}
-
-pub(super) fn and(a: Option<bool>, b: Option<bool>) -> Option<bool> {
-    match (a, b) {
-        (Some(false), _) | (_, Some(false)) => Some(false),
-        _ => a.and(b),
-    }
 }
 
 /// Executes an instruction. `saves` says that it is a function's prologue saving a register.
@@ -165,7 +55,7 @@ pub fn execute(
     saves: bool,
 ) -> Effects {
     let executed = match instruction.class {
-        Class::Control => execute_control(instruction, state),
+        Class::Control => is_taken(instruction, state),
         _ => instruction.guard(state),
     };
     let before = (executed.is_none() && instruction.class != Class::Control).then(|| state.clone());
@@ -179,6 +69,7 @@ pub fn execute(
         Class::Control => step.control(),
         _ if executed == Some(false) => step.effects.class = Class::Inert,
         Class::Foreign => step.state.forget_all(false),
+        Class::Print => step.print(),
         Class::Inert => step.inert(),
         Class::Memory => step.access(saves),
         _ => step.compute(),
@@ -216,6 +107,15 @@ impl<const N: usize> From<[Bits; N]> for Results {
     }
 }
 
+impl Results {
+    pub fn predicates<const N: usize>(predicates: [Option<bool>; N]) -> Self {
+        Self {
+            words: Vec::new(),
+            predicates: predicates.into(),
+        }
+    }
+}
+
 impl<'a> Step<'a> {
     pub fn new(
         instruction: &'a Instruction,
@@ -235,17 +135,18 @@ impl<'a> Step<'a> {
         for condition in instruction.operands.iter().filter(|it| it.is_predicate()) {
             self.word(condition, 0);
         }
-        if let (
-            Flow::Call {
-                target: None,
-                by_abi,
-            },
-            None | Some(true),
-        ) = (instruction.flow(), self.effects.executed)
+        if let Flow::Call { target, by_abi } = instruction.flow()
+            && target.is_none()
+            && self.effects.executed != Some(false)
         {
             self.effects.class = Class::Foreign;
             self.state.forget_all(by_abi);
         }
+    }
+
+    fn print(&mut self) {
+        self.state.forget_all(true);
+        self.write(Register::RETURN_VALUE, Bits::UNKNOWN);
     }
 
     fn inert(&mut self) {
@@ -262,7 +163,9 @@ impl<'a> Step<'a> {
         let results = match instruction.class {
             Class::Special => self.special(sources),
             Class::Collective => self.collective(sources),
-            Class::Float | Class::Conversion => self.float(sources),
+            _ if instruction.estimates() => self.estimate(sources),
+            Class::Conversion => self.convert(sources),
+            Class::Float => self.float(sources),
             _ => self.integer(sources),
         };
         if results.is_none() {
@@ -301,10 +204,8 @@ impl<'a> Step<'a> {
         // One lane's vote settles "any" if it is true, and "all" if it is false.
         let own = self.word(sources.first()?, 0).truth()?;
         let is_settled = self.instruction.has(if own { "ANY" } else { "ALL" });
-        (self.instruction.opcode.starts_with("VOTE") && is_settled).then(|| Results {
-            words: Vec::new(),
-            predicates: vec![Some(own)],
-        })
+        (self.instruction.opcode.starts_with("VOTE") && is_settled)
+            .then(|| Results::predicates([Some(own)]))
     }
 
     pub fn read(&mut self, register: Register) -> Bits {
@@ -345,12 +246,8 @@ impl<'a> Step<'a> {
 
     fn constant(&mut self, bank: u32, address: &Address, index: usize) -> Option<u32> {
         let offset = (self.address(address, false)? as u32).checked_add(4 * index as u32)?;
-        let mut runs = self
-            .around
-            .kernel
-            .constants
-            .iter()
-            .filter(|it| it.bank == bank);
+        let constants = &self.around.kernel.constants;
+        let mut runs = constants.iter().filter(|it| it.bank == bank);
         let word = runs.find_map(|run| run.words.get(offset.checked_sub(run.offset)? as usize / 4));
         word.copied().filter(|_| offset % 4 == 0)
     }
@@ -378,49 +275,36 @@ impl<'a> Step<'a> {
     }
 }
 
-impl Instruction {
-    /// Its destinations and its sources.
-    pub(super) fn split(&self) -> (&[Operand], &[Operand]) {
-        let predicates_from = |start: usize| {
-            let rest = self.operands.iter().skip(start);
-            start + rest.take_while(|it| it.is_predicate()).count()
-        };
-        let count = match self.opcode.as_str() {
-            "ST" | "STG" | "STS" | "STL" | "RED" | "REDG" => 0,
-            "FCHK" | "SYNCS" => 1,
-            "ISETP" | "FSETP" | "DSETP" | "HSETP2" | "PLOP3" => 2,
-            "VOTE" | "VOTEU" => self.operands.len().saturating_sub(1),
-            "ELECT" => 2,
-            // A register, with predicates such as carries on either side.
-            _ => predicates_from(predicates_from(0) + 1),
-        };
-        self.operands.split_at(count.min(self.operands.len()))
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::Sample;
 
-    /// How many registers its destination takes, and at most each source.
-    pub(super) fn widths(&self) -> (usize, usize) {
-        let words = |name: &String| match name.as_str() {
-            "256" => 8,
-            "128" => 4,
-            "64" | "U64" | "S64" | "F64" | "WIDE" => 2,
-            _ => 1,
+    #[test]
+    fn fuzz_gpu_instructions() {
+        let samples = [
+            "@!P0 LDG.E.64.STRONG.GPU R2, desc[UR4][R4.64+0x10]\nLDS.S8 R3, [R2.X4+-0x1]",
+            "FFMA.RM R0, -|R1|.reuse, c[0x0][R2+-0x210], 1.5e-3\nF2I.U64.TRUNC R2, R0",
+            "STL.U16 [R1+0x2], R3\nATOMG.E.CAS.STRONG.GPU PT, R5, [R6], R4, R5",
+            "ISETP.GE.U32.AND.EX P0, PT, ~R0, -0x1, !PT, P1\n@P0 BRA P1, 0x140",
+            "IMAD.WIDE.U32.X R4, P0, R3, -0x29406b2b, R8, P0\nLEA.HI.X R3, R9, UR7, R0, 0x2, P0",
+            "MUFU.RCP64H R11, R7\nSHF.R.S64 R3, R4, R2, R5\nPRMT R1, R2, 0x7610, R3",
+        ];
+        let (kernel, edges) = (Kernel::default(), [0, 1, 0x7f80_0000, 1 << 31, u32::MAX]);
+        let sample = Sample {
+            registers: edges.repeat(4),
+            predicates: Some(1),
+            ..Sample::default()
         };
-        let widest = self.modifiers.iter().map(words).max().unwrap_or(1);
-        let two_if = |wide: bool| 1 + usize::from(wide);
-        let first_type = self
-            .modifiers
-            .iter()
-            .find(|it| it.starts_with(['F', 'B']) && *it != "FTZ");
-        match self.opcode.as_str() {
-            "DADD" | "DMUL" | "DFMA" | "DSETP" => (2, 2),
-            "SYNCS" if !self.has("PHASECHK") => (2, 2),
-            "CS2R" | "CS2UR" => (two_if(!self.has("32")), 1),
-            "SHF" | "MATCH" => (1, widest),
-            "IMAD" if self.has("HI") => (1, 2),
-            "F2F" => (first_type.map_or(1, words), widest),
-            "I2F" => (two_if(self.has("F64")), widest),
-            "F2I" => (two_if(self.has("U64") || self.has("S64")), widest),
-            _ => (widest, widest),
-        }
+        let around = Surroundings {
+            identity: Some(Default::default()),
+            trusts_estimates: true,
+            ..Surroundings::of(&kernel)
+        };
+        onward_fuzz::text(&samples, |text| {
+            let mut state = State::default().with_registers_of(&sample);
+            let mut run = |line| execute(&Instruction::parse(line), &mut state, around, false);
+            text.lines().all(|line| run(line).class != Class::Foreign)
+        });
     }
 }

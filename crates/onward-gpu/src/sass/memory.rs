@@ -59,6 +59,11 @@ impl Access {
         matches!(self.operation, Operation::Store | Operation::Update)
     }
 
+    /// Whether it can be a poll's. Volatile shared memory is read like any other.
+    pub fn may_be_volatile(&self) -> bool {
+        self.strong || self.space == Space::Shared
+    }
+
     pub fn may_overlap(&self, other: &Self) -> bool {
         let same_space =
             self.space == other.space || [self.space, other.space].contains(&Space::Generic);
@@ -114,10 +119,55 @@ impl Instruction {
 
     fn bytes(&self) -> u64 {
         match () {
-            () if self.has("U8") || self.has("S8") => 1,
-            () if self.has("U16") || self.has("S16") => 2,
+            () if self.has_any(&["U8", "S8"]) => 1,
+            () if self.has_any(&["U16", "S16"]) => 2,
             () if self.opcode == "SYNCS" => 8,
             () => 4 * self.widths().0 as u64,
+        }
+    }
+
+    /// What it does to memory, given the words of its other operands.
+    fn operation(&self, data: &[Bits]) -> Operation {
+        let adds_nothing = data.iter().all(|&it| it == Bits::ZERO);
+        let swaps_alike = matches!(data, [old, new] if old.get().is_some() && old == new);
+        match &self.opcode[..2] {
+            "LD" => Operation::Load,
+            "ST" => Operation::Store,
+            "SY" if self.has("PHASECHK") => Operation::Mbarrier,
+            "SY" => Operation::Update,
+            _ if self.has_any(&["ADD", "OR", "XOR"]) && adds_nothing => Operation::Load,
+            _ if self.has("CAS") && swaps_alike => Operation::Load,
+            _ if self.has_any(&["CAS", "CAST", "EXCH", "MIN", "MAX", "AND", "OR"]) => {
+                Operation::Claim
+            }
+            _ => Operation::Update,
+        }
+    }
+
+    /// What it leaves in its destinations, given the words that were in the memory.
+    fn loaded(&self, access: &Access, mut words: Vec<Bits>, data: &[Bits]) -> Results {
+        if access.operation == Operation::Mbarrier {
+            // The top bit of an mbarrier is the parity of the phase in progress, and the top bit of
+            // the operand that of the phase waited for.
+            let parity = |bits: Option<&Bits>| bits?.sign().truth();
+            let parities = parity(words.get(1)).zip(parity(data.first()));
+            return Results::predicates([parities.map(|(a, b)| a != b)]);
+        }
+        if self.has("CAST") || self.opcode == "SYNCS" {
+            return Results::default(); // These return something other than the old value.
+        }
+        if let (1 | 2, Some(word), Some(at)) = (access.bytes, words.first_mut(), access.address) {
+            let bits = 8 * access.bytes as i32;
+            let topmost = Bits::window([*word; 3], 8 * (at % 4) as i32 + bits - 32);
+            let above = match self.has_any(&["S8", "S16"]) {
+                true => topmost.sign(),
+                false => Bits::ZERO,
+            };
+            *word = Bits::window([topmost, above, above], 32 - bits);
+        }
+        Results {
+            words,
+            predicates: Vec::new(),
         }
     }
 }
@@ -189,67 +239,22 @@ impl Step<'_> {
         let data: Vec<Bits> = data
             .map(|(operand, index)| self.word(operand, index))
             .collect();
+        let operation = it.operation(&data);
         let is_atomic = !it.opcode.starts_with("LD") && !it.opcode.starts_with("ST");
-        let has_any = |names: &[&str]| names.iter().any(|name| it.has(name));
-        let operation = match &it.opcode[..2] {
-            "LD" => Operation::Load,
-            "ST" => Operation::Store,
-            "SY" if it.has("PHASECHK") => Operation::Mbarrier,
-            "SY" => Operation::Update,
-            _ if has_any(&["ADD", "OR", "XOR"]) && data.iter().all(|&it| it == Bits::ZERO) => {
-                Operation::Load
-            }
-            _ if it.has("CAS")
-                && data.len() == 2
-                && data[0].get().is_some()
-                && data[0] == data[1] =>
-            {
-                Operation::Load
-            }
-            _ if has_any(&["CAS", "CAST", "EXCH", "MIN", "MAX", "AND", "OR"]) => Operation::Claim,
-            _ => Operation::Update,
-        };
-        let strong = is_atomic || has_any(&["STRONG", "MMIO"]);
+        let exchanges = operation == Operation::Claim && it.has_any(&["CAS", "EXCH"]) && width == 1;
         let access = Access {
             operation,
             space,
             address,
             bytes: it.bytes(),
-            strong,
-            claims: (data.last().and_then(|it| it.get())).filter(|_| {
-                operation == Operation::Claim && has_any(&["CAS", "EXCH"]) && width == 1
-            }),
+            strong: is_atomic || it.has_any(&["STRONG", "MMIO"]),
+            claims: data.last().and_then(|it| it.get()).filter(|_| exchanges),
         };
-
-        let mut words = match (space, address) {
+        let words = match (space, address) {
             (Space::Local, Some(offset)) => self.access_stack(&access, offset as u32, &data, saves),
             _ => self.access_other(access),
         };
-        let mut predicates = Vec::new();
-        if operation == Operation::Mbarrier {
-            // The top bit of an mbarrier is the parity of the phase in progress, and the top bit of
-            // the operand that of the phase waited for.
-            let parity = |bits: Option<&Bits>| bits?.sign().truth();
-            predicates.push(
-                parity(words.get(1))
-                    .zip(parity(data.first()))
-                    .map(|(a, b)| a != b),
-            );
-        } else if it.has("CAST") || it.opcode == "SYNCS" {
-            words.clear(); // These return something other than the old value.
-        } else if let (1 | 2, Some(word), Some(address)) =
-            (access.bytes, words.first_mut(), address)
-        {
-            let bits = 8 * access.bytes as i32;
-            let topmost = Bits::window([*word; 3], 8 * (address % 4) as i32 + bits - 32);
-            let above = if has_any(&["S8", "S16"]) {
-                topmost.sign()
-            } else {
-                Bits::ZERO
-            };
-            *word = Bits::window([topmost, above, above], 32 - bits);
-        }
-        self.write_all(destinations, width, Results { words, predicates });
+        self.write_all(destinations, width, it.loaded(&access, words, &data));
     }
 
     fn access_other(&mut self, access: Access) -> Vec<Bits> {
@@ -259,20 +264,12 @@ impl Step<'_> {
         if may_be_stack && access.operation == Operation::Store {
             self.state.forget_variables();
         }
-        let block = self.around.identity.map(|(block, _)| block);
-        let given = |word| {
-            self.around
-                .memory
-                .iter()
-                .find(|it| it.0 == word)
-                .map(|it| it.1)
-                .into()
+        let Some((block, _)) = self.around.identity else {
+            return Vec::new();
         };
-        block
-            .iter()
-            .flat_map(|&block| access.words(block))
-            .map(given)
-            .collect()
+        let given = |word| self.around.memory.iter().find(|it| it.0 == word);
+        let values = access.words(block).map(|word| given(word).map(|it| it.1));
+        values.map(Bits::from).collect()
     }
 
     fn access_stack(

@@ -2,21 +2,27 @@
 //!
 //! This is the only part of the analysis that knows the instruction set. NVIDIA documents the
 //! opcodes and not their operands, so what is here was checked against the compiler's output. Only
-//! forms that are known exactly give known results. Any other form of a known opcode gives an unknown
-//! result, and an unknown opcode is [`Class::Foreign`], which rules out any accusation.
+//! forms that are known exactly give known results. Any other form of a known opcode gives an
+//! unknown result, and an unknown opcode is [`Class::Foreign`], which rules out any accusation.
 
 mod bits;
+mod convert;
+mod estimate;
 mod float;
 mod integer;
 mod machine;
 mod memory;
+mod opcodes;
 mod state;
 mod syntax;
 
 pub use bits::Bits;
+pub use convert::nearest;
 pub use float::FloatOperands;
-pub use machine::{Class, Effects, Flow, Surroundings, execute};
+pub use integer::Compared;
+pub use machine::{Effects, Surroundings, execute};
 pub use memory::{Access, Operation, Space};
+pub use opcodes::{Class, Flow};
 pub use state::{Location, Register, State};
 pub use syntax::Instruction;
 
@@ -78,6 +84,25 @@ impl Instruction {
     /// Whether it lets the other lanes of its warp run, even those that wait to reconverge.
     pub fn yields(&self) -> bool {
         matches!(self.opcode.as_str(), "YIELD" | "NANOSLEEP")
+    }
+
+    /// Whether it passes one register on to another, unchanged.
+    pub fn moves_register(&self) -> bool {
+        let is_altered = |it: &syntax::Operand| it.negated || it.inverted || it.absolute;
+        self.class == Class::Copy
+            && matches!(self.opcode.as_str(), "MOV" | "IMAD" | "R2UR")
+            && !self.operands.iter().any(is_altered)
+    }
+
+    /// Whether a warp that has come to a block barrier may run it before it stops to wait.
+    pub fn may_pass_barrier(&self) -> bool {
+        let computes = matches!(self.class, Class::Copy | Class::Integer | Class::Float);
+        computes || self.opcode == "I2FP"
+    }
+
+    /// Whether such a warp may stop at it. These take a time that the compiler cannot count on.
+    pub fn may_await_barrier(&self) -> bool {
+        !self.may_pass_barrier() || self.opcode == "LDC" || self.is_double()
     }
 
     /// Whether it starts a copy that completes an mbarrier by itself.

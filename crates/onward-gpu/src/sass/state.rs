@@ -20,6 +20,7 @@ impl Register {
     /// Stands for what `BAR.RED` hands to `B2R`. It has the place of `PT`, which needs none.
     pub const BARRIER_RESULT: Self = Self(PREDICATES + 7);
     pub const STACK_POINTER: Self = Self(GENERAL + 1);
+    pub const RETURN_VALUE: Self = Self(GENERAL + 4);
 
     pub fn parse(name: &str) -> Option<Self> {
         let (file, number) = name.split_at(name.find(|it: char| it.is_ascii_digit())?);
@@ -151,6 +152,14 @@ impl State {
             own.bits != Bits::UNKNOWN
         });
         changed
+    }
+
+    /// Makes a register or a word of the stack unknown.
+    pub fn forget(&mut self, location: Location) {
+        match location {
+            Location::Register(register) => self.set(register, Bits::UNKNOWN),
+            Location::Stack(offset, _) => drop(self.stack.remove(&offset)),
+        }
     }
 
     /// Forgets the frame of a function that has returned.

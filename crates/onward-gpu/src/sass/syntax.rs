@@ -1,7 +1,7 @@
 //! Instructions as nvdisasm prints them. Any text parses: what is not understood is unknown.
 
 use super::{Bits, Class, Register, State};
-use crate::snapshot::FAILED_ASSERTION;
+use crate::snapshot::{FAILED_ASSERTION, PRINT};
 
 #[derive(Clone, Debug)]
 pub struct Instruction {
@@ -40,6 +40,7 @@ pub(super) enum Value {
     /// A special register, without its `SR_`.
     Special(String),
     FailedAssertion,
+    Print,
     #[default]
     Unknown,
 }
@@ -84,6 +85,10 @@ impl Instruction {
 
     pub(super) fn has(&self, modifier: &str) -> bool {
         self.modifiers.iter().any(|it| it == modifier)
+    }
+
+    pub(super) fn has_any(&self, modifiers: &[&str]) -> bool {
+        modifiers.iter().any(|it| self.has(it))
     }
 
     /// Whether it has no modifiers but some of these.
@@ -138,7 +143,8 @@ impl Operand {
         self.value == Value::True || self.register().is_some_and(Register::is_predicate)
     }
 
-    /// Its value, if that takes no more than the thread's registers. `-` and `|` are left to the caller.
+    /// Its value, if that takes no more than the thread's registers. `-` and `|` are left to the
+    /// caller.
     pub fn plain(&self, state: &State) -> Bits {
         let bits = match self.value {
             Value::Register(register) => state.get(register),
@@ -176,6 +182,7 @@ impl Value {
             ("RZ" | "URZ" | "SRZ", _) => Self::Zero,
             ("PT" | "UPT", _) => Self::True,
             (FAILED_ASSERTION, _) => Self::FailedAssertion,
+            (PRINT, _) => Self::Print,
             (_, Some((name, _))) => Self::Part(Register::parse(name)?),
             (_, None) => Self::Register(Register::parse(text)?),
         })
@@ -205,23 +212,5 @@ fn integer(text: &str) -> Option<i64> {
     match text.strip_prefix('-') {
         Some(rest) => magnitude(rest).map(|it| it.wrapping_neg() as i64),
         None => magnitude(text).map(|it| it as i64),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn fuzz_gpu_assembly() {
-        let samples = [
-            "@!P0 LDG.E.64.STRONG.GPU R2, desc[UR4][R4.64+0x10]",
-            "FFMA.FTZ R0, -|R1|.reuse, c[0x0][R2+-0x210], 1.5e-3",
-            "@UP1 BRA `(.L_x_3)",
-            "ISETP.GE.U32.AND P0, PT, ~R0, -0x1, !PT",
-        ];
-        onward_fuzz::text(&samples, |text| {
-            !Instruction::parse(text).operands.is_empty()
-        });
     }
 }

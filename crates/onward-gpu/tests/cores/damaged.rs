@@ -1,13 +1,15 @@
 //! Damaged input gets an error or a poorer answer, and never a panic.
 //!
-//! The fuzzing is seeded. `ONWARD_FUZZ_ROUNDS` lengthens it.
+//! The damage is seeded. `ONWARD_FUZZ_INPUTS` says how many inputs each test tries.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
 
+use fastrand::Rng;
 use onward_gpu::{Error, GpuSnapshot, analyse, read_core_with};
 use serde_json::Value;
 
-use crate::layout::take_apart;
+use crate::layout::{cubin_header, put_together, take_apart};
 use crate::{recording, snapshot};
 
 const EDGES: [u64; 10] = [
@@ -23,26 +25,14 @@ const EDGES: [u64; 10] = [
     u64::MAX,
 ];
 
-/// SplitMix64.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ mixed >> 31) as usize % bound
-    }
-
-    fn pick<'a, T>(&mut self, all: &'a [T]) -> &'a T {
-        &all[self.below(all.len())]
-    }
+fn pick<'a, T>(random: &mut Rng, all: &'a [T]) -> &'a T {
+    &all[random.usize(..all.len())]
 }
 
-fn fuzz(name: &str, round: impl Fn(&mut Random)) {
-    let rounds = std::env::var("ONWARD_FUZZ_ROUNDS").map_or(300, |it| it.parse().unwrap());
+fn each_seed(name: &str, round: impl Fn(&mut Rng)) {
+    let rounds = std::env::var("ONWARD_FUZZ_INPUTS").map_or(300, |it| it.parse().unwrap());
     for seed in 0..rounds {
-        let outcome = catch_unwind(AssertUnwindSafe(|| round(&mut Random(seed))));
+        let outcome = catch_unwind(AssertUnwindSafe(|| round(&mut Rng::with_seed(seed))));
         assert!(outcome.is_ok(), "{name} with seed {seed}");
     }
 }
@@ -95,6 +85,53 @@ fn a_disassembler_that_fails_costs_only_the_cause() {
 }
 
 #[test]
+fn a_disassembler_that_floods_its_output_is_ended() {
+    let folder = tempfile::tempdir().unwrap();
+    let tool = folder.path().join("nvdisasm");
+    // A child writes the script, so that no thread of this process holds it open at its `exec`.
+    let script = r#"printf '#!/bin/sh\nexec cat /dev/zero' > "$0" && chmod +x "$0""#;
+    let status = Command::new("sh").args(["-c", script]).arg(&tool).status();
+    assert!(status.unwrap().success());
+    let snapshot = read_core_with(&recording("leader_polls.lines"), Some(&tool)).unwrap();
+    assert!(
+        snapshot.notes[0].ends_with("it printed over 64 MiB"),
+        "{:?}",
+        snapshot.notes
+    );
+}
+
+#[test]
+fn too_many_sections_are_refused_unread() {
+    let (contents, headers) = take_apart(recording("leader_polls.lines"));
+    let count = contents.len() + 32;
+    let mut core = put_together(contents, headers);
+    core[count..][..8].copy_from_slice(&(1u64 << 25).to_le_bytes());
+    let error = read_core_with(&core, None).unwrap_err();
+    assert!(matches!(error, Error::TooLarge("sections", _)), "{error}");
+}
+
+#[test]
+fn fuzz_gpu_cores() {
+    let samples = [recording("stride_is_zero.lines")];
+    onward_fuzz::bytes(&samples, |core| read_core_with(core, None).is_ok());
+}
+
+#[test]
+fn fuzz_gpu_cubins() {
+    let (contents, headers) = take_apart(recording("leader_polls.lines"));
+    let at = cubin_header(&headers);
+    let sample = &contents[headers[at][3] as usize..][..headers[at][4] as usize];
+    onward_fuzz::bytes(&[sample], |cubin| {
+        let mut headers = headers.clone();
+        headers[at][3..5].copy_from_slice(&[contents.len(), cubin.len()].map(|it| it as u64));
+        let core = put_together([&contents, cubin].concat(), headers);
+        !read_core_with(&core, None).unwrap().kernels[0]
+            .code
+            .is_empty()
+    });
+}
+
+#[test]
 fn the_reader_survives_damage() {
     for name in [
         "leader_polls.lines",
@@ -115,18 +152,15 @@ fn the_reader_survives_damage() {
             (0, contents.len(), 64 * 20),
             (0, contents.len(), 64 * headers.len()),
         ]);
-        let cubin = *spans
-            .iter()
-            .max_by_key(|it| it.2 * usize::from(it.0 == 0x8000_0007))
-            .unwrap();
-        spans.extend([cubin; 8]);
-        fuzz(name, |random| {
+        let cubin = headers[cubin_header(&headers)];
+        spans.extend([(0, cubin[3] as usize, cubin[4] as usize); 8]);
+        each_seed(name, |random| {
             let mut core = core.clone();
-            for _ in 0..=random.below(12) {
-                let &(_, start, size) = random.pick(&spans);
-                let width = *random.pick(&[1, 4, 8]);
-                let at = start + random.below(size) / width * width;
-                let value = [*random.pick(&EDGES), random.below(1000) as u64][random.below(2)];
+            for _ in 0..=random.usize(..12) {
+                let &(_, start, size) = pick(random, &spans);
+                let width = *pick(random, &[1, 4, 8]);
+                let at = start + random.usize(..size) / width * width;
+                let value = [*pick(random, &EDGES), random.usize(..1000) as u64][random.usize(..2)];
                 let bytes = core[at..].iter_mut().zip(value.to_le_bytes()).take(width);
                 bytes.for_each(|(byte, value)| *byte = value);
             }
@@ -176,19 +210,19 @@ fn the_analysis_survives_any_snapshot() {
             .filter(|it| !it.contains("registers/"))
             .cloned()
             .collect();
-        fuzz(name, |random| {
+        each_seed(name, |random| {
             let mut document = document.clone();
-            for _ in 0..=random.below(6) {
-                let paths = *random.pick(&[&code, &code, &rest, &shape]);
-                match document.pointer_mut(random.pick(paths).as_str()).unwrap() {
+            for _ in 0..=random.usize(..6) {
+                let paths = *pick(random, &[&code, &code, &rest, &shape]);
+                match document.pointer_mut(pick(random, paths).as_str()).unwrap() {
                     Value::String(text) => {
                         let mut own: Vec<&str> =
                             text.split_inclusive([' ', '.']).chain([""]).collect();
-                        let at = random.below(own.len());
-                        own[at] = [*random.pick(&pieces), ""][random.below(5) / 4];
+                        let at = random.usize(..own.len());
+                        own[at] = [*pick(random, &pieces), ""][random.usize(..5) / 4];
                         *text = own.concat();
                     }
-                    number @ Value::Number(_) => *number = (*random.pick(&EDGES)).into(),
+                    number @ Value::Number(_) => *number = (*pick(random, &EDGES)).into(),
                     _ => {}
                 }
             }

@@ -8,22 +8,14 @@ use onward_gpu::{Cause, Finding, GpuSnapshot, analyse, has_moved, read_core_with
 
 use crate::{recording, snapshot, tests};
 
-/// The sentences that are checked word for word, less "in kernel `name`, ".
-#[rustfmt::skip]
-const SUMMARIES: &[(&str, &str)] = &[
-    ("barrier_skipped.lines", "64 of the block's 96 threads wait at the barrier at barrier_skipped.cu:14; the other 32 poll shared memory at line 12 and do not reach it"),
-    ("barrier_skipped.bare", "64 of the block's 96 threads wait at the barrier at publish+0x140; the other 32 poll shared memory at publish+0x1e0 and do not reach it"),
-    ("mask_too_wide.debug", "8 of the block's 64 threads wait for lanes 0x0000ffff of their warp at mask_too_wide.cu:9; the other 56 wait at the barrier at line 11 and do not reach it"),
-    ("mbarrier_short.lines", "32 of the block's 64 threads wait on an mbarrier at mbarrier_short.cu:13; the other 32 have exited"),
-    ("grid_too_large.lines", "the grid has 137 blocks and 132 fit on the card; all of those poll at grid_too_large.cu:10, so the last 5 cannot start"),
-    ("triton_lock.lines", "2 threads spin on a lock at triton_lock.py:12, and no running thread holds it"),
-    ("step_absorbed.lines", "the loop at step_absorbed.cu:9 cannot end: its value is 1.0, and adding 1e-17 no longer changes it"),
-    ("step_reloaded.debug", "the loop at step_reloaded.cu:8 cannot end: its value is 16777216.0, and adding 0.5 no longer changes it"),
-    ("residual_is_nan.lines", "the loop at residual_is_nan.cu:14 cannot end: its test compares a NaN"),
-    ("stride_is_zero.lines", "the loop at stride_is_zero.cu:8 cannot end: its step is 0, so it goes on comparing 0 with 100"),
-    ("bound_stepped_over.lines", "the loop at bound_stepped_over.cu:8 cannot end: its counter steps over 101 or wraps round before it"),
-    ("flag_read_once.lines", "the loop at flag_read_once.cu:8 cannot end: what it tests was read before the loop, and nothing in it changes that"),
-];
+/// The sentences that are checked word for word.
+fn summaries() -> impl Iterator<Item = (&'static str, String)> {
+    let entries = include_str!("summaries.txt").split("\n\n").skip(1);
+    entries.map(|entry| {
+        let (name, sentence) = entry.split_once('\n').unwrap();
+        (name, Vec::from_iter(sentence.split_whitespace()).join(" "))
+    })
+}
 
 fn kind(cause: Cause) -> &'static str {
     match cause {
@@ -61,7 +53,7 @@ fn fault(name: &str, source: &str, first: Option<&Finding>) -> Option<String> {
         .zip(source.lines())
         .filter(|it| it.1.contains("STUCK"));
     let is_placed = name.ends_with(".bare") || stuck.all(|(line, _)| shown.contains(&line));
-    let wording = SUMMARIES.iter().find(|it| it.0 == name);
+    let wording = summaries().find(|it| it.0 == name);
     let is_worded = wording.is_none_or(|it| first.summary.split_once("`, ").unwrap().1 == it.1);
     let is_right =
         is_kind && is_placed && is_worded && first.proved == expected.starts_with("proved");
@@ -85,11 +77,7 @@ fn every_kernel_gets_its_diagnosis_and_no_healthy_one_is_accused() {
             cases.extend(builds.map(|build| (format!("{stem}.{build}"), source.clone())));
         }
     }
-    assert!(
-        SUMMARIES
-            .iter()
-            .all(|(name, _)| cases.iter().any(|it| it.0 == *name))
-    );
+    assert!(summaries().all(|(name, _)| cases.iter().any(|it| it.0 == name)));
     let (cases, faults) = (Mutex::new(cases), Mutex::new(Vec::new()));
     let next = || cases.lock().unwrap().pop();
     let work = || {

@@ -27,7 +27,7 @@ pub fn take_apart(mut core: Vec<u8>) -> (Vec<u8>, Vec<Header>) {
 }
 
 /// Puts them together with extended numbering, as in the dump of a full card.
-fn put_together(mut core: Vec<u8>, mut headers: Vec<Header>) -> Vec<u8> {
+pub fn put_together(mut core: Vec<u8>, mut headers: Vec<Header>) -> Vec<u8> {
     let start = core.len() as u64;
     core[40..48].copy_from_slice(&start.to_le_bytes());
     core[60..62].fill(0);
@@ -39,6 +39,12 @@ fn put_together(mut core: Vec<u8>, mut headers: Vec<Header>) -> Vec<u8> {
             .flat_map(|word| word.to_le_bytes()),
     );
     core
+}
+
+/// The position of the one cubin that a recording keeps.
+pub fn cubin_header(headers: &[Header]) -> usize {
+    let is_cubin = |it: &Header| it[0] >> 32 == NVIDIA + 7 && it[4] > 0;
+    headers.iter().position(is_cubin).unwrap()
 }
 
 /// The same recording with another size for the entries of each table.

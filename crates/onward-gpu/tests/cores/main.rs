@@ -1,6 +1,6 @@
 //! The reader and the analysis, on core files of the programs in `tests/kernels`.
 //!
-//! `scripts/test-gpu --record` makes the recordings. They are from an H200 with driver 580.
+//! `scripts/gpu_suite.py --record` makes the recordings. They are from an H200 with driver 580.
 
 mod damaged;
 mod diagnoses;

@@ -14,7 +14,7 @@ __global__ void two_phases(unsigned* count, int* out) {
 }
 
 int main() {
-    int blocks = multiprocessors() + 5;
-    two_phases<<<blocks, 2, whole_multiprocessor(two_phases)>>>(zeros<unsigned>(1), zeros<int>(blocks));
+    int blocks = multiprocessors() + 5, shared = whole_multiprocessor(two_phases);
+    two_phases<<<blocks, 2, shared>>>(zeros<unsigned>(1), zeros<int>(blocks));
     return finish();
 }

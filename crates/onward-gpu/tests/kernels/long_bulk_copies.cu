@@ -4,17 +4,17 @@
 #include "harness.cuh"
 #include <cuda/ptx>
 
-namespace ptx = cuda::ptx;
+using namespace cuda::ptx;
 
 __global__ void stream_in(const int* in, long steps) {
     __shared__ alignas(16) int tile[8192];
     __shared__ uint64_t full;
-    ptx::mbarrier_init(&full, 1);
-    ptx::fence_proxy_async();
+    mbarrier_init(&full, 1);
+    fence_proxy_async();
     for (long step = 0; step < steps; ++step) {
-        ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full, sizeof tile);
-        ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, in, sizeof tile, &full);
-        while (!ptx::mbarrier_try_wait_parity(&full, step & 1)) {}
+        mbarrier_arrive_expect_tx(sem_release, scope_cta, space_shared, &full, sizeof tile);
+        cp_async_bulk(space_cluster, space_global, tile, in, sizeof tile, &full);
+        while (!mbarrier_try_wait_parity(&full, step & 1)) {}
     }
 }
 

@@ -4,19 +4,19 @@
 #include "harness.cuh"
 #include <cuda/ptx>
 
-namespace ptx = cuda::ptx;
+using namespace cuda::ptx;
 
 __global__ void load_tile(const int* in, int* out) {
     __shared__ alignas(16) int tile[64];
     __shared__ uint64_t full;
     if (threadIdx.x == 0) {
-        ptx::mbarrier_init(&full, 1);
-        ptx::fence_proxy_async();
-        ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full, 512);
-        ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, in, 256, &full);
+        mbarrier_init(&full, 1);
+        fence_proxy_async();
+        mbarrier_arrive_expect_tx(sem_release, scope_cta, space_shared, &full, 512);
+        cp_async_bulk(space_cluster, space_global, tile, in, 256, &full);
     }
     __syncthreads();
-    while (!ptx::mbarrier_try_wait_parity(&full, 0)) {}  // STUCK
+    while (!mbarrier_try_wait_parity(&full, 0)) {}  // STUCK
     out[threadIdx.x] = tile[threadIdx.x];
 }
 

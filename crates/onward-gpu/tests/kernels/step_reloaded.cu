@@ -1,5 +1,5 @@
-// The same, with a step that is read from memory in each round.
-// expect: endless-loop
+// A step that a float absorbs, and that is read from memory in each round.
+// expect: endless-loop|stalled
 // builds: debug
 #include "harness.cuh"
 

@@ -82,35 +82,27 @@ impl Step<'_, '_> {
             Cqo => self.spread_sign(64),
             Add | Adc | Sub | Sbb | Cmp | And | Or | Xor | Test => self.arithmetic(width),
             Inc | Dec | Neg | Not | Bswap => self.update(width),
-
             Shl | Sal | Shr | Sar | Rol | Ror | Shlx | Shrx | Sarx | Rorx => self.shift(width),
             Imul | Mul => self.multiply(width),
-            Mulx => {
-                let (a, b) = (self.register(low_part(RDX, width))?, self.read(2)?);
-                self.write(1, a.times(b))?;
-                self.write(
-                    0,
-                    Value::compute([a, b], |[a, b]| {
-                        Some(((u128::from(a) * u128::from(b)) >> width) as u64)
-                    }),
-                )
-            }
+            Mulx => self.multiply_without_flags(width),
             Idiv | Div => self.divide(width),
             Bt | Bts | Btr | Btc => self.test_bit(width),
             Popcnt | Lzcnt | Tzcnt | Bsf | Bsr => self.count_bits(width),
             Xchg | Xadd | Cmpxchg => self.exchange(width),
             Stmxcsr | Vstmxcsr => self.write(0, self.machine.mxcsr.as_stored()),
-            Ldmxcsr | Vldmxcsr => {
-                let value = self.read(0)?;
-                self.world.trace.needs(value.sources);
-                if self.machine.mxcsr.is_kept_by(value) {
-                    Ok(())
-                } else {
-                    self.unknown()
-                }
-            }
+            Ldmxcsr | Vldmxcsr => self.load_mode(),
             _ => self.x87(),
         }
+    }
+
+    /// Only a load that leaves the floating-point mode as it is can be followed.
+    fn load_mode(&mut self) -> Result<(), NoClaim> {
+        let value = self.read(0)?;
+        self.world.trace.needs(value.sources);
+        if !self.machine.mxcsr.is_kept_by(value) {
+            return self.unknown();
+        }
+        Ok(())
     }
 
     fn unary(&mut self, function: impl FnOnce(Value) -> Value) -> Result<(), NoClaim> {
@@ -232,30 +224,31 @@ impl Step<'_, '_> {
         };
         let result = result.truncate(width).derived_from(count.sources);
         if sets_flags {
-            let mut flags = self.machine.flags;
-            if by > 0 {
-                let carry = value.bit(if matches!(mnemonic, Shl | Sal | Rol) {
-                    width - by
-                } else {
-                    by - 1
-                });
-                let overflow = if by == 1 {
-                    (value ^ result).bit(width - 1)
-                } else {
-                    UNDEFINED
-                };
-                if !matches!(mnemonic, Rol | Ror) {
-                    flags = Flags::of_result(result, width, carry, overflow);
-                }
-                (flags.0[CARRY], flags.0[OVERFLOW]) = (carry, overflow);
-            }
-            self.set_flags(
-                Flags(flags.0.map(|flag| flag.derived_from(count.sources))),
-                result,
-                width,
-            );
+            let flags = self.flags_of_shift(value, result, by, width).0;
+            let flags = Flags(flags.map(|flag| flag.derived_from(count.sources)));
+            self.set_flags(flags, result, width);
         }
         self.write(0, result)
+    }
+
+    /// The flags after a shift or a rotation `by` so many bits has made `result` of `value`.
+    fn flags_of_shift(&self, value: Value, result: Value, by: u32, width: u32) -> Flags {
+        use Mnemonic::*;
+        let (mnemonic, mut flags) = (self.instruction.mnemonic(), self.machine.flags);
+        let overflow = match by {
+            0 => return flags,
+            1 => (value ^ result).bit(width - 1),
+            _ => UNDEFINED,
+        };
+        let carry = match mnemonic {
+            Shl | Sal | Rol => value.bit(width - by),
+            _ => value.bit(by - 1),
+        };
+        if !matches!(mnemonic, Rol | Ror) {
+            return Flags::of_result(result, width, carry, overflow);
+        }
+        (flags.0[CARRY], flags.0[OVERFLOW]) = (carry, overflow);
+        flags
     }
 
     /// Reads `bits` as the instruction does, signed or not.
@@ -289,6 +282,13 @@ impl Step<'_, '_> {
         }
         self.set_register(pair[0], low)?;
         self.set_register(pair[1], high)
+    }
+
+    fn multiply_without_flags(&mut self, width: u32) -> Result<(), NoClaim> {
+        let (a, b) = (self.register(low_part(RDX, width))?, self.read(2)?);
+        let high = |[a, b]: [u64; 2]| Some(((u128::from(a) * u128::from(b)) >> width) as u64);
+        self.write(1, a.times(b))?;
+        self.write(0, Value::compute([a, b], high))
     }
 
     fn divide(&mut self, width: u32) -> Result<(), NoClaim> {

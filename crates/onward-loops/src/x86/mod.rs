@@ -39,7 +39,8 @@ pub(crate) const RED_ZONE: u64 = 128;
 
 const LONGEST_INSTRUCTION: usize = 15;
 
-/// A read from the target is a system call, which takes as long as emulating this many instructions.
+/// A read from the target is a system call, which takes as long as emulating this many
+/// instructions.
 const COST_OF_A_READ: usize = 16;
 
 const RAX: usize = 0;

@@ -275,7 +275,8 @@ impl Step<'_, '_> {
         outcome.derived_from(source)
     }
 
-    /// Notes a `sum` that equals one of its terms, and marks it so that an exit can be traced to it.
+    /// Notes a `sum` that equals one of its terms, and marks it so that an exit can be traced to
+    /// it.
     pub(super) fn note_sum(
         &mut self,
         terms: [(Option<u32>, Value); 2],

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 /// The registers of a stopped thread.
 #[derive(Clone, Debug)]
 pub struct Registers {
-    /// In the order of their encoding: `rax`, `rcx`, `rdx`, `rbx`, `rsp`, `rbp`, `rsi`, `rdi`, `r8`...
+    /// In the order of their encoding: `rax`, `rcx`, `rdx`, `rbx`, `rsp`, `rbp`, `rsi`, `rdi`...
     pub(super) general: [u64; 16],
     pub(super) pc: u64,
     pub(super) flags: u64,
@@ -42,10 +42,10 @@ pub(super) mod area {
 }
 
 /// Numbers of the components of an `XSAVE` area.
-const YMM_HIGH: usize = 2;
-const MASKS: usize = 5;
-const ZMM_HIGH: usize = 6;
-const ZMM_16_TO_31: usize = 7;
+pub(super) const YMM_HIGH: usize = 2;
+pub(super) const MASKS: usize = 5;
+pub(super) const ZMM_HIGH: usize = 6;
+pub(super) const ZMM_16_TO_31: usize = 7;
 
 /// The code segment of a 64-bit program, Linux's `__USER_CS`.
 pub(super) const LONG_MODE: u64 = 0x33;
@@ -58,20 +58,22 @@ const UNMODELLED_FLAGS: u64 = 1 << 8 | 1 << 10 | 1 << 18;
 const RESTARTS: std::ops::RangeInclusive<i64> = -516..=-512;
 const SYSCALL_LENGTH: u64 = 2;
 
+/// The leaf of `cpuid` that describes an `XSAVE` area.
+const XSAVE_LEAF: u32 = 0xd;
+
 /// Where each component starts. Intel and AMD differ.
-#[allow(
-    unused_unsafe,
-    reason = "`__cpuid_count` is only safe in newer releases of Rust"
-)]
-pub(super) static OFFSETS: LazyLock<[usize; 8]> = LazyLock::new(|| {
-    // SAFETY: every x86-64 processor has `cpuid`. One without this leaf has no component to look up.
-    from_fn(|component| unsafe { __cpuid_count(0xd, component as u32) }.ebx as usize)
-});
+pub(super) static OFFSETS: LazyLock<[usize; 8]> =
+    LazyLock::new(|| from_fn(|component| __cpuid_count(XSAVE_LEAF, component as u32).ebx as usize));
 
 impl Registers {
     /// Takes the register sets `NT_PRSTATUS` and `NT_X86_XSTATE` of a thread on this machine.
     /// Gives nothing if they are cut short, or if the thread is in a mode that is not modelled.
     pub fn from_ptrace(user: &[u64; 27], xsave: &[u8]) -> Option<Self> {
+        Self::read(user, xsave, &OFFSETS)
+    }
+
+    /// As [`Registers::from_ptrace`], for an area whose components start at `offsets`.
+    pub(super) fn read(user: &[u64; 27], xsave: &[u8], offsets: &[usize; 8]) -> Option<Self> {
         if user[user::CS] != LONG_MODE || user[user::EFLAGS] & UNMODELLED_FLAGS != 0 {
             return None;
         }
@@ -80,7 +82,7 @@ impl Registers {
         // A component that is not in use is all zeros, and may be missing.
         let extended = |component: usize, index: usize| match in_use >> component & 1 {
             0 => Some(0),
-            _ => word(OFFSETS[component] + 8 * index),
+            _ => word(offsets[component] + 8 * index),
         };
         let mut vectors = [[0; 8]; 32];
         for (register, words) in vectors.iter_mut().enumerate() {

@@ -4,6 +4,7 @@ use iced_x86::OpKind;
 
 use super::Step;
 use super::flags::Flags;
+use super::lanes::Lane;
 use super::operands::{Slot, Type};
 use super::vector_table::{Kind, VectorOperation};
 use crate::NoClaim;
@@ -51,81 +52,80 @@ impl Operands {
 
 impl Step<'_, '_> {
     pub(super) fn vector(&mut self, operation: VectorOperation) -> Result<(), NoClaim> {
-        let VectorOperation {
-            kind, lane, scalar, ..
-        } = operation;
+        let VectorOperation { kind, lane, .. } = operation;
         if kind == Kind::ZeroUpper {
-            self.machine.vectors[..16]
-                .iter_mut()
-                .for_each(|vector| vector.0[2..].fill(Value::ZERO));
+            for vector in &mut self.machine.vectors[..16] {
+                vector.0[2..].fill(Value::ZERO);
+            }
             return Ok(());
         }
         let sources = self.sources(operation)?;
         let (first, second) = (sources.first(), sources.second());
         let immediate = u32::from(sources.immediate.unwrap_or(0));
-        let mut result = Vector::ZERO;
-        let mut lanes = self.width(0) / lane;
         match (kind, self.slot(0)) {
             (Kind::CompareToFlags, _) => {
                 let (a, b) = (first.lane(lane, 0), second.lane(lane, 0));
                 self.machine.flags = Flags::of_relation(self.relation(lane, a, b)?);
                 self.note_comparison([(Some(0), a), (Some(1), b)], Type::Float(lane));
-                return Ok(());
+                Ok(())
             }
             (Kind::ToInteger { truncate }, _) => {
-                return self.convert_to_integer(lane, second.lane(lane, 0), truncate);
+                self.convert_to_integer(lane, second.lane(lane, 0), truncate)
             }
             (Kind::SignMask, _) => {
                 let signs = (0..self.width(1) / lane)
                     .map(|index| second.lane(lane, index).bit(lane - 1).shift_left(index));
-                return self.write(0, signs.fold(Value::ZERO, |all, sign| all | sign));
+                self.write(0, signs.fold(Value::ZERO, |all, sign| all | sign))
             }
-            (_, Slot::Mask(_)) => {
-                return self.compare_to_mask(operation, &sources);
-            }
-            (Kind::ExtractLane, _) => {
-                return self.write(0, second.lane(lane, immediate % (GROUP / lane)));
-            }
-            (Kind::MoveLow, Slot::General { .. }) => return self.write(0, second.lane(lane, 0)),
-            (Kind::MoveHalf(half), Slot::Other) => return self.write(0, second.lane(lane, half)),
-            (Kind::MoveLow, _) => {
-                lanes = 1;
-                if scalar && !self.is_memory(sources.second) {
-                    result = *first;
-                }
-            }
-            _ if scalar => {
-                lanes = 1;
-                result = if matches!(kind, Kind::Fused { .. }) {
-                    sources.all[0]
-                } else {
-                    *first
-                };
-            }
-            _ => {}
+            (_, Slot::Mask(_)) => self.compare_to_mask(operation, &sources),
+            (Kind::ExtractLane, _) => self.write(0, second.lane(lane, immediate % (GROUP / lane))),
+            (Kind::MoveLow, Slot::General { .. }) => self.write(0, second.lane(lane, 0)),
+            (Kind::MoveHalf(half), Slot::Other) => self.write(0, second.lane(lane, half)),
+            _ => self.lane_by_lane(operation, &sources),
         }
+    }
+
+    /// Runs an instruction whose result is a vector.
+    fn lane_by_lane(
+        &mut self,
+        operation: VectorOperation,
+        sources: &Operands,
+    ) -> Result<(), NoClaim> {
+        let VectorOperation {
+            kind,
+            lane: width,
+            scalar,
+            clears_rest,
+        } = operation;
+        // How many lanes are computed, and what the others hold.
+        let (lanes, mut result) = match kind {
+            Kind::MoveLow if !scalar || self.is_memory(sources.second) => (1, Vector::ZERO),
+            Kind::Fused { .. } if scalar => (1, sources.all[0]),
+            _ if scalar => (1, *sources.first()),
+            _ => (self.width(0) / width, Vector::ZERO),
+        };
         for index in 0..lanes {
-            let mut value = self.lane(operation, &sources, index)?;
-            if let (Slot::Mask(mask), destination) =
-                (Slot::of(self.instruction.op_mask()), self.slot(0))
-            {
-                let Slot::Vector {
-                    index: register, ..
-                } = destination
-                else {
-                    return self.unknown();
-                };
-                let old = self.machine.vectors[register].lane(lane, index);
-                let otherwise = if self.instruction.zeroing_masking() {
-                    Value::ZERO
-                } else {
-                    old
-                };
-                value = self.machine.masks[mask].bit(index).select(value, otherwise);
-            }
-            result.set_lane(lane, index, value);
+            let value = self.lane(Lane {
+                operation,
+                sources,
+                index,
+            })?;
+            result.set_lane(width, index, self.masked(value, width, index)?);
         }
-        self.write_vector(&result, operation.clears_rest)
+        self.write_vector(&result, clears_rest)
+    }
+
+    /// What a lane of the destination becomes under the instruction's mask, if it has one.
+    fn masked(&self, value: Value, width: u32, index: u32) -> Result<Value, NoClaim> {
+        let Slot::Mask(mask) = Slot::of(self.instruction.op_mask()) else {
+            return Ok(value);
+        };
+        let otherwise = match self.slot(0) {
+            Slot::Vector { .. } if self.instruction.zeroing_masking() => Value::ZERO,
+            Slot::Vector { index: old, .. } => self.machine.vectors[old].lane(width, index),
+            _ => return self.unknown(),
+        };
+        Ok(self.machine.masks[mask].bit(index).select(value, otherwise))
     }
 
     fn sources(&mut self, operation: VectorOperation) -> Result<Operands, NoClaim> {
@@ -233,16 +233,18 @@ impl Step<'_, '_> {
         sources: &Operands,
     ) -> Result<(), NoClaim> {
         let mut result = Value::ZERO;
-        for index in 0..if operation.scalar {
+        let lanes = if operation.scalar {
             1
         } else {
             self.width(1) / operation.lane
-        } {
-            result = result
-                | self
-                    .lane(operation, sources, index)?
-                    .bit(0)
-                    .shift_left(index);
+        };
+        for index in 0..lanes {
+            let holds = self.lane(Lane {
+                operation,
+                sources,
+                index,
+            })?;
+            result = result | holds.bit(0).shift_left(index);
         }
         if let Slot::Mask(mask) = Slot::of(self.instruction.op_mask()) {
             result = result & self.machine.masks[mask];

@@ -32,7 +32,8 @@ macro_rules! on_host {
             unsafe {
                 asm!("/* {b} */", $($line),+, a = in(reg) &raw mut a, b = in(reg) &raw const b,
                     out("st(0)") _, out("st(1)") _, out("st(2)") _, out("st(3)") _,
-                    out("st(4)") _, out("st(5)") _, out("st(6)") _, out("st(7)") _, options(nostack));
+                    out("st(4)") _, out("st(5)") _, out("st(6)") _, out("st(7)") _,
+                    options(nostack));
             }
             a
         }
@@ -76,6 +77,11 @@ impl Extended {
         self.map(on_host!("fld tbyte ptr [{a}]", "fstp qword ptr [{a}]"))
             .0[0]
             .loaded_from(self.0[0].origin)
+    }
+
+    /// Whether this is known to stand in `relation` to `other`.
+    fn is(self, relation: Relation, other: Self) -> bool {
+        self.relation(other).get() == Some(relation as u64)
     }
 
     fn relation(self, other: Self) -> Value {
@@ -227,37 +233,27 @@ impl Step<'_, '_> {
     }
 
     fn x87_arithmetic(&mut self, operation: Operation) -> Result<(), NoClaim> {
+        use Mnemonic::*;
         let from_memory = self.is_memory(0);
         let source = self.x87_operand(u32::from(!from_memory))?;
-        let destination = if from_memory {
-            self.st(0)?
-        } else {
-            self.x87_register(0)?
+        let destination = match self.slot(0) {
+            Slot::X87(index) => index,
+            _ => 0,
         };
-        let (before, mut result) = (*destination, destination.combine(source, operation));
+        let before = *self.st(destination)?;
+        let mut result = before.combine(source, operation);
         // Widening has quietened a signalling NaN, which changes which of two NaNs is passed on.
-        if from_memory && source.relation(source).get() == Some(Relation::Unordered as u64) {
+        if from_memory && source.is(Relation::Unordered, source) {
             result = Extended([Value::UNKNOWN, Value::UNKNOWN.truncate(16)]);
         }
-        use Mnemonic::*;
-        let adds = matches!(
-            self.instruction.mnemonic(),
-            Fadd | Faddp | Fsub | Fsubp | Fsubr | Fsubrp
-        );
-        if adds
-            && [before, source]
-                .iter()
-                .any(|term| term.relation(result).get() == Some(Relation::Equal as u64))
-        {
+        let mnemonic = self.instruction.mnemonic();
+        let adds = matches!(mnemonic, Fadd | Faddp | Fsub | Fsubp | Fsubr | Fsubrp);
+        if adds && (before.is(Relation::Equal, result) || source.is(Relation::Equal, result)) {
             let terms = [before, source].map(|term| (None, term.nearest_double()));
             let sum = self.note_sum(terms, result.nearest_double(), Type::Float(64));
             result.0[0] = result.0[0].derived_from(sum.sources);
         }
-        *if from_memory {
-            self.st(0)?
-        } else {
-            self.x87_register(0)?
-        } = result;
+        *self.st(destination)? = result;
         Ok(())
     }
 }

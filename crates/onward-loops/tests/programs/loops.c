@@ -136,7 +136,8 @@ void cyclic_list(void) {
 void search_never_advances(void) {
   static char line[] = "alpha,beta,,gamma";
   char *volatile text = line;
-  for (char *at = text; strlen(at) > 1 && strcmp(at, text + 1); counter++) at = memchr(at, ',', strlen(at));
+  for (char *at = text; strlen(at) > 1 && strcmp(at, text + 1); counter++)
+    at = memchr(at, ',', strlen(at));
 }
 
 void hoisted_flag(void) {
@@ -161,7 +162,8 @@ void polls_through_a_copy(void) {
 
 void polls_under_a_mutex(void) {
   static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  for (int done = 0; !done; pthread_mutex_unlock(&mutex)) pthread_mutex_lock(&mutex), done = flag.plain;
+  for (int done = 0; !done; pthread_mutex_unlock(&mutex))
+    pthread_mutex_lock(&mutex), done = flag.plain;
 }
 
 void polls_now_and_then(void) {
@@ -217,7 +219,8 @@ void healthy_compensated_sum(void) {
 
 void healthy_iteration_limit(void) {
   double a = not_a_number, x = one;
-  for (long i = 0, most = ages; i < most && !(fabs(residual(x, a)) < 1e-12); i++) x = (x + a / x) / 2;
+  for (long i = 0, most = ages; i < most && !(fabs(residual(x, a)) < 1e-12); i++)
+    x = (x + a / x) / 2;
   sink = x;
 }
 

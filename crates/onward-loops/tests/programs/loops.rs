@@ -16,7 +16,9 @@ fn main() {
     println!("{}", black_box(&FLAG).as_ptr() as usize);
     match std::env::args().nth(1).as_deref() {
         Some("lost_step") => _ = black_box(advance(black_box(1.0), 2.0, black_box(1e-20))),
-        Some("healthy_small_step") => _ = black_box(advance(black_box(1.0), 2.0, black_box(2.3e-16))),
+        Some("healthy_small_step") => {
+            black_box(advance(black_box(1.0), 2.0, black_box(2.3e-16)));
+        }
         Some("polls_with_pause") => {
             while !FLAG.load(Acquire) {
                 spin_loop();

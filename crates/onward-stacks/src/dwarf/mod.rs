@@ -46,11 +46,11 @@ impl Scope {
 }
 
 impl DebugInfo {
-    pub fn read(elf: &Elf, supplement: Option<Elf>) -> Option<Self> {
+    pub fn read(elf: &Elf, supplement: Option<&Elf>) -> Option<Self> {
         elf.has_section(".debug_info").then_some(())?;
         let mut dwarf = sections(elf, |id| Some(id.name()))?;
         dwarf.sup = supplement
-            .and_then(|elf| sections(&elf, |id| Some(id.name())))
+            .and_then(|elf| sections(elf, |id| Some(id.name())))
             .map(Arc::new);
         let listed = dwarf
             .debug_aranges
@@ -133,7 +133,8 @@ fn sections(elf: &Elf, name: fn(gimli::SectionId) -> Option<&'static str>) -> Op
     Dwarf::load(load).ok()
 }
 
-/// A line, in the file that has this index in its unit's table. Line 0 is code that belongs to none.
+/// A line, in the file that has this index in its unit's table. Line 0 is code that belongs to
+/// none.
 #[derive(Clone, Copy)]
 struct Line {
     file: u64,
@@ -217,7 +218,7 @@ fn split_unit(skeleton: &Unit, target: &dyn Target) -> Option<Unit> {
     let parent = skeleton.get();
     let folder = parent.comp_dir.clone().map(AttributeValue::String);
     let parts = [folder, Some(parent.dwo_name().ok()??)];
-    let file = Elf::map(&target.open(&join(skeleton, parts))?)?;
+    let file = Elf::read(target.open(&join(skeleton, parts))?)?;
     let mut dwarf = sections(&file, gimli::SectionId::dwo_name)?;
     dwarf.make_dwo(parent.dwarf);
     let mut unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;

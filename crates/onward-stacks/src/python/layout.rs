@@ -1,8 +1,8 @@
 //! Where each release of CPython keeps what the reader needs.
 //!
-//! The numbers are `offsetof` in the release's own headers, for x86-64. Up to 3.12 they are those of
-//! the fields. From 3.13 the interpreter publishes its layout at the start of `_PyRuntime`, and they
-//! are those of the entries there, which also covers builds without the GIL.
+//! The numbers are `offsetof` in the release's own headers, for x86-64. Up to 3.12 they are those
+//! of the fields. From 3.13 the interpreter publishes its layout at the start of `_PyRuntime`, and
+//! they are those of the entries there, which also covers builds without the GIL.
 
 use crate::target::Memory;
 
@@ -147,8 +147,8 @@ const PUBLISHED_3_14: Layout = Layout {
     ..PUBLISHED_3_13
 };
 
-/// Within the GIL, in every release: the thread state that took it last, whether it is held, and the
-/// condition variable on which threads wait for it.
+/// Within the GIL, in every release: the thread state that took it last, whether it is held, and
+/// the condition variable on which threads wait for it.
 pub const GIL_HOLDER: u64 = 8;
 pub const GIL_LOCKED: u64 = 16;
 pub const GIL_CONDITION: std::ops::Range<u64> = 32..80;
@@ -162,7 +162,8 @@ pub const RECORD_FRAME_3_11: u64 = 8;
 pub const RECORD_FRAME_3_12: u64 = 0;
 pub const RECORD_CALLER_3_11: u64 = 16;
 
-/// From 3.12 an entry into the evaluator is a frame of its own, whose owner has this number or more.
+/// From 3.12 an entry into the evaluator is a frame of its own, whose owner has this number or
+/// more.
 pub const FIRST_ENTRY_OWNER: u64 = 3;
 
 /// The entry that says whether the build is free-threaded, from 3.13.
@@ -190,7 +191,9 @@ impl Layout {
 
     fn look_up(self, runtime: u64, memory: &Memory) -> Option<Self> {
         macro_rules! each {
-            ($($field:ident)*) => { Self { $($field: memory.integer(runtime + self.$field, 4)?),* } };
+            ($($field:ident)*) => {
+                Self { $($field: memory.integer(runtime.checked_add(self.$field)?, 4)?),* }
+            };
         }
         Some(each!(
             runtime_interpreters interpreter_next interpreter_threads gil thread_next thread_id

@@ -26,8 +26,8 @@ pub fn ranges(table: &[u8], offset: u64) -> Option<i64> {
     None
 }
 
-/// From 3.11: entries whose first byte, the only one with its top bit set, holds a form and a length
-/// in two-byte instructions.
+/// From 3.11: entries whose first byte, the only one with its top bit set, holds a form and a
+/// length in two-byte instructions.
 pub fn locations(table: &[u8], offset: u64) -> Option<i64> {
     let (mut end, mut line) = (0, 0);
     for entry in table.chunk_by(|_, next| next & 0x80 == 0) {

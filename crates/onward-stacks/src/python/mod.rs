@@ -8,7 +8,7 @@ mod layout;
 mod lines;
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::iter::successors;
 
 use self::layout::Layout;
@@ -20,8 +20,8 @@ use crate::{Frame, Language, PhysicalFrame, Space, origin};
 /// The function that runs bytecode, once for each entry from native code.
 const EVALUATOR: &str = "_PyEval_EvalFrameDefault";
 
-/// The longest list of interpreters or threads that is followed: twice the kernel's default limit on
-/// thread ids.
+/// The longest list of interpreters or threads that is followed: twice the kernel's default limit
+/// on thread ids.
 const LONGEST_LIST: usize = 1 << 16;
 
 /// The most characters read of a name: the kernel's limit on a path.
@@ -86,18 +86,13 @@ impl Python<'_> {
     /// The GIL for which a thread waits if it sleeps on the futex at `address`. That wait has a
     /// timeout, but is retried for ever.
     pub fn gil_at(&self, address: u64) -> Option<Gil> {
+        let switch = u64::from(self.is_free_threaded()) * layout::GIL_SWITCH;
         let gil = (self.interpreters())
             .filter_map(|interpreter| match self.minor {
-                ..12 => Some(self.runtime + self.layout.gil),
+                ..12 => self.runtime.checked_add(self.layout.gil),
                 _ => self.pointer(interpreter, self.layout.gil),
             })
-            .map(|gil| {
-                gil.wrapping_add(if self.is_free_threaded() {
-                    layout::GIL_SWITCH
-                } else {
-                    0
-                })
-            })
+            .map(|gil| gil.wrapping_add(switch))
             .find(|&gil| layout::GIL_CONDITION.contains(&address.wrapping_sub(gil)))?;
         let locked = self.field(gil, layout::GIL_LOCKED, 4)? == 1;
         let state = self.pointer(gil, layout::GIL_HOLDER).filter(|_| locked);
@@ -105,8 +100,8 @@ impl Python<'_> {
         Some(Gil { holder })
     }
 
-    /// Puts the Python calls of a thread among its native `frames`, each just inside the call of the
-    /// evaluator that runs it. `tid` is the thread's id in the process's own pid namespace.
+    /// Puts the Python calls of a thread among its native `frames`, each just inside the call of
+    /// the evaluator that runs it. `tid` is the thread's id in the process's own pid namespace.
     pub fn weave(&self, tid: u32, stack: &[PhysicalFrame], frames: &mut Vec<Frame>) {
         let threads = self.threads.get_or_init(|| self.threads());
         let runs = (threads.get(&tid)).map_or_else(Vec::new, |&state| self.runs(state));
@@ -159,8 +154,15 @@ impl Python<'_> {
             .filter(|&pointer| pointer != 0)
     }
 
+    /// A list that changes while it is read may seem to be a ring.
     fn list(&self, first: Option<u64>, next: u64) -> impl Iterator<Item = u64> {
-        successors(first, move |&item| self.pointer(item, next)).take(LONGEST_LIST)
+        let (items, mut seen) = (
+            successors(first, move |&item| self.pointer(item, next)),
+            HashSet::new(),
+        );
+        items
+            .take_while(move |&item| seen.insert(item))
+            .take(LONGEST_LIST)
     }
 
     fn interpreters(&self) -> impl Iterator<Item = u64> {
@@ -261,7 +263,8 @@ impl Python<'_> {
 
     fn string(&self, object: u64) -> Option<String> {
         let length = self.field(object, self.layout.string_length, 8)?;
-        // The state starts with two bits about interning, or a whole byte where threads race for it.
+        // The state starts with two bits about interning, or a whole byte where threads race for
+        // it.
         let racy = self.minor >= 14 && self.is_free_threaded();
         let state = self.field(object, self.layout.string_state, 4)? >> if racy { 8 } else { 2 };
         let (width, compact, ascii) = (state & 7, state & 8 != 0, state & 16 != 0);
@@ -283,5 +286,44 @@ impl Python<'_> {
             char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)
         });
         Some(letters.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::Flat;
+
+    /// An address that also serves as a thread's id, and as the state of a compact string.
+    const OBJECT: u64 = 0x28;
+
+    /// The release, and then memory in which every pointer leads to the same object.
+    fn sample(minor: u8) -> Vec<u8> {
+        [vec![minor], OBJECT.to_le_bytes().repeat(128)].concat()
+    }
+
+    #[test]
+    fn fuzz_python_interpreters() {
+        onward_fuzz::bytes(&[8, 10, 11, 12, 13, 14].map(sample), |input| {
+            let Some((&minor, image)) = input.split_first() else {
+                return false;
+            };
+            let target = Flat(image);
+            let memory = Memory::new(&target);
+            let Some(layout) = Layout::of(minor, 0, &memory) else {
+                return false;
+            };
+            let python = Python {
+                memory,
+                runtime: 0,
+                minor,
+                layout,
+                threads: OnceCell::new(),
+            };
+            let mut frames = Vec::new();
+            python.gil_at(OBJECT + layout::GIL_CONDITION.start);
+            python.weave(OBJECT as u32, &[], &mut frames);
+            !frames.is_empty()
+        });
     }
 }

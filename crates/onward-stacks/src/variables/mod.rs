@@ -11,8 +11,8 @@ use crate::space::Image;
 use crate::target::Memory;
 use crate::{Language, PhysicalFrame, Register, Space, cfi, origin, readable_name};
 
-/// How much of `.debug_info` is searched for a global's type, after the units on the stack. This much
-/// takes about a fifth of a second.
+/// How much of `.debug_info` is searched for a global's type, after the units on the stack. This
+/// much takes about a fifth of a second.
 const MOST_SEARCHED: usize = 32 << 20;
 
 /// How many of a stack's frames with debug information have their variables searched.
@@ -190,10 +190,14 @@ impl Activation<'_> {
         let offset = address.checked_sub(self.pointer_in(&place)?)?;
         let (pointee, is_pointer) = pointee(&kind)?;
         let inner = path.within(&pointee, offset, false, 0)?;
+        let as_in_c = is_pointer && !matches!(path.0, Language::Rust | Language::Fortran);
         Some(match inner.strip_prefix('.') {
             Some(member) if name == "this" => (Route::PointsToOwner, member.to_owned()),
-            Some(member) if is_pointer && !matches!(path.0, Language::Rust | Language::Fortran) => {
-                (Route::PointsToOwner, format!("{name}->{member}"))
+            Some(member) if as_in_c => (Route::PointsToOwner, format!("{name}->{member}")),
+            // A lock goes by the name of its pointer, as in the calls that take it, but a flag
+            // cannot.
+            _ if as_in_c && pointee.entry.tag == gimli::DW_TAG_base_type => {
+                (Route::PointsToIt, format!("*{name}"))
             }
             _ if inner.is_empty() => (Route::PointsToIt, name),
             _ => (Route::PointsToOwner, name + &inner),

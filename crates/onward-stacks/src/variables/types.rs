@@ -105,9 +105,9 @@ impl Path {
         Self(variable.unit.language())
     }
 
-    /// The members and indices that lead to `offset` in a value of type `kind`, or nothing if it lies
-    /// outside. The insides of a library's type are `private` and left out, so a mutex's name ends at
-    /// the mutex, but the user's types within a container appear again.
+    /// The members and indices that lead to `offset` in a value of type `kind`, or nothing if it
+    /// lies outside. The insides of a library's type are `private` and left out, so a mutex's name
+    /// ends at the mutex, but the user's types within a container appear again.
     pub fn within(&self, kind: &Die, offset: u64, private: bool, depth: usize) -> Option<String> {
         (offset < size_of(kind, 0)? && depth < DEEPEST_TYPE).then_some(())?;
         if kind.entry.tag == gimli::DW_TAG_array_type {

@@ -244,8 +244,8 @@ impl Known {
 }
 
 impl Space<'_> {
-    /// The lowest `size` bytes of the integer or pointer argument with this `index` that the function
-    /// at `depth` in `stack` was called with, if they have been kept.
+    /// The lowest `size` bytes of the integer or pointer argument with this `index` that the
+    /// function at `depth` in `stack` was called with, if they have been kept.
     pub fn argument(
         &self,
         stack: &[PhysicalFrame],
@@ -322,7 +322,8 @@ impl Space<'_> {
         Known::at_call(frame.registers.pc(), &code)
     }
 
-    /// What a place that was known before the call in progress holds, unless the call has spoilt it.
+    /// What a place that was known before the call in progress holds, unless the call has spoilt
+    /// it.
     fn read(&self, frame: &PhysicalFrame, place: Place, size: usize) -> Option<u64> {
         let register = |number| frame.registers.preserved().get(Register(number));
         let address = match place {

@@ -223,10 +223,12 @@ pub struct EarlierCall {
     pub arguments: [Option<u64>; 3],
 }
 
-/// The calls between `start` and where the frame with these `registers` stands, in the order of the code.
+/// The calls between `start` and where the frame with these `registers` stands, in the order of the
+/// code.
 ///
-/// Branches are ignored, and registers and memory are taken to have held what they hold now unless the
-/// code says otherwise. So an argument may be wrong, but will hardly be a given address by chance.
+/// Branches are ignored, and registers and memory are taken to have held what they hold now unless
+/// the code says otherwise. So an argument may be wrong, but will hardly be a given address by
+/// chance.
 pub fn earlier_calls(start: u64, registers: &Registers, memory: &Memory) -> Vec<EarlierCall> {
     let mut now = registers.preserved();
     now.set(Register::SP, registers.sp());

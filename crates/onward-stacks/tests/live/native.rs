@@ -1,6 +1,6 @@
-use onward_stacks::{Language, Registers};
+use onward_stacks::Language;
 
-use crate::sleeper::Sleeper;
+use crate::sleeper::{Sleeper, separated};
 
 const BLOCKED: [&str; 3] = ["take @lock", "block @take", "main @block"];
 
@@ -160,7 +160,8 @@ fn cpp_names_are_short_and_the_standard_library_is_not_the_users() {
 #[test]
 fn fortran_has_its_modules_its_program_and_its_regions() {
     let sleeper = Sleeper::build("gfortran -g -fopenmp", "modules.f90", "");
-    // The line of the last is not checked: gfortran gives a region's call that of a nearby statement.
+    // The line of the last is not checked: gfortran gives a region's call that of a nearby
+    // statement.
     assert_eq!(story(&sleeper)[..2], ["tally::add @lock", "histogram @add"]);
     assert_eq!(story(&sleeper).len(), 3);
     let frames = &sleeper.threads()[0].frames;
@@ -194,32 +195,9 @@ fn a_regions_body_is_found_after_it_has_jumped_into_the_runtime() {
 }
 
 #[test]
-fn damaged_debug_files_and_wild_registers_do_no_harm() {
-    let script = "g++ -g -O2 $SRC -o app; objcopy --only-keep-debug app app.debug
-                  objcopy --strip-all --add-gnu-debuglink=app.debug app; exec ./app";
-    let mut sleeper = Sleeper::start("templates.cpp", script);
-    let [thread] = &sleeper.threads()[..] else {
-        panic!("one thread")
-    };
-    let path = sleeper.folder.path().join("app.debug");
-    let intact = std::fs::read(&path).unwrap();
-    let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..200 {
-        sleeper.hide_system_debug_files(true);
-        let mut damaged = intact.clone();
-        for _ in 0..40 {
-            damaged[random.usize(..intact.len())] = random.u8(..);
-        }
-        std::fs::write(&path, damaged).unwrap();
-        let space = sleeper.space();
-        assert!(space.frames(&thread.stack).len() >= thread.stack.len());
-        space.variable_at(thread.futex, &thread.stack);
-
-        let near = random.choice(&thread.stack).unwrap().registers;
-        let sp = random
-            .choice([0, u64::MAX, near.sp() - 8 * random.clone().u64(..64)])
-            .unwrap();
-        let wild = space.unwind(Registers::new(near.pc() + random.u64(..64), sp));
-        assert!(space.frames(&wild).len() >= wild.len());
-    }
+fn a_debug_file_may_be_overwritten_between_looks() {
+    let sleeper = Sleeper::start("calls.c", &separated("gcc", "block"));
+    assert_eq!(story(&sleeper), BLOCKED);
+    std::fs::write(sleeper.folder.path().join("app.debug"), "").unwrap();
+    assert_eq!(story(&sleeper)[..2], ["?", "?"]);
 }

@@ -32,8 +32,8 @@ pub struct Thread {
 }
 
 impl Sleeper {
-    /// Runs `script` in an empty folder with `$SRC` set to one of `programs/`. The script must `exec`
-    /// a program that prints a line once all its threads exist.
+    /// Runs `script` in an empty folder with `$SRC` set to one of `programs/`. The script must
+    /// `exec` a program that prints a line once all its threads exist.
     pub fn start(program: &str, script: &str) -> Self {
         let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
         let (source, folder) = (programs.join(program), TempDir::new().unwrap());
@@ -167,6 +167,14 @@ impl Thread {
     pub fn has_symbol(&self, name: &str) -> bool {
         (self.frames.iter()).any(|frame| frame.symbol.as_deref() == Some(name))
     }
+}
+
+/// A script that builds a program with its debug information in `app.debug`, and runs it.
+pub fn separated(compiler: &str, arguments: &str) -> String {
+    format!(
+        "{compiler} -g -O2 $SRC -o app; objcopy --only-keep-debug app app.debug
+         objcopy --strip-all --add-gnu-debuglink=app.debug app; exec ./app {arguments}"
+    )
 }
 
 fn hex(text: &str) -> u64 {

@@ -20,7 +20,8 @@ fn locks_are_named_wherever_they_lie() {
                 "pool.slots[2].lock",
                 "inner",
                 "mine.lock",
-                "node->lock"
+                "node->lock",
+                "*flag"
             ],
             "{compiler}"
         );
@@ -32,7 +33,7 @@ fn without_types_a_lock_is_its_symbol_and_offset() {
     let names = awaited(&Sleeper::build("gcc -O0", "places.c", ""));
     assert_eq!(
         names,
-        ["plain", "grid+200", "pool", "pool+144", "inner", "", ""]
+        ["plain", "grid+200", "pool", "pool+144", "inner", "", "", ""]
     );
 }
 

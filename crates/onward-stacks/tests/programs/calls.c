@@ -59,7 +59,8 @@ APART void set_up(void) {
 // Calls `block` from code that no file describes: sub $8,%rsp; call *%rdi; add $8,%rsp; ret.
 APART void generate(void) {
   static const char code[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3";
-  void *page = mmap(NULL, sizeof code, PROT_WRITE | PROT_EXEC | PROT_READ, MAP_PRIVATE | MAP_ANON, -1, 0);
+  int access = PROT_READ | PROT_WRITE | PROT_EXEC;
+  void *page = mmap(NULL, sizeof code, access, MAP_PRIVATE | MAP_ANON, -1, 0);
   ((void (*)(void (*)(void)))memcpy(page, code, sizeof code))(block); // @generated
   sink++;
 }

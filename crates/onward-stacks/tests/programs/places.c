@@ -1,7 +1,10 @@
-// Each thread waits for a mutex that lies in a different sort of place.
+// Each thread waits for a mutex or a flag that lies in a different sort of place.
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 struct slot {
   long value;
@@ -34,6 +37,12 @@ static void *on_heap(void *unused) {
   return unused;
 }
 
+static void *through_pointer(void *unused) {
+  int *flag = calloc(1, sizeof *flag);
+  while (!*flag) syscall(SYS_futex, flag, FUTEX_WAIT, 0, NULL);
+  return unused;
+}
+
 int main(void) {
   static pthread_mutex_t inner;
   void *globals[] = {&grid[1][2], &pool.first, &pool.slots[2].lock, &inner};
@@ -41,6 +50,7 @@ int main(void) {
   for (int i = 0; i < 4; i++) pthread_create(&thread, NULL, relock, globals[i]);
   pthread_create(&thread, NULL, on_stack, NULL);
   pthread_create(&thread, NULL, on_heap, NULL);
+  pthread_create(&thread, NULL, through_pointer, NULL);
   puts("ready");
   fflush(stdout);
   relock(&plain);

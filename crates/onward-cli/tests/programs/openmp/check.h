@@ -1,4 +1,5 @@
-// What the self-checking OpenMP programs share. Each runs all of its cases, or the one that is named.
+// What the self-checking OpenMP programs share. Each runs all of its cases, or the one that is
+// named.
 #define _GNU_SOURCE
 #include <omp.h>
 #include <sched.h>

@@ -1,4 +1,5 @@
-// Takes all the memory that the process may have, and then asks the runtime for the named construct.
+// Takes all the memory that the process may have, and then asks the runtime for the named
+// construct.
 #include "check.h"
 
 #include <sys/resource.h>

@@ -99,6 +99,21 @@ static void a_wavefront_waits_for_its_neighbours(void) {
   CHECK(paths[SIDE - 1][SIDE - 1] == 8233430727600); // 46 choose 23
 }
 
+// It has more rows, and more iterations, than one page of the runtime's marks.
+static void a_long_nest_waits_for_rows_far_above(void) {
+  enum { ROWS = 1200, COLUMNS = 33 };
+  static int depth[ROWS][COLUMNS];
+#pragma omp parallel for ordered(2) schedule(static, 1)
+  for (int i = 0; i < ROWS; i++)
+    for (int j = 0; j < COLUMNS; j++) {
+#pragma omp ordered depend(sink : i - 4, j) depend(sink : i - 8, j - 1)
+      depth[i][j] = i < 4 ? 1 : depth[i - 4][j] + 1;
+#pragma omp ordered depend(source)
+    }
+  for (int i = 0; i < ROWS; i++)
+    for (int j = 0; j < COLUMNS; j++) CHECK(depth[i][j] == i / 4 + 1);
+}
+
 static void a_scan_gives_each_prefix(void) {
   static int prefix[MOST];
   int sum = 0;
@@ -127,6 +142,7 @@ int main(int argc, char **argv) {
   CASE(a_thread_can_run_any_distance_ahead);
   CASE(ordered_blocks_run_in_order);
   CASE(a_wavefront_waits_for_its_neighbours);
+  CASE(a_long_nest_waits_for_rows_far_above);
   CASE(a_scan_gives_each_prefix);
   CASE(a_loop_that_only_one_thread_meets_leaves_no_trace);
 }

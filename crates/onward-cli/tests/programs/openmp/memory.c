@@ -1,14 +1,33 @@
-// Memory stays flat however long the program runs. `memory MILLIONS` prints each case's growth in KiB.
+// Memory stays flat however long the program runs. `memory MILLIONS STRIDE` prints each case's
+// growth in KiB. One region in STRIDE has more than one thread, which is slow on a busy machine.
 #include "check.h"
 
-static long rounds;
+#include <pthread.h>
+
+static long rounds, stride;
 static char cells[1 << 20];
 
 static void regions(void) {
   for (long round = 0; round < rounds; round++) {
-#pragma omp parallel num_threads(round % 4096 ? 1 + (round % 16 == 0) : 3)
+#pragma omp parallel num_threads(round % 4096 ? 1 + (round % stride == 0) : 3)
 #pragma omp for schedule(dynamic) nowait
     for (int i = 0; i < 2; i++) cells[i * 4096]++;
+  }
+}
+
+static void *lead_a_region(void *unused) {
+#pragma omp parallel num_threads(2)
+#pragma omp task
+  cells[omp_get_thread_num() * 4096]++;
+  return unused;
+}
+
+// A thread costs as much as a thousand regions.
+static void short_lived_threads(void) {
+  for (long round = 0; round < rounds / 1000; round++) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, lead_a_region, NULL) == 0);
+    pthread_join(thread, NULL);
   }
 }
 
@@ -43,8 +62,10 @@ static void measure(const char *name, void run(void), long all_rounds) {
 }
 
 int main(int argc, char **argv) {
-  long all_rounds = (argc > 1 ? atol(argv[1]) : 10) * 1000000;
+  CHECK(argc == 3 && (stride = atol(argv[2])) > 0);
+  long all_rounds = atol(argv[1]) * 1000000;
   measure("regions", regions, all_rounds);
+  measure("short-lived-threads", short_lived_threads, all_rounds);
   measure("independent-tasks", independent_tasks, all_rounds);
   measure("dependent-tasks", dependent_tasks, all_rounds);
 }

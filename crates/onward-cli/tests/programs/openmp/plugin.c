@@ -1,4 +1,5 @@
-// A host without OpenMP opens and closes a plugin that has it, while the workers are still spinning.
+// A host without OpenMP opens and closes a plugin that has it, while the workers are still
+// spinning.
 #include "check.h"
 
 #ifdef PLUGIN

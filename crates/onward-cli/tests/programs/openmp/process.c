@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
 static int count_threads(int threads) {
@@ -60,7 +59,8 @@ static void a_fork_is_safe_while_other_threads_are_in_regions(void) {
   pthread_join(busy, NULL);
 }
 
-// Each member forks in turn. The leader's child comes out of the region, and a worker's ends with it.
+// Each member forks in turn. The leader's child comes out of the region, and a worker's ends with
+// it.
 static void a_child_forked_inside_a_region_finishes(void) {
   pid_t parent = getpid();
   for (int forker = 0; forker < 3; forker++) {
@@ -92,12 +92,13 @@ static void a_worker_can_exit_the_process(void) {
   if (child == 0) {
 #pragma omp parallel num_threads(3)
     {
-      if (omp_get_thread_num() == 2) exit(0);
+      if (omp_get_thread_num() == 2) exit(7);
 #pragma omp barrier
     }
     _exit(1);
   }
-  expect_success(child);
+  int status;
+  CHECK(waitpid(child, &status, 0) == child && status == W_EXITCODE(7, 0));
 }
 
 static void *lead_a_region(void *unused) {
@@ -116,25 +117,60 @@ static void short_lived_threads_take_their_workers_along(void) {
   while (status_of("Threads:") > 1) sched_yield();
 }
 
-static void ignore(int signal) { (void)signal; }
+enum { STORM_THREADS = 4, STORM_SIGNALS = 500 };
+static _Atomic pthread_t in_storm[STORM_THREADS];
+static atomic_int signals_taken[STORM_THREADS];
 
+static void count_signal(int signal) {
+  (void)signal;
+  for (int num = 0; num < STORM_THREADS; num++)
+    signals_taken[num] += in_storm[num] == pthread_self();
+}
+
+// A signal for the process would nearly always go to its first thread.
+static void *signal_each_member(void *done) {
+  for (int num = 0; num < STORM_THREADS; usleep(20)) {
+    for (int other = 0; other < STORM_THREADS; other++) pthread_kill(in_storm[other], SIGUSR1);
+    num += signals_taken[num] >= STORM_SIGNALS;
+  }
+  *(atomic_int *)done = 1;
+  return NULL;
+}
+
+// The handler does not ask for calls to be restarted. In each round, one thread is so late that the
+// others go to sleep.
 static void a_storm_of_signals_disturbs_nothing(void) {
-  sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
-  setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
-  for (int round = 0; round < 20; round++) {
-    int count = 0;
-#pragma omp parallel num_threads(4)
+  sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_signal}, NULL);
+#pragma omp parallel num_threads(STORM_THREADS)
+  in_storm[omp_get_thread_num()] = pthread_self();
+  atomic_int done = 0;
+  pthread_t storm;
+  pthread_create(&storm, NULL, signal_each_member, &done);
+  for (int round = 0; round < 20 || !done; round++) {
+    int entries = 0, turns = 0, tasks = 0;
+#pragma omp parallel num_threads(STORM_THREADS)
     {
-      for (double end = omp_get_wtime() + 0.004; omp_get_thread_num() == round % 4 && omp_get_wtime() < end;) {}
+      double end = omp_get_wtime() + 0.004;
+      while (omp_get_thread_num() == round % STORM_THREADS && omp_get_wtime() < end) {}
       errno = EDOM;
 #pragma omp barrier
 #pragma omp critical
-      count++;
+      entries++;
       CHECK(*(volatile int *)&errno == EDOM);
+#pragma omp for ordered schedule(static, 1)
+      for (int i = 0; i < 8; i++) {
+#pragma omp ordered
+        CHECK(turns++ == i);
+      }
+#pragma omp single nowait
+      for (int i = 0; i < 8; i++) {
+#pragma omp task depend(inout : tasks)
+        CHECK(tasks++ == i);
+      }
     }
-    CHECK(count == 4);
+    CHECK(entries == STORM_THREADS && turns == 8 && tasks == 8);
   }
-  setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+  pthread_join(storm, NULL);
 }
 
 static long context_switches(void) {

@@ -172,6 +172,28 @@ static void task_reductions_and_taskloops_add_up(void) {
   CHECK(sum == 124750 && looped == 250500 && last == 2);
 }
 
+#define SPAWN_WITH_BYTES(size)                                                                     \
+  {                                                                                                \
+    char data[size];                                                                               \
+    memset(data, round, size);                                                                     \
+    _Pragma("omp task firstprivate(data)") {                                                       \
+      for (int i = 0; i < size; i++) CHECK(data[i] == (char)round);                                \
+      done++;                                                                                      \
+    }                                                                                              \
+  }
+
+// The sizes lie on both sides of those of the runtime's blocks.
+static void tasks_keep_data_of_any_size(void) {
+  atomic_int done = 0;
+#pragma omp parallel
+#pragma omp single
+  for (int round = 0; round < 500; round++) {
+    SPAWN_WITH_BYTES(8) SPAWN_WITH_BYTES(256) SPAWN_WITH_BYTES(320) SPAWN_WITH_BYTES(1792)
+    SPAWN_WITH_BYTES(1856) SPAWN_WITH_BYTES(7936) SPAWN_WITH_BYTES(8000)
+  }
+  CHECK(done == 7 * 500);
+}
+
 int main(int argc, char **argv) {
   CASE(taskwait_waits_for_children);
   CASE(groups_and_barriers_wait_for_descendants);
@@ -181,5 +203,6 @@ int main(int argc, char **argv) {
   CASE(any_thread_can_fulfil_an_event);
   CASE(tasks_made_under_a_lock_are_deferred);
   CASE(throttling_gives_way_to_a_program_that_needs_it);
+  CASE(tasks_keep_data_of_any_size);
   CASE(task_reductions_and_taskloops_add_up);
 }

@@ -1,6 +1,6 @@
-// A tool that keeps its own picture of regions and tasks, and holds the runtime's answers against it:
-// at every level, in every callback, and from a timer signal until it has as many answers there as the
-// argument says.
+// A tool that keeps its own picture of regions and tasks, and holds the runtime's answers against
+// it: at every level, in every callback, and from a timer signal until it has as many answers there
+// as the argument says.
 #define _GNU_SOURCE
 #include <omp-tools.h>
 #include <signal.h>
@@ -53,28 +53,33 @@ static int check_levels(void) {
   ompt_data_t *data, *parallel, *last_parallel = NULL, *same;
   ompt_frame_t *frame;
   int level = 0, regions = 0, own_count = 0, flags = 0, last_flags = 0, num, size, settled = 1;
-  for (int answer; (answer = get_task_info(level, &flags, &data, &frame, &parallel, &num)); level++) {
+  for (int answer; (answer = get_task_info(level, &flags, &data, &frame, &parallel, &num));
+       level++) {
     CHECK(answer == 2 && level < 64);
     if (parallel != last_parallel) {
       CHECK(get_parallel_info(regions++, &same, &size) == 2 && same == parallel && num < size);
     }
     // A region is left only through its implicit task.
-    CHECK(!level || (parallel == last_parallel) == !(last_flags & (ompt_task_initial | ompt_task_implicit)));
+    CHECK(!level ||
+          (parallel == last_parallel) == !(last_flags & (ompt_task_initial | ompt_task_implicit)));
     Task *task = data->ptr;
     CHECK(!inner || inner->outer == task);
     inner = task && task->thread ? task : NULL;
     CHECK(inner || !level);
     settled &= inner != NULL;
-    if (task) CHECK(task->kind == (flags & KINDS) && task->region == parallel->ptr && !task->region->ends);
+    if (task)
+      CHECK(task->kind == (flags & KINDS) && task->region == parallel->ptr && !task->region->ends);
     if (inner && task->thread == get_thread_data()) own[own_count++] = task;
     if (inner && !asks_about_caller) CHECK(num == task->thread_num);
     if (settled && asks_about_caller) CHECK(num == callers_number(own, own_count, task->region));
     CHECK(!frame->exit_frame.ptr || frame->enter_frame.value <= frame->exit_frame.value);
     last_parallel = parallel, last_flags = flags;
   }
-  CHECK(level ? last_flags == ompt_task_initial : get_state(NULL) == ompt_state_idle || get_state(NULL) == ompt_state_work_serial);
+  CHECK(level ? last_flags == ompt_task_initial
+              : get_state(NULL) == ompt_state_idle || get_state(NULL) == ompt_state_work_serial);
   CHECK(!inner || !inner->outer);
-  CHECK(!get_parallel_info(regions, NULL, NULL) && !get_task_info(level + 7, NULL, NULL, NULL, NULL, NULL));
+  CHECK(!get_parallel_info(regions, NULL, NULL) &&
+        !get_task_info(level + 7, NULL, NULL, NULL, NULL, NULL));
   CHECK(!get_parallel_info(-1, NULL, NULL) && !get_task_info(-1, NULL, NULL, NULL, NULL, NULL));
   return level;
 }
@@ -84,11 +89,12 @@ static Task *task_at(int level) {
   return get_task_info(level, NULL, &data, NULL, NULL, NULL) ? data->ptr : NULL;
 }
 
-// One shot at a time, so that the program gets on however long a signal takes. In a virtual machine,
-// much less than 20 µs has passed before the handler has returned.
+// One shot at a time, so that the program gets on however long a signal takes. In a virtual
+// machine, much less than 20 µs has passed before the handler has returned.
 static void arm_timer(void) {
   armed = 1;
-  if (samples < wanted_samples) timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20000 + samples % 1000}, NULL);
+  if (samples < wanted_samples)
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20000 + samples % 1000}, NULL);
 }
 
 static void on_signal(int signal) {
@@ -99,7 +105,8 @@ static void on_signal(int signal) {
 static void on_thread_begin(ompt_thread_t type, ompt_data_t *thread) {
   open_threads++;
   check_levels();
-  struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, ._sigev_un._tid = gettid()};
+  struct sigevent event = {
+      .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, ._sigev_un._tid = gettid()};
   CHECK(!timer_create(CLOCK_MONOTONIC, &event, &timer));
 }
 
@@ -108,7 +115,8 @@ static void on_thread_end(ompt_data_t *thread) {
   check_levels();
 }
 
-static void on_parallel_begin(ompt_data_t *encountering, const ompt_frame_t *frame, ompt_data_t *parallel) {
+static void on_parallel_begin(ompt_data_t *encountering, const ompt_frame_t *frame,
+                              ompt_data_t *parallel) {
   CHECK(!parallel->ptr && encountering->ptr == task_at(0) && frame->enter_frame.ptr);
   Region *region = calloc(1, sizeof *region);
   region->encountering = encountering->ptr;
@@ -142,8 +150,8 @@ static Task *create(ompt_data_t *data, Region *region, int flags) {
   return data->ptr = task;
 }
 
-static void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, ompt_data_t *data,
-                             unsigned size, unsigned index, int flags) {
+static void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
+                             ompt_data_t *data, unsigned size, unsigned index, int flags) {
   if (endpoint == ompt_scope_begin) {
     if (!parallel->ptr) {
       // The region around a thread, or of a `target` construct, has no callbacks of its own.
@@ -169,7 +177,8 @@ static void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parall
   check_levels();
 }
 
-static void on_task_create(ompt_data_t *encountering, const ompt_frame_t *frame, ompt_data_t *data, int flags) {
+static void on_task_create(ompt_data_t *encountering, const ompt_frame_t *frame, ompt_data_t *data,
+                           int flags) {
   CHECK(encountering->ptr == task_at(0) && frame->enter_frame.ptr);
   create(data, task_at(0)->region, flags);
   check_levels();
@@ -181,13 +190,14 @@ static void on_task_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt
   check_levels();
 }
 
-static void on_sync(int kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, ompt_data_t *task) {
+static void on_sync(int kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
+                    ompt_data_t *task) {
   CHECK(task->ptr == task_at(0) && (!parallel || parallel->ptr == task_at(0)->region));
   check_levels();
 }
 
-static void on_work(ompt_work_t type, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, ompt_data_t *task,
-                    uint64_t count, const void *site) {
+static void on_work(ompt_work_t type, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
+                    ompt_data_t *task, uint64_t count, const void *site) {
   on_sync(type, endpoint, parallel, task);
   int *open = &task_at(0)->open_work;
   *open += endpoint == ompt_scope_begin ? 1 : -1;
@@ -200,14 +210,20 @@ static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *da
   get_thread_data = (ompt_get_thread_data_t)lookup("ompt_get_thread_data");
   get_state = (ompt_get_state_t)lookup("ompt_get_state");
   void *callbacks[ompt_callback_error + 1] = {
-      [ompt_callback_thread_begin] = on_thread_begin,     [ompt_callback_thread_end] = on_thread_end,
-      [ompt_callback_parallel_begin] = on_parallel_begin, [ompt_callback_parallel_end] = on_parallel_end,
-      [ompt_callback_task_create] = on_task_create,       [ompt_callback_task_schedule] = on_task_schedule,
-      [ompt_callback_sync_region] = on_sync,              [ompt_callback_sync_region_wait] = on_sync,
-      [ompt_callback_implicit_task] = on_implicit_task,   [ompt_callback_work] = on_work,
+      [ompt_callback_thread_begin] = on_thread_begin,
+      [ompt_callback_thread_end] = on_thread_end,
+      [ompt_callback_parallel_begin] = on_parallel_begin,
+      [ompt_callback_parallel_end] = on_parallel_end,
+      [ompt_callback_task_create] = on_task_create,
+      [ompt_callback_task_schedule] = on_task_schedule,
+      [ompt_callback_sync_region] = on_sync,
+      [ompt_callback_sync_region_wait] = on_sync,
+      [ompt_callback_implicit_task] = on_implicit_task,
+      [ompt_callback_work] = on_work,
   };
   for (int event = 1; event <= ompt_callback_error; event++)
-    ((ompt_set_callback_t)lookup("ompt_set_callback"))(event, callbacks[event] ?: (void *)check_levels);
+    ((ompt_set_callback_t)lookup("ompt_set_callback"))(event,
+                                                       callbacks[event] ?: (void *)check_levels);
   return 1;
 }
 

@@ -1,5 +1,5 @@
-// A tool that calls every OpenMP routine from every callback, and from its start-up and shutdown. It
-// prints the numbers of the callbacks that did so.
+// A tool that calls every OpenMP routine from every callback, and from its start-up and shutdown.
+// It prints the numbers of the callbacks that did so.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <omp-tools.h>
@@ -14,7 +14,8 @@
 static long call(const char *name, const long *a) {
   long (*routine)() = dlsym(RTLD_DEFAULT, name);
   if (!routine) fail(0, name);
-  return routine(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]);
+  return routine(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12],
+                 a[13]);
 }
 
 // Each callback calls the routines this often on each thread, which reaches both of its endpoints.
@@ -51,23 +52,27 @@ static void use_controls(void) {
   CALL(omp_set_teams_thread_limit, CALL(omp_get_teams_thread_limit));
   CALL(omp_get_thread_limit), CALL(omp_get_supported_active_levels), CALL(omp_get_cancellation);
   CALL(omp_get_max_task_priority), CALL(omp_display_env, 1);
-  CHECK((int)CALL(omp_pause_resource, 1, CALL(omp_get_initial_device)) && (int)CALL(omp_pause_resource_all, 2));
+  CHECK((int)CALL(omp_pause_resource, 1, CALL(omp_get_initial_device)) &&
+        (int)CALL(omp_pause_resource_all, 2));
   CALL(omp_control_tool, 3);
 }
 
 static void use_places(void) {
   char text[256];
   int numbers[4096];
-  CALL(omp_get_num_procs), CALL(omp_get_proc_bind), CALL(omp_get_num_places), CALL(omp_get_place_num);
+  CALL(omp_get_num_procs), CALL(omp_get_proc_bind), CALL(omp_get_num_places),
+      CALL(omp_get_place_num);
   CALL(omp_get_place_num_procs, 0), CALL(omp_get_place_proc_ids, 0, AT(numbers));
   CALL(omp_get_partition_num_places), CALL(omp_get_partition_place_nums, AT(numbers));
-  CALL(omp_get_affinity_format, AT(text), sizeof text), CALL(omp_set_affinity_format, AT("%L %n %a"));
+  CALL(omp_get_affinity_format, AT(text), sizeof text),
+      CALL(omp_set_affinity_format, AT("%L %n %a"));
   CALL(omp_capture_affinity, AT(text), sizeof text), CALL(omp_display_affinity);
 }
 
 static void use_locks(void) {
   long lock[2], at = AT(lock);
-  CALL(omp_init_lock, at), CALL(omp_set_lock, at), CALL(omp_unset_lock, at), CALL(omp_destroy_lock, at);
+  CALL(omp_init_lock, at), CALL(omp_set_lock, at), CALL(omp_unset_lock, at),
+      CALL(omp_destroy_lock, at);
   CALL(omp_init_lock_with_hint, at, 1);
   CHECK((int)CALL(omp_test_lock, at) == 1);
   CALL(omp_unset_lock, at), CALL(omp_destroy_lock, at);
@@ -93,23 +98,29 @@ static void use_devices(void) {
   CALL(omp_get_num_devices), CALL(omp_get_device_num), CALL(omp_is_initial_device);
   CALL(omp_get_device_from_uid, CALL(omp_get_uid_from_device, host));
   CALL(omp_target_memcpy, block, from, 8, 0, 0, host, host);
-  CALL(omp_target_memcpy_rect, block, from, 8, 1, from, AT(&zero), AT(&zero), from, from, host, host);
+  CALL(omp_target_memcpy_rect, block, from, 8, 1, from, AT(&zero), AT(&zero), from, from, host,
+       host);
   CHECK(*(size_t *)block == 1);
   // In a callback, these are done when they return.
   CALL(omp_target_memset, block, 1, 8, host), CALL(omp_target_memset_async, block, 0, 8, host);
   CALL(omp_target_memcpy_async, block, from, 8, 0, 0, host, host);
-  CALL(omp_target_memcpy_rect_async, block, from, 8, 1, from, AT(&zero), AT(&zero), from, from, host, host);
+  CALL(omp_target_memcpy_rect_async, block, from, 8, 1, from, AT(&zero), AT(&zero), from, from,
+       host, host);
   CHECK(*(size_t *)block == 1);
   CALL(omp_target_is_present, block, host), CALL(omp_target_is_accessible, block, 8, host);
-  CALL(omp_target_associate_ptr, from, block, 8, 0, host), CALL(omp_target_disassociate_ptr, from, host);
+  CALL(omp_target_associate_ptr, from, block, 8, 0, host),
+      CALL(omp_target_disassociate_ptr, from, host);
   CALL(omp_get_mapped_ptr, block, host), CALL(omp_target_free, block, host);
-  CALL(omp_get_num_interop_properties), CALL(omp_get_interop_name, 0, -1), CALL(omp_get_interop_rc_desc);
-  CALL(omp_get_interop_int, 0, -1), CALL(omp_get_interop_ptr, 0, -1), CALL(omp_get_interop_str, 0, -1);
+  CALL(omp_get_num_interop_properties), CALL(omp_get_interop_name, 0, -1),
+      CALL(omp_get_interop_rc_desc);
+  CALL(omp_get_interop_int, 0, -1), CALL(omp_get_interop_ptr, 0, -1),
+      CALL(omp_get_interop_str, 0, -1);
   CALL(omp_get_interop_type_desc, 0, -1);
 }
 
 static void call_everything(void) {
-  ask_about_teams(), use_controls(), use_places(), use_locks(), use_memory(), use_devices(), fulfil_an_event();
+  ask_about_teams(), use_controls(), use_places(), use_locks(), use_memory(), use_devices(),
+      fulfil_an_event();
 }
 
 static int on_event(int event) {

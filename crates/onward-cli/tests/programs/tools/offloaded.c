@@ -12,7 +12,8 @@ static void on_target(ompt_target_t kind, ompt_scope_endpoint_t endpoint) {
 }
 
 static int initialize(ompt_function_lookup_t lookup, int host, ompt_data_t *data) {
-  ((ompt_set_callback_t)lookup("ompt_set_callback"))(ompt_callback_target, (ompt_callback_t)on_target);
+  ((ompt_set_callback_t)lookup("ompt_set_callback"))(ompt_callback_target,
+                                                     (ompt_callback_t)on_target);
   return 1;
 }
 
@@ -47,5 +48,6 @@ int main(void) {
 #pragma omp taskwait
   omp_target_free(block, 0);
 #pragma omp target data map(to : values)
-  printf("back %d, present %d\n", back, omp_target_is_present(values, 0) && omp_get_mapped_ptr(values, 0));
+  printf("back %d, present %d\n", back,
+         omp_target_is_present(values, 0) && omp_get_mapped_ptr(values, 0));
 }

@@ -5,7 +5,8 @@
 enum { THREADS = 6, COUNT = 60 };
 
 int main(void) {
-  int cells[THREADS], neighbours = 0, guarded = 0, locked = 0, in_order = 0, chained = 0, sum = 0, squares[COUNT];
+  int cells[THREADS], squares[COUNT];
+  int neighbours = 0, guarded = 0, locked = 0, in_order = 0, chained = 0, sum = 0;
   omp_lock_t lock;
   omp_init_lock(&lock);
   for (int round = 0; round < 3; round++) {

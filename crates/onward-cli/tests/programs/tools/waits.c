@@ -1,4 +1,5 @@
-// Catches a thread in each kind of wait with a signal, and checks what a profiler would learn there.
+// Catches a thread in each kind of wait with a signal, and checks what a profiler would learn
+// there.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <omp-tools.h>
@@ -19,7 +20,8 @@ static void on_signal(int signal) {
   ompt_wait_id_t id;
   ompt_frame_t *frame;
   if (get_state(&id) != awaited) return;
-  in_runtime = get_task_info(0, NULL, NULL, &frame, NULL, NULL) && frame->enter_frame.value > (uintptr_t)&id;
+  in_runtime =
+      get_task_info(0, NULL, NULL, &frame, NULL, NULL) && frame->enter_frame.value > (uintptr_t)&id;
   id_matches = id && id == announced_id;
   awaited = -1;
 }
@@ -27,11 +29,14 @@ static void on_signal(int signal) {
 static void catch_in(int wanted) {
   for (awaited = wanted; awaited != -1; usleep(200)) pthread_kill(waiter, SIGUSR1);
   const char *name;
-  for (int state = ompt_state_undefined; enumerate_states(state, &state, &name) && state != wanted;) {}
-  printf("%s%s%s\n", name, in_runtime ? ", in the runtime" : "", id_matches ? ", for the mutex" : "");
+  for (int state = ompt_state_undefined;
+       enumerate_states(state, &state, &name) && state != wanted;) {}
+  printf("%s%s%s\n", name, in_runtime ? ", in the runtime" : "",
+         id_matches ? ", for the mutex" : "");
 }
 
-static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned impl, ompt_wait_id_t id, const void *site) {
+static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned impl, ompt_wait_id_t id,
+                       const void *site) {
   Dl_info caller, program;
   announced_id = id;
   dladdr(&waiter, &program);
@@ -42,7 +47,8 @@ static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *da
   get_state = (ompt_get_state_t)lookup("ompt_get_state");
   get_task_info = (ompt_get_task_info_t)lookup("ompt_get_task_info");
   enumerate_states = (ompt_enumerate_states_t)lookup("ompt_enumerate_states");
-  ((ompt_set_callback_t)lookup("ompt_set_callback"))(ompt_callback_mutex_acquire, (ompt_callback_t)on_acquire);
+  ((ompt_set_callback_t)lookup("ompt_set_callback"))(ompt_callback_mutex_acquire,
+                                                     (ompt_callback_t)on_acquire);
   return 1;
 }
 

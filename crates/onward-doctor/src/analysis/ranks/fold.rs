@@ -8,7 +8,8 @@ use crate::analysis::groups::process_name;
 use crate::diagnosis::{Edge, Group};
 use crate::snapshot::{Direction, Frame, Process, Rank, Signature, Wait};
 
-/// The ranks at one call are told apart by their peers only if that makes no more entries than this.
+/// The ranks at one call are told apart by their peers only if that makes no more entries than
+/// this.
 const MOST_VARIANTS: usize = 4;
 
 /// What groups of different ranks must share to be one.
@@ -135,7 +136,7 @@ impl Folded {
         let tellings = tellings(shapes, parts);
         let mut entries: Vec<((usize, String), Vec<u32>)> = Vec::new();
         let mut index = HashMap::new();
-        let (mut leads, mut roles, mut edges) = (HashMap::new(), HashMap::new(), Vec::new());
+        let (mut leads, mut roles, mut edges) = (HashMap::new(), HashMap::new(), BTreeSet::new());
         for part in parts {
             let standings: HashMap<_, _> = part.standings.iter().map(|it| (it.lead, it)).collect();
             let enter = |(local, &(shape, rank)): (usize, &(usize, Option<Rank>))| {
@@ -154,14 +155,23 @@ impl Folded {
                 at
             };
             let local: Vec<usize> = part.shapes.iter().enumerate().map(enter).collect();
-            edges.extend((part.alone.edges.iter()).map(|edge| (local[edge.from], local[edge.to])));
+            edges.extend(part.alone.edges.iter().map(|edge| edge.renumbered(&local)));
         }
 
-        let leading: HashSet<usize> = leads.values().copied().collect();
-        let mut groups: Vec<(usize, Group)> = (entries.into_iter())
-            .map(|((shape, suffix), ranks)| entry(&shapes.all[shape], &suffix, ranks))
-            .enumerate()
-            .collect();
+        let groups = (entries.into_iter())
+            .map(|((shape, suffix), ranks)| entry(&shapes.all[shape], &suffix, ranks));
+        let unsorted = Self {
+            groups: groups.collect(),
+            edges,
+            leads,
+            roles,
+        };
+        unsorted.with_odd_ranks_first()
+    }
+
+    fn with_odd_ranks_first(mut self) -> Self {
+        let leading: HashSet<usize> = self.leads.values().copied().collect();
+        let mut groups: Vec<(usize, Group)> = self.groups.into_iter().enumerate().collect();
         groups.sort_by_key(|(at, it)| {
             let calls = it.wait.as_ref().is_some_and(Wait::is_for_ranks);
             let minor = (it.ranks.is_empty(), it.service, !leading.contains(at));
@@ -169,16 +179,11 @@ impl Folded {
         });
         let mut moved = vec![0; groups.len()];
         (groups.iter().enumerate()).for_each(|(to, (from, _))| moved[*from] = to);
-        leads.values_mut().for_each(|at| *at = moved[*at]);
-        let edge = |(from, to): (usize, usize)| Edge {
-            from: moved[from],
-            to: moved[to],
-        };
+        self.leads.values_mut().for_each(|at| *at = moved[*at]);
         Self {
             groups: groups.into_iter().map(|(_, group)| group).collect(),
-            edges: edges.into_iter().map(edge).collect(),
-            leads,
-            roles,
+            edges: self.edges.iter().map(|it| it.renumbered(&moved)).collect(),
+            ..self
         }
     }
 }

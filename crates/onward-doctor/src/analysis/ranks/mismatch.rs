@@ -18,6 +18,9 @@ const MOST_AWAITED: usize = 4;
 /// Parts of the names of the calls that involve two ranks, or wait for requests that may.
 const POINT_TO_POINT: [&str; 5] = ["send", "recv", "probe", "wait", "test"];
 
+const UNMATCHED: &str = "every receive needs a send that agrees with it in peer, tag and \
+                         communicator, and every send such a receive";
+
 /// The ranks of one job.
 pub(super) struct World<'a> {
     /// In the order of their numbers.
@@ -184,7 +187,7 @@ impl World<'_> {
             "each of these ranks receives before it sends: use MPI_Sendrecv or MPI_Irecv, or let \
              one side send first"
         } else {
-            "a send and its receive must agree in peer, tag and communicator"
+            UNMATCHED
         };
         let mut finding = unproved(Kind::RankMismatch, summary, threads, Some(help));
         finding.victims = self.groups(outside);
@@ -221,7 +224,15 @@ impl World<'_> {
             }
             1 => {
                 summary += ", and no rank is left to serve them";
-                (Kind::RankMismatch, None)
+                (Kind::RankMismatch, Some(UNMATCHED))
+            }
+            _ if threads
+                .iter()
+                .any(|it| function(it) == Some("MPI_Finalize")) =>
+            {
+                let help = "some ranks have finished while others still communicate: let a \
+                            collective decide when a loop ends, and call MPI_Abort on an error";
+                (Kind::RankMismatch, Some(help))
             }
             _ => (Kind::RankMismatch, None),
         };
@@ -237,7 +248,7 @@ fn sentence(groups: &[Group]) -> String {
             .iter()
             .any(|it| repeats(it) == repeats(group));
         let elsewhere = if elsewhere { " at another line" } else { "" };
-        format!("{} {}{elsewhere}", group.who, group.role)
+        format!("{}{elsewhere}", group.clause())
     };
     let spelt = groups.iter().enumerate().take(LONGEST_SPELT);
     let mut clauses: Vec<String> = spelt.map(clause).collect();

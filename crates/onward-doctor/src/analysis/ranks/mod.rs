@@ -7,10 +7,12 @@
 //! |---|---|
 //! | `pace` | is a rank getting on, and so may the others still be served? |
 //! | `fold` | which ranks do the same thing? |
+//! | `faults` | which have a fault of their own? |
 //! | `mismatch` | if nobody has a fault of their own, whose calls do not match? |
 //!
 //! A call names no waker for certain, so no finding across ranks is ever proved.
 
+mod faults;
 mod fold;
 mod mismatch;
 mod pace;
@@ -18,15 +20,18 @@ mod pace;
 mod tests;
 mod words;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use faults::Ranked;
 use fold::{Folded, Shapes};
+use mismatch::World;
 pub(super) use pace::adjust;
 use pace::{Pace, Patience};
 pub(crate) use words::name;
 pub(super) use words::ranges;
 
-use crate::diagnosis::{Diagnosis, Finding, Group, KernelMap, Kind, Roll, Verdict};
+use crate::diagnosis::{Diagnosis, Edge, Group, KernelMap, Roll, Verdict};
 use crate::snapshot::{Envelope, Pid, Process, Rank, Snapshot, Wait};
 
 /// The most notes and kernel maps that are kept of all snapshots together.
@@ -68,6 +73,25 @@ struct Standing {
     pid: Pid,
 }
 
+impl Standing {
+    /// That of the rank which has these `groups`, each with its index and its process.
+    fn new(rank: Rank, pace: Pace, groups: Vec<(usize, &Group, &Process)>) -> Option<Self> {
+        let dullness = |&(_, group, process): &_| Reverse(interest(group, process));
+        let (lead, group, process) = groups.into_iter().min_by_key(dullness)?;
+        let tid = group.members.first().map(|member| member.tid);
+        let thread = process.threads.iter().find(|it| Some(it.tid) == tid);
+        let caller = thread.filter(|it| it.waits_for_ranks() && it.still);
+        Some(Self {
+            rank,
+            pace,
+            lead,
+            calls: caller.is_some(),
+            envelope: caller.and_then(|it| it.envelope),
+            pid: process.pid,
+        })
+    }
+}
+
 /// What is kept of one snapshot.
 struct Part {
     host: String,
@@ -105,30 +129,15 @@ impl Merger {
             None => (processes.values().copied())
                 .find(|(rank, it)| it.gpu.is_some() && group.ranks == [rank.number]),
         };
-        let mut leads = BTreeMap::<Rank, (_, usize, &Process)>::new();
+        let mut candidates = BTreeMap::<Rank, Vec<_>>::new();
         for (index, group) in groups.iter().enumerate() {
             if let Some((rank, process)) = owner(group) {
-                let candidate = (interest(group, process), index, process);
-                let best = leads.entry(rank).or_insert(candidate);
-                if candidate.0 > best.0 {
-                    *best = candidate;
-                }
+                (candidates.entry(rank).or_default()).push((index, group, process));
             }
         }
-        let standing = |(rank, (_, lead, process)): (Rank, (_, usize, &Process))| {
-            let tid = groups[lead].members.first().map(|member| member.tid);
-            let thread = process.threads.iter().find(|it| Some(it.tid) == tid);
-            let caller = thread.filter(|it| it.waits_for_ranks() && it.still);
-            Standing {
-                rank,
-                pace: Pace::of(&members[&rank]),
-                lead,
-                calls: caller.is_some(),
-                envelope: caller.and_then(|it| it.envelope),
-                pid: process.pid,
-            }
-        };
-        let standings = leads.into_iter().map(standing).collect();
+        let standings = (candidates.into_iter())
+            .filter_map(|(rank, groups)| Standing::new(rank, Pace::of(&members[&rank]), groups))
+            .collect();
         let shape = |group: Group| {
             let owner = owner(&group);
             (self.shapes.intern(group, owner), owner.map(|it| it.0))
@@ -158,7 +167,7 @@ impl Merger {
         (jobs.values_mut()).for_each(|standings| standings.sort_by_key(|it| it.rank));
         let mut folded = Folded::new(&self.shapes, &self.parts);
         let anyone_calls = jobs.values().flatten().any(|it| it.calls);
-        let mut findings = self.own_findings(anyone_calls);
+        let mut findings = faults::find(&self.parts, anyone_calls);
         let mut whole = Diagnosis {
             verdict: Verdict::Running,
             command_stuck: self.parts.iter().any(|part| part.alone.command_stuck),
@@ -167,32 +176,16 @@ impl Merger {
             ..Diagnosis::default()
         };
         for standings in jobs.values() {
-            let roll = self.roll(standings);
+            let roll = self.roll(standings, Rank::MOST as usize / jobs.len());
             let job = standings[0].rank.job;
-            let world = mismatch::World {
+            let world = World {
                 standings,
                 roll: &roll,
                 folded: &folded,
                 patience: self.patience,
                 met: self.met,
             };
-            let root = findings.iter_mut().find(|it| it.job == Some(job));
-            let mut edges = world.edges();
-            match root {
-                Some(root) => {
-                    root.finding.victims.extend(world.callers());
-                    edges = world.edges_to(&root.ranks);
-                }
-                None => findings.extend(world.finding().map(|(mut finding, verdict)| {
-                    crate::report::annotate(&mut finding, &self.quotes);
-                    Ranked {
-                        ranks: finding.threads[0].ranks.clone(),
-                        finding,
-                        verdict,
-                        job: Some(job),
-                    }
-                })),
-            }
+            let edges = self.judge(job, &world, &mut findings);
             whole.notes.extend(world.absence());
             folded.edges.extend(edges);
             whole.ranks.push(roll);
@@ -208,9 +201,28 @@ impl Merger {
         whole
     }
 
+    /// Lays the calls of `job` at the door of a rank's own fault, or else adds a finding about
+    /// them. Returns who waits for whom.
+    fn judge(&self, job: u32, world: &World, findings: &mut Vec<Ranked>) -> BTreeSet<Edge> {
+        if let Some(root) = findings.iter_mut().find(|it| it.job == Some(job)) {
+            root.finding.victims.extend(world.callers());
+            return world.edges_to(&root.ranks);
+        }
+        if let Some((mut finding, verdict)) = world.finding() {
+            crate::report::annotate(&mut finding, &self.quotes);
+            findings.push(Ranked {
+                ranks: finding.threads[0].ranks.clone(),
+                finding,
+                verdict,
+                job: Some(job),
+            });
+        }
+        world.edges()
+    }
+
     /// Leaves each rank its latest snapshot, and puts those in the order of the ranks.
     fn drop_superseded(&mut self) {
-        self.parts.sort_by_key(|it| std::cmp::Reverse(it.taken_at));
+        self.parts.sort_by_key(|it| Reverse(it.taken_at));
         let mut seen = HashSet::new();
         self.parts.retain(|part| {
             let ranks = || part.standings.iter().map(|standing| standing.rank);
@@ -221,61 +233,17 @@ impl Merger {
         (self.parts).sort_by_key(|part| part.standings.first().map(|standing| standing.rank));
     }
 
-    fn roll(&self, standings: &[&Standing]) -> Roll {
+    /// `most_missing` keeps a damaged snapshot, with many huge jobs, from exhausting memory.
+    fn roll(&self, standings: &[&Standing], most_missing: usize) -> Roll {
         let present: HashSet<u32> = standings.iter().map(|it| it.rank.number).collect();
         let size = standings[0].rank.size;
+        let missing = (0..size).filter(|it| !present.contains(it));
         let working = (standings.iter()).filter(|it| self.patience.hopes_for(it.pace, it.calls));
         Roll {
             size,
-            missing: (0..size).filter(|it| !present.contains(it)).collect(),
+            missing: missing.take(most_missing).collect(),
             working: working.map(|it| it.rank.number).collect(),
         }
-    }
-
-    /// The faults that snapshots show by themselves. Those that several ranks have are one.
-    fn own_findings(&self, anyone_calls: bool) -> Vec<Ranked> {
-        let mut found: Vec<Ranked> = Vec::new();
-        let mut index = HashMap::new();
-        for (part, finding) in (self.parts.iter())
-            .flat_map(|part| part.alone.findings.iter().map(move |it| (part, it)))
-            .filter(|(_, finding)| !(anyone_calls && is_vague(finding)))
-        {
-            let number = finding.threads.iter().find_map(|it| it.ranks.first());
-            let mut ranks = part.standings.iter().map(|standing| standing.rank);
-            let rank = ranks.find(|rank| Some(&rank.number) == number);
-            let places: BTreeSet<_> = (finding.locations.iter())
-                .map(|at| (&at.file, at.line, &at.function))
-                .collect();
-            let stranger = rank.is_none().then_some(found.len());
-            let key = (finding.kind, finding.proved, places, stranger);
-            let at = *index.entry(key).or_insert_with(|| {
-                found.push(Ranked {
-                    finding: finding.clone(),
-                    verdict: match finding.kind {
-                        _ if finding.proved => Verdict::Hung,
-                        Kind::Stalled => part.alone.verdict.max(Verdict::Suspected),
-                        _ => Verdict::Suspected,
-                    },
-                    job: rank.map(|rank| rank.job),
-                    ranks: Vec::new(),
-                });
-                found.len() - 1
-            });
-            found[at].ranks.extend(rank.map(|rank| rank.number));
-        }
-        for Ranked { finding, ranks, .. } in &mut found {
-            let first = ranks.first().copied();
-            ranks.sort_unstable();
-            ranks.dedup();
-            let others: Vec<u32> = (ranks.iter().copied())
-                .filter(|&rank| Some(rank) != first)
-                .collect();
-            if !others.is_empty() {
-                finding.summary += &format!("; the same in {}", name(&others));
-            }
-        }
-        found.sort_by_key(|it| (it.verdict, it.finding.kind == Kind::Stalled, it.ranks.len()));
-        found
     }
 
     /// Where to point a debugger.
@@ -304,14 +272,6 @@ impl Merger {
     }
 }
 
-/// A finding, and the ranks that it is about.
-struct Ranked {
-    finding: Finding,
-    verdict: Verdict,
-    job: Option<u32>,
-    ranks: Vec<u32>,
-}
-
 /// How much a group says about its rank, the more the greater.
 fn interest(group: &Group, process: &Process) -> [bool; 5] {
     [
@@ -321,13 +281,4 @@ fn interest(group: &Group, process: &Process) -> [bool; 5] {
         group.stack.iter().any(|frame| frame.user),
         group.members.iter().any(|it| it.tid == it.pid),
     ]
-}
-
-/// Whether a finding says no more than that its threads wait, for other ranks or for the world.
-fn is_vague(finding: &Finding) -> bool {
-    let waits = || finding.threads.iter().filter_map(|it| it.wait.as_ref());
-    let is_own_call =
-        |group: &Group| group.members.is_empty() || matches!(group.wait, Some(Wait::Call { .. }));
-    let only_places = finding.kind == Kind::Stalled && !finding.threads.iter().any(is_own_call);
-    !finding.proved && (only_places || waits().any(Wait::is_for_ranks))
 }

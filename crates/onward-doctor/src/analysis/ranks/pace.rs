@@ -28,9 +28,7 @@ impl Pace {
         // PyTorch's collectives are made by one thread, and a training job always has others that
         // nap: loaders, loggers, progress bars.
         let trains = own_threads(processes).any(|thread| {
-            let torch = Library::Torch;
-            thread.still
-                && matches!(thread.wait(), Some(Wait::Call { library, .. }) if *library == torch)
+            thread.still && thread.wait().and_then(Wait::library) == Some(Library::Torch)
         });
         let pace = |thread: &Thread| match &thread.activity {
             Activity::Running | Activity::Uninterruptible => Self::Working,

@@ -1,5 +1,8 @@
+//! Jobs of many ranks, from snapshots made by hand.
+
 use super::*;
 use crate::analysis::{diagnose, outline};
+use crate::diagnosis::Kind;
 use crate::snapshot::{
     Activity, Frame, Holder, Library, Lock, LockKind, Meeting, Object, Occasion, Thread,
 };
@@ -167,7 +170,8 @@ fn rings_are_told_by_their_peers() {
     );
     assert_eq!(
         ring(100).findings[0].summary,
-        "100 ranks wait for each other in a ring: ranks 0-99 wait in MPI_Recv for their own rank + 1 (tag 7)"
+        "100 ranks wait for each other in a ring: ranks 0-99 wait in MPI_Recv for \
+         their own rank + 1 (tag 7)"
     );
 }
 

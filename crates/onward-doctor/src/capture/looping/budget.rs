@@ -12,9 +12,12 @@ use crate::snapshot::Tid;
 const FIRST_STUDY_PAUSE: Duration = Duration::from_secs(1);
 const LAST_STUDY_PAUSE: Duration = Duration::from_secs(8);
 
-/// The budget that a process's threads share when the job is about to be ended. It covers a
-/// lap over some thousands of array elements.
-const LAST_BUDGET: usize = 10 * onward_loops::STUDY;
+/// The budget that a process's threads share for `attach`, which is to take under 0.1 s.
+const ATTACH_BUDGET: usize = 3 * onward_loops::STUDY;
+
+/// The same when the job is about to be ended, or the process is an interpreter. It covers a lap
+/// over some thousands of array elements, or of a few lines of Python.
+const DEEPEST: usize = 10 * onward_loops::STUDY;
 
 /// Gives the running threads of a job, in turn, a deeper look than the usual glance.
 #[derive(Default)]
@@ -47,39 +50,35 @@ impl Studies {
 }
 
 /// How many instructions may be emulated for one of a process's `running` threads.
-pub(in crate::capture) fn budget(look: &Look, history: &History, running: usize) -> usize {
+pub(in crate::capture) fn budget(
+    look: &Look,
+    history: &History,
+    running: usize,
+    interprets: bool,
+) -> usize {
     let usual = match history.loop_effort {
         Some(effort) => onward_loops::GLANCE + 3 * effort,
         None if look.studied == Some(history.pulse.tid) => onward_loops::STUDY,
         None => onward_loops::GLANCE,
     };
-    usual.max(if look.is_last {
-        LAST_BUDGET / running
-    } else {
-        0
-    })
+    let shared = match look.is_asked_for {
+        true if look.is_last || interprets => DEEPEST,
+        true => ATTACH_BUDGET,
+        false => 0,
+    };
+    usual.max(shared / running)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::capture::census::{Pulse, State};
+    use crate::capture::census::Pulse;
 
     #[test]
     fn studies_take_turns_and_grow_rare() {
         let start = Instant::now();
         let computing = |tid| {
-            let pulse = Pulse {
-                tid,
-                ids: vec![tid],
-                name: String::new(),
-                state: State::Running,
-                sleeps: 0,
-                preemptions: 0,
-                traced: false,
-                blocked_signals: 0,
-            };
-            let mut history = History::new(&pulse, start);
+            let mut history = History::new(&Pulse::running(tid), start);
             history.work = Work::Computing;
             (tid, history)
         };

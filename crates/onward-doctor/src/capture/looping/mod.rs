@@ -28,15 +28,17 @@ pub(super) fn examine(
 ) -> Option<onward_loops::Loop> {
     let layout = &target.layout;
     let registers = Registers::from_ptrace(&x86_64::words(&thread.general), &thread.xstate)?;
-    let is_clock = |address| {
-        layout
-            .at(address)
-            .is_some_and(|(mapping, _)| mapping.path.starts_with("[vvar"))
+    // The kernel's clock changes by itself. Onward can read a protected page, where the thread
+    // would fault and run a handler.
+    let is_plain = |address| {
+        (layout.at(address))
+            .is_none_or(|(mapping, backing)| backing.readable && !mapping.path.starts_with("[vvar"))
     };
-    let mut read = |address, into: &mut [u8]| !is_clock(address) && target.read(address, into);
+    let mut read = |address, into: &mut [u8]| is_plain(address) && target.read(address, into);
     let found = onward_loops::examine(&registers, &mut read, budget).ok()?;
 
-    // Generated code may be rewritten, and whoever writes to shared memory moves data.
+    // Generated code may be rewritten. Whoever writes to shared memory moves data, or to a
+    // protected page runs a handler.
     let code_is_fixed = found
         .code
         .iter()
@@ -44,7 +46,7 @@ pub(super) fn examine(
     let moves_data = found.writes.iter().any(|range| {
         layout
             .at(range.start)
-            .is_some_and(|(_, backing)| backing.shared)
+            .is_some_and(|(_, backing)| backing.shared || !backing.writable)
     });
     let reads_its_processor = thread.rseq_area().is_some_and(|area| {
         found

@@ -9,12 +9,16 @@ use onward_loops::{Cause, Input, Operand, Pause, Place, Reach};
 use onward_stacks::Register;
 
 use super::is_constant;
-use crate::capture::libraries::{is_c_library, is_toolchain};
+use crate::capture::libraries::{is_c_library, is_reserved, is_toolchain};
 use crate::capture::process::{Examination, Seen};
 use crate::snapshot::{Loop, LoopExit, Object, Wait};
 
 /// How many variables a report can name in one sentence.
 const MOST_POLLED: usize = 3;
+
+/// The bytes of the C library's code that a loop runs in trying a lock: some hundreds at most.
+/// Reading a number from a stream takes two thousand.
+const LONGEST_TRY: u64 = 1 << 10;
 
 /// No compiled function whose loop is worth a proof is longer, and the unwind table may be damaged.
 const LONGEST_FUNCTION: u64 = 1 << 20;
@@ -29,13 +33,8 @@ impl Examination<'_> {
         }
         let exposed = self.exposed_inputs(found);
         let polled = self.most_telling(&exposed);
-        // The values in an interpreter's own registers would mean nothing to the script's author.
-        let interprets = self
-            .target
-            .layout
-            .module_at(found.pc)
-            .trim_start_matches("lib")
-            .starts_with("python");
+        let module = self.target.layout.module_at(found.pc);
+        let interprets = module.trim_start_matches("lib").starts_with("python");
         let computes = interprets || exposed.is_empty() || !self.is_meant_to_wait(found, &exposed);
         let exit = match (&exposed[..], &found.exits[..]) {
             ([], []) => LoopExit::NoExit,
@@ -48,6 +47,8 @@ impl Examination<'_> {
         };
         let reason = match &polled[..] {
             _ if !self.look.thorough => String::new(),
+            // The values in an interpreter's own registers would mean nothing to the script's
+            // author.
             _ if interprets => "the values that it tests no longer change".into(),
             _ if computes || compares_two_variables(found) => {
                 found.explain(|operand| self.name(operand, seen))
@@ -59,10 +60,13 @@ impl Examination<'_> {
             ] => format!("it stays {value}"),
             _ => String::new(),
         };
-        Some((
-            Wait::Loop(Loop { exit, reason }),
-            fingerprint(found, &exposed),
-        ))
+        // An interpreter moves even unchanging values from object to object. Being found in a loop
+        // twice is answer enough for the user who asks, though not for `--stall`.
+        let fingerprint = match interprets && self.look.is_asked_for {
+            true => 0,
+            false => fingerprint(found, &exposed),
+        };
+        Some((Wait::Loop(Loop { exit, reason }), fingerprint))
     }
 
     /// The `polled` inputs, and one from each further piece of shared memory among the `exposed`,
@@ -107,22 +111,27 @@ impl Examination<'_> {
     fn is_meant_to_wait(&self, found: &onward_loops::Loop, exposed: &[&Input]) -> bool {
         let layout = &self.target.layout;
         let tested = || exposed.iter().filter(|input| input.tested);
-        let scans_text = tested().any(|input| is_c_library(layout.module_at(input.pc)));
-        // Nobody can have been meant to write the locals of a program that never had company.
+        let in_c_library = |address| is_c_library(layout.module_at(address));
+        let scans_text = tested().any(|input| in_c_library(input.pc));
+        let borrowed = found.code.iter().filter(|code| in_c_library(code.start));
+        let parses = borrowed.map(|code| code.end - code.start).sum::<u64>() > LONGEST_TRY;
         let is_local = |input: &&Input| {
-            layout
-                .at(input.address)
-                .is_some_and(|(mapping, _)| mapping.path == "[stack]")
+            (layout.at(input.address)).is_some_and(|(mapping, _)| mapping.path == "[stack]")
         };
-        let is_alone = || {
-            let flag = self.space.symbol(|_| true, "__libc_single_threaded");
-            !self.member.forked
-                && flag.and_then(|flag| self.target.get::<u8>(flag.start)) == Some(1)
+        // Nobody can have been meant to write the locals of a program that never had company.
+        let tests_own_locals = || {
+            tested().next().is_some()
+                && tested().all(is_local)
+                && !self.member.forked
+                && self.had_threads() == Some(false)
         };
         matches!(found.cause, Cause::Unchanged { .. } | Cause::NoExit)
-            && (found.pause.is_some()
-                || !(scans_text
-                    || tested().next().is_some() && tested().all(is_local) && is_alone()))
+            && match found.pause {
+                // Every call on a stream updates its lock, which is no sign of waiting.
+                Some(Pause::Spin) => !parses,
+                Some(_) => true,
+                None => !parses && !scans_text && !tests_own_locals(),
+            }
     }
 
     /// The inputs that somebody else could write.
@@ -164,10 +173,8 @@ impl Examination<'_> {
             .collect();
         // A standard library's state is read by code that is inlined into the user's.
         let is_users = |input: &&Input| {
-            !self
-                .space
-                .variable_at(input.address, &[])
-                .is_some_and(|name| name.starts_with("std::"))
+            let name = self.space.variable_at(input.address, &[]);
+            !name.is_some_and(|name| is_reserved(&name))
         };
         if self.look.thorough && telling.iter().any(is_users) {
             telling.retain(is_users);

@@ -78,25 +78,19 @@ fn parse(environment: &[String], hydra: impl FnOnce() -> Option<String>) -> Opti
         Some(address) => vec![address.as_str()],
         None => names.iter().filter_map(|name| variable(name)).collect(),
     };
-    rank.job = hash(&format!("{source} {}", names.join(" ")));
+    // Unlike the standard library's hash, this one is the same in every build.
+    rank.job = crc32fast::hash(format!("{source} {}", names.join(" ")).as_bytes());
     Some(rank)
 }
 
-/// FNV-1a, which unlike the standard library's hash is the same in every build.
-fn hash(text: &str) -> u32 {
-    text.bytes().fold(0x811c_9dc5, |hash, byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    })
-}
-
-/// The ranks of a job's processes. An environment is read once for each program that a process runs.
+/// The ranks of a job's processes. An environment is read once for each program that is run.
 #[derive(Default)]
 pub(in crate::capture) struct Ranks(HashMap<Pid, ([u64; 2], Option<Rank>)>);
 
 impl Ranks {
     pub fn update(&mut self, census: &Census) {
         let entry = |member: &Member| {
-            // A program may overwrite its environment to set its title, but not before it has loaded.
+            // A program may overwrite its environment to set its title, but only once it runs.
             let known = self.0.get(&member.pid).filter(|(stamp, rank)| {
                 *stamp == member.code_stamp || stamp[0] == member.code_stamp[0] && rank.is_some()
             });
@@ -140,6 +134,19 @@ mod tests {
         ] {
             assert_eq!(rank(environment), None, "{environment}");
         }
+    }
+
+    #[test]
+    fn fuzz_environments() {
+        let samples = [
+            "PMI_RANK=1 PMI_SIZE=2 SLURM_JOB_ID=7",
+            "RANK=0 WORLD_SIZE=8",
+        ];
+        onward_fuzz::text(&samples, |text| {
+            let found = rank(text);
+            assert!(found.is_none_or(Rank::is_valid));
+            found.is_some()
+        });
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::markup::{Prose, Text, put};
 use super::more;
 use crate::diagnosis::{Diagnosis, Finding, Location};
-use crate::report::text::{function, heading, position, sentence};
+use crate::report::text::{function, heading, position, sentence, unplaced_victims};
 
 /// The lines shown on either side of a place.
 const CONTEXT: u32 = 2;
@@ -35,15 +35,11 @@ pub(super) fn render(page: &mut String, finding: &Finding, diagnosis: &Diagnosis
     for places in finding.locations.chunk_by(is_near) {
         excerpt(page, places, &finding.locations, diagnosis);
     }
-    for victim in finding.victims.iter().take(MOST_VICTIMS) {
+    let victims = unplaced_victims(finding);
+    for victim in victims.iter().take(MOST_VICTIMS) {
         remark(page, "also", &sentence(victim));
     }
-    more(
-        page,
-        finding.victims.len(),
-        MOST_VICTIMS,
-        "groups of threads",
-    );
+    more(page, victims.len(), MOST_VICTIMS, "groups of threads");
     (finding.notes.iter()).for_each(|note| remark(page, "note", note));
     (finding.help.iter()).for_each(|help| remark(page, "help", help));
     *page += "</section>";
@@ -61,7 +57,8 @@ fn excerpt(page: &mut String, places: &[Location], all: &[Location], diagnosis: 
     let first = &places[0];
     put!(
         page,
-        r#"<figure><figcaption title="{}">{} <span class="dim">{}</span></figcaption><div class="code">"#,
+        r#"<figure><figcaption title="{}">{} <span class="dim">{}</span></figcaption>
+<div class="code">"#,
         Text(first.file.as_deref().unwrap_or_default()),
         Text(&position(first, all)),
         Text(&function(first)),

@@ -1,4 +1,5 @@
-//! The wait-for graph, drawn with the culprits in the top row and each waiter below those it awaits.
+//! The wait-for graph, drawn with the culprits in the top row and each waiter below those it
+//! awaits.
 
 use std::collections::BTreeSet;
 
@@ -76,8 +77,12 @@ pub(super) fn render(page: &mut String, diagnosis: &Diagnosis) {
     let height = MARGIN + rows.len() as i32 * (HEIGHT + GAP) - GAP + 2;
     put!(
         page,
-        r#"<section><h2>Who waits for whom</h2><div class="scroll"><svg class="graph" role="img" viewBox="0 0 {width} {height}" style="max-width:{width}px;min-width:{}px">
-<marker id="tip" viewBox="0 0 10 10" refX="9" refY="5" markerWidth="6" markerHeight="6" orient="auto"><path d="M0 0L10 5L0 10z"/></marker>"#,
+        r#"<section><h2>Who waits for whom</h2><div class="scroll">
+<svg class="graph" role="img" viewBox="0 0 {width} {height}"
+ style="max-width:{width}px;min-width:{}px">
+<marker id="tip" viewBox="0 0 10 10" refX="9" refY="5" markerWidth="6" markerHeight="6"
+ orient="auto">
+<path d="M0 0L10 5L0 10z"/></marker>"#,
         width * 2 / 3
     );
     for edge in &edges {
@@ -131,7 +136,8 @@ fn node(page: &mut String, group: &Group, (x, y): (i32, i32), is_cause: bool) {
     let class = if is_cause { "node cause" } else { "node" };
     put!(
         page,
-        r#"<g class="{class}" transform="translate({x} {y})"><title>{} {}</title><rect width="{WIDTH}" height="{HEIGHT}" rx="6"/>"#,
+        r#"<g class="{class}" transform="translate({x} {y})"><title>{} {}</title>
+<rect width="{WIDTH}" height="{HEIGHT}" rx="6"/>"#,
         Text(&group.who),
         Text(&group.role)
     );

@@ -166,12 +166,14 @@ pub(super) fn kernel(page: &mut String, kernel: &KernelMap) {
         }
         put!(
             canvas.overlay,
-            r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}"><title>block ({bx}, {by}, {bz})</title></rect>"#
+            r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}">
+<title>block ({bx}, {by}, {bz})</title></rect>"#
         );
     }
     put!(
         page,
-        r#"<section><h2>Kernel {}</h2><p class="dim">Blocks on the GPU: {} of {}. A tile is a block, and a stripe a warp.</p>"#,
+        r#"<section><h2>Kernel {}</h2>
+<p class="dim">Blocks on the GPU: {} of {}. A tile is a block, and a stripe a warp.</p>"#,
         Prose(&kernel.name),
         kernel.blocks.len(),
         kernel.grid_size

@@ -1,3 +1,5 @@
+//! The page, on hostile and on huge diagnoses.
+
 use super::render;
 use crate::diagnosis::*;
 use crate::snapshot::Frame;

@@ -4,7 +4,7 @@ use super::markup::{Prose, Text, put};
 use super::more;
 use crate::analysis::name_ranks;
 use crate::diagnosis::Group;
-use crate::report::locations::location;
+use crate::report::locations::{is_same_place, location};
 use crate::report::text::position;
 use crate::snapshot::Frame;
 
@@ -18,11 +18,6 @@ struct Branch<'a> {
     calls: &'a [&'a Frame],
 }
 
-fn same_place(a: &Frame, b: &Frame) -> bool {
-    (&a.function, &a.file, a.line) == (&b.function, &b.file, b.line)
-        && (a.line.is_some() || (&a.module, a.offset) == (&b.module, b.offset))
-}
-
 pub(super) fn render(page: &mut String, groups: &[Group]) {
     if groups.is_empty() {
         return;
@@ -30,7 +25,7 @@ pub(super) fn render(page: &mut String, groups: &[Group]) {
     let stacks: Vec<Vec<&Frame>> = (groups.iter().take(MOST_GROUPS))
         .map(|group| {
             let mut calls: Vec<&Frame> = group.stack.iter().rev().collect();
-            calls.dedup_by(|a, b| same_place(a, b));
+            calls.dedup_by(|a, b| is_same_place(a, b));
             calls
         })
         .collect();
@@ -55,7 +50,7 @@ fn fork(page: &mut String, branches: &[Branch]) {
             );
             continue;
         };
-        match (limbs.iter_mut()).find(|limb| same_place(limb[0].calls[0], call)) {
+        match (limbs.iter_mut()).find(|limb| is_same_place(limb[0].calls[0], call)) {
             Some(limb) => limb.push(branch),
             None => limbs.push(vec![branch]),
         }
@@ -68,7 +63,7 @@ fn limb(page: &mut String, branches: &mut [Branch]) {
     let first = branches[0].calls;
     let shared = |it: &Branch| {
         (it.calls.iter().zip(first))
-            .take_while(|(a, b)| same_place(a, b))
+            .take_while(|(a, b)| is_same_place(a, b))
             .count()
     };
     let trunk = &first[..branches.iter().map(shared).min().unwrap_or(1)];

@@ -10,22 +10,27 @@
 //!
 //! To add one, add a row to [`PATTERNS`] and a case to the tests. The first row that matches wins.
 
+mod signs;
 mod table;
+mod usual;
 
-pub(super) use self::table::usual_fix;
-use self::table::{PATTERNS, kokkos_construct};
+use self::signs::kokkos_construct;
+use self::table::PATTERNS;
+pub(super) use self::usual::usual_fix;
 use crate::diagnosis::{Finding, Group, Kind};
-use crate::snapshot::{Frame, Wait};
+use crate::snapshot::{Frame, Sources, Wait};
 
 pub(super) struct Pattern {
     /// Whether it can be the cause of this finding, where a thread is in this wait.
     applies: fn(Kind, &Wait) -> bool,
     /// The library function that the user's code called. Of several, the outermost counts.
-    call: fn(&Frame) -> bool,
+    call: Option<fn(&Frame) -> bool>,
     /// A frame that must lie further out.
     context: Option<fn(&Frame) -> bool>,
     /// The user's code must lie beyond the context too, which it does not for a thread's own body.
     called_back: bool,
+    /// What the text of the user's innermost line must say.
+    line: Option<fn(&str) -> bool>,
     /// Continues the summary. `{call}` and `{context}` are those frames, `{user}` is the user's
     /// innermost function, and `{callee}` the one that the context called.
     because: &'static str,
@@ -44,55 +49,70 @@ pub(super) struct Known {
     pub because: Option<String>,
 }
 
-pub(super) fn recognise(finding: &Finding) -> Option<Known> {
+pub(super) fn recognise(finding: &Finding, sources: &Sources) -> Option<Known> {
     PATTERNS.iter().find_map(|pattern| {
         let mut groups = finding.threads.iter().enumerate();
-        groups.find_map(|(index, group)| pattern.find(finding.kind, index, group))
+        groups.find_map(|(index, group)| pattern.find(finding.kind, index, group, sources))
     })
 }
 
 impl Pattern {
-    fn find(&'static self, kind: Kind, index: usize, group: &Group) -> Option<Known> {
+    fn find(
+        &'static self,
+        kind: Kind,
+        index: usize,
+        group: &Group,
+        sources: &Sources,
+    ) -> Option<Known> {
         (self.applies)(kind, group.wait.as_ref()?).then_some(())?;
-        let mut known = Known {
+        let stack = &group.stack[..];
+        let user = (stack.iter().position(|frame| frame.user)).unwrap_or(stack.len());
+        if let Some(says) = self.line {
+            let Frame { file, line, .. } = stack.get(user)?;
+            says(sources.get(file.as_ref()?)?.get(&(*line)?)?).then_some(())?;
+        }
+        let (context, because) = match self.context {
+            Some(is_context) => {
+                // Without debug information an inlined body has no frame, so none of the user's
+                // need lie between the call and its context.
+                let mut outwards = (user..stack.len()).chain(0..user);
+                let context = outwards.find(|&at| is_context(&stack[at]))?;
+                (Some(context), self.because_within(stack, user, context)?)
+            }
+            None if self.call.is_none_or(|call| stack[..user].iter().any(call)) => {
+                (None, self.because.to_owned())
+            }
+            None => return None,
+        };
+        let entered = context.filter(|_| !self.entered.is_empty());
+        Some(Known {
             pattern: self,
             group: index,
-            context: None,
-            because: None,
-        };
-        let Some(is_context) = self.context else {
-            return Some(known);
-        };
-        let stack = &group.stack[..];
-        let user = stack
-            .iter()
-            .position(|frame| frame.user)
-            .unwrap_or(stack.len());
-        // Without debug information an inlined body has no frame, so none of the user's need lie
-        // between the call and its context.
-        let context = (user..stack.len())
-            .chain(0..user)
-            .find(|&at| is_context(&stack[at]))?;
-        (!self.called_back || stack[context + 1..].iter().any(|frame| frame.user)).then_some(())?;
-        let call = stack[..user.min(context)]
-            .iter()
-            .rfind(|frame| (self.call)(frame))?;
-        let callee = stack[..context].iter().rfind(|frame| frame.user);
-        let because = (self.because)
-            .replace("{call}", &short_name(call))
-            .replace("{context}", &short_name(&stack[context]));
-        known.because = match callee {
+            context: entered.map(|context| (context, self.entered.to_owned())),
+            because: Some(because).filter(|because| !because.is_empty()),
+        })
+    }
+
+    /// [`Pattern::because`], filled in, if `stack` has the frames that it takes. `user` is the
+    /// index of the user's innermost.
+    fn because_within(&self, stack: &[Frame], user: usize, context: usize) -> Option<String> {
+        if self.called_back && !stack[context + 1..].iter().any(|frame| frame.user) {
+            return None;
+        }
+        let mut because = (self.because).replace("{context}", &short_name(&stack[context]));
+        if let Some(is_call) = self.call {
+            let call = stack[..user.min(context)].iter().rfind(|it| is_call(it))?;
+            because = because.replace("{call}", &short_name(call));
+        }
+        match stack[..context].iter().rfind(|frame| frame.user) {
             Some(callee) => Some(
                 because
                     .replace("{callee}", &short_name(callee))
                     .replace("{user}", &short_name(&stack[user])),
             ),
-            None if because.contains("{callee}") => return None,
+            None if because.contains("{callee}") => None,
             None => because.split(", called from").next().map(str::to_owned),
-        };
-        known.because.take_if(|because| because.is_empty());
-        known.context = (!self.entered.is_empty()).then(|| (context, self.entered.to_owned()));
-        Some(known)
+        }
     }
 }
 

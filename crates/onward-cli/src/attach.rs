@@ -1,0 +1,52 @@
+//! `onward attach`.
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use onward_doctor::capture::{self, Scope};
+use onward_doctor::snapshot::Snapshot;
+use onward_doctor::watch::{self, Case};
+
+use crate::archive::{Archive, SaveFlag};
+use crate::outputs::{Outputs, ReportFlags};
+
+const REFUSED: &str =
+    "ptrace is refused; use sudo, start the program with `onward run`, or see `onward info`";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The process to look at, with its descendants
+    pid: u32,
+
+    #[command(flatten)]
+    save: SaveFlag,
+
+    #[command(flatten)]
+    report: ReportFlags,
+}
+
+pub fn attach(Arguments { pid, save, report }: Arguments) -> Result<ExitCode> {
+    let scope = Scope::of_thread(pid).with_context(|| format!("there is no live process {pid}"))?;
+    let archive = Archive::open(save)?;
+    let snapshot = look(scope).with_context(|| format!("cannot look at process {pid}"))?;
+    archive.save(&snapshot);
+    // Opened only now, so that a look that fails leaves an earlier report as it is.
+    Outputs::open(report)?.conclude(&Case::from(snapshot).diagnosis)
+}
+
+fn look(scope: Scope) -> Result<Snapshot> {
+    let obstacle = capture::obstacle();
+    let mut snapshot = match watch::attach(scope) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            bail!(obstacle.unwrap_or(REFUSED))
+        }
+        outcome => outcome?,
+    };
+    if snapshot.processes.is_empty() {
+        bail!(obstacle.unwrap_or("it has exited"));
+    }
+    snapshot.notes.extend(obstacle.map(String::from));
+    capture::gpu::look(&mut snapshot);
+    Ok(snapshot)
+}

@@ -1,0 +1,50 @@
+//! The standard libraries' calls that wait. Each is built on a lock or an atomic that its caller
+//! has never heard of, so the report names the call.
+
+use crate::snapshot::Thread;
+
+/// Python's, by their qualified names.
+#[rustfmt::skip]
+const PYTHON: &[&str] = &[
+    "Barrier.wait", "Condition.wait", "Condition.wait_for", "Event.wait", "Semaphore.acquire",
+    "Queue.get", "Queue.put", "Queue.join", "JoinableQueue.join", "JoinableQueue.put",
+    "SimpleQueue.get", "SimpleQueue.put", "Future.result", "Future.exception",
+    "ThreadPoolExecutor.shutdown", "ProcessPoolExecutor.shutdown",
+    "Pool.apply", "Pool.map", "Pool.starmap", "Pool.join", "ApplyResult.get", "IMapIterator.next",
+    PYTHON_JOIN, PYTHON_EXIT,
+];
+const PYTHON_JOIN: &str = "Thread.join";
+
+/// The function of `threading` in which the interpreter waits for its threads.
+pub(super) const PYTHON_EXIT: &str = "_shutdown";
+
+/// The classes of C++.
+const CPP: &[&str] = &[
+    "std::barrier::",
+    "std::counting_semaphore::",
+    "std::latch::",
+];
+
+/// The functions that a thread has entered since it left the user's code, from the innermost. One
+/// that has no name is empty.
+fn library_calls(thread: &Thread) -> impl Iterator<Item = &str> {
+    let inside = thread.stack.iter().take_while(|frame| !frame.user);
+    inside.map(|frame| frame.function.as_deref().unwrap_or_default())
+}
+
+/// The outermost of those that waits.
+pub(super) fn waiting_call(thread: &Thread) -> Option<&str> {
+    let waits = |name: &&str| PYTHON.contains(name) || CPP.iter().any(|it| name.starts_with(it));
+    library_calls(thread).filter(waits).last()
+}
+
+/// Whether the lock that a thread waits for stands for the end of another.
+pub(super) fn joins_python_thread(thread: &Thread) -> bool {
+    matches!(waiting_call(thread), Some(PYTHON_JOIN | PYTHON_EXIT))
+}
+
+/// Whether it is parked by `std::thread::scope` itself, and not by the closure that this calls.
+pub(super) fn ends_rust_scope(thread: &Thread) -> bool {
+    let mut from_park = library_calls(thread).skip_while(|name| !name.ends_with("::Thread::park"));
+    from_park.nth(1) == Some("std::thread::scoped::scope")
+}

@@ -1,0 +1,55 @@
+//! The advice for each kind of hang.
+
+use crate::diagnosis::Kind;
+
+/// The advice for a finding that matches no pattern.
+pub(in crate::report) fn usual_fix(kind: Kind) -> &'static str {
+    match kind {
+        Kind::SelfDeadlock => {
+            "release the lock before this call, or split the function into one that locks and one \
+             that expects the lock held; see that no early return or exception has left it locked"
+        }
+        Kind::WaitCycle => {
+            "take these locks in the same order everywhere, or release one before asking for the \
+             next"
+        }
+        Kind::OwnerGone => {
+            "release the lock on every way out of the thread that takes it, early returns, \
+             exceptions and cancellation included; a lock that was never initialised can look the \
+             same"
+        }
+        Kind::LostInFork => {
+            "fork() copies only the calling thread, and locks as they stand: fork before starting \
+             threads, call exec at once (\"spawn\" in Python), or guard the lock with \
+             pthread_atfork"
+        }
+        Kind::NoWaker => {
+            "make sure that whoever should end this wait does so on every path, errors and early \
+             returns included"
+        }
+        Kind::BarrierMismatch => {
+            "every thread must reach the same barriers, those that end worksharing constructs \
+             included; move the barrier out of any branch or loop that differs between threads"
+        }
+        Kind::GridNotResident => {
+            "blocks may wait for each other only if all fit on the device at once: size the grid \
+             by occupancy and launch it cooperatively, or split the kernel in two"
+        }
+        Kind::EndlessLoop => {
+            "bound the loop with an integer count, and look for what keeps it from advancing: a \
+             NaN, a step that is zero or too small, values or links that go round, a read that \
+             fails and consumes nothing"
+        }
+        Kind::EndlessPoll => {
+            "make sure that the polled value is written on every path, errors and early returns \
+             included, and that it is atomic"
+        }
+        Kind::RankMismatch => {
+            "every rank must make the same collective calls in the same order, and each blocking \
+             receive needs a send that can start"
+        }
+        Kind::Stalled => {
+            "check what these lines wait for; if the program is only slow, allow it more time"
+        }
+    }
+}

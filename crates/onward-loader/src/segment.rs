@@ -1,0 +1,85 @@
+//! A library's segment of thread-local storage, read from its file. The program headers need not
+//! be mapped, nor near the start of the file: BOLT moves them.
+
+/// Libraries have about a dozen. Any beyond these are not read.
+const MOST_HEADERS: usize = 64;
+
+// Sizes and offsets in `Elf64_Ehdr` and `Elf64_Phdr`.
+const FILE_HEADER_SIZE: usize = 64;
+const E_PHOFF: usize = 32;
+const E_PHNUM: usize = 56;
+const HEADER_SIZE: usize = 56;
+const P_MEMSZ: usize = 40;
+const P_ALIGN: usize = 48;
+
+const PT_TLS: [u8; 4] = 7u32.to_le_bytes();
+
+/// What each thread must set aside for a library.
+#[derive(Debug, PartialEq)]
+pub struct Segment {
+    pub size: usize,
+    pub alignment: usize,
+}
+
+impl Segment {
+    /// `read_at` fills as much of a buffer as it can from an offset in the file, and returns that.
+    pub fn read(read_at: impl Fn(usize, &mut [u8]) -> Option<&[u8]>) -> Option<Self> {
+        let mut buffer = [0; MOST_HEADERS * HEADER_SIZE];
+        let file = read_at(0, &mut buffer[..FILE_HEADER_SIZE])?;
+        let start = usize::from_le_bytes(field(file, E_PHOFF)?);
+        let count = u16::from_le_bytes(field(file, E_PHNUM)?);
+        let headers = read_at(start, &mut buffer)?.chunks_exact(HEADER_SIZE);
+        let tls = headers
+            .take(count.into())
+            .find(|it| it.starts_with(&PT_TLS))?;
+        Some(Self {
+            size: usize::from_le_bytes(field(tls, P_MEMSZ)?),
+            alignment: usize::from_le_bytes(field(tls, P_ALIGN)?),
+        })
+    }
+}
+
+fn field<const N: usize>(record: &[u8], offset: usize) -> Option<[u8; N]> {
+    record.get(offset..)?.first_chunk().copied()
+}
+
+#[cfg(test)]
+mod tests {
+    extern crate std;
+
+    use std::vec::Vec;
+
+    use super::*;
+
+    /// A file whose last header asks for 800 bytes, aligned to 16.
+    fn file(headers: u16) -> Vec<u8> {
+        let last = FILE_HEADER_SIZE + usize::from(headers - 1) * HEADER_SIZE;
+        let mut file = std::vec![0; last + HEADER_SIZE];
+        let mut put = |at: usize, bytes: &[u8]| file[at..][..bytes.len()].copy_from_slice(bytes);
+        put(E_PHOFF, &FILE_HEADER_SIZE.to_le_bytes());
+        put(E_PHNUM, &headers.to_le_bytes());
+        put(last, &PT_TLS);
+        put(last + P_MEMSZ, &800_usize.to_le_bytes());
+        put(last + P_ALIGN, &16_usize.to_le_bytes());
+        file
+    }
+
+    fn read(file: &[u8]) -> Option<Segment> {
+        Segment::read(|offset, buffer| {
+            let length = std::io::Read::read(&mut file.get(offset..)?, buffer).ok()?;
+            Some(&buffer[..length])
+        })
+    }
+
+    #[test]
+    fn the_segment_is_found_among_the_headers_that_are_read() {
+        let (size, alignment) = (800, 16);
+        assert_eq!(read(&file(64)), Some(Segment { size, alignment }));
+        assert_eq!(read(&file(65)), None);
+    }
+
+    #[test]
+    fn fuzz_program_headers() {
+        onward_fuzz::bytes(&[file(1), file(3)], |file| read(file).is_some());
+    }
+}
