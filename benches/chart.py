@@ -6,7 +6,8 @@ import json
 import math
 from html import escape
 from pathlib import Path
-from statistics import median
+
+import table
 
 COLOURS = {"gcc": "#1f6fb2", "clang": "#e08a1e"}
 TICKS = [0.5, 1, 2, 4, 8, 16, 32]
@@ -29,9 +30,9 @@ def read_ratios(file: Path) -> dict[str, dict[str, float]]:
     ratios: dict[str, dict[str, float]] = {}
     for record in json.loads(file.read_text()):
         if (record["suite"], record["mode"]) == ("overheads", "1x"):
-            medians = {name: median(times) for name, times in record["nanoseconds"].items()}
-            own = medians.pop("onward")
-            ratios.setdefault(record["row"], {})[record["compiler"]] = min(medians.values()) / own
+            peers = [name for name in record["nanoseconds"] if name != "onward"]
+            ratio = table.ratio(record["nanoseconds"], peers, "onward")
+            ratios.setdefault(record["row"], {})[record["compiler"]] = ratio
     return ratios
 
 

@@ -189,8 +189,8 @@ int main() {
 
     cudaDeviceProp gpu;
     check(cudaGetDeviceProperties(&gpu, 0));
-    printf("%s, %u blocks of %u threads. Milliseconds, and speed over the first row.\n\n|", gpu.name,
-           blocks, THREADS);
+    printf("%s, %u blocks of %u threads. Milliseconds, and speed over the first row.\n\n|",
+           gpu.name, blocks, THREADS);
     for (const Column& column : COLUMNS) printf(" | %s", column.name);
     printf(" |\n|---|");
     for (size_t column = 0; column < columns; column++) printf("---:|");

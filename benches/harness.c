@@ -1,8 +1,8 @@
 // Times one row: `BINARY ROW SECONDS`. With no arguments, lists the rows. The row `all` prints each
 // row's time and name at once, for programs that are slow to start.
 //
-// It warms up, prints the file of the runtime that it runs on, and waits for a line of input, so
-// that two copies can be measured at once. Then it prints the nanoseconds that an operation took.
+// It warms up, and prints the file of the runtime that it runs on. Then, for each line of input, it
+// prints the nanoseconds that an operation takes. So copies can be measured at once, or in turn.
 #define _GNU_SOURCE
 #include "harness.h"
 
@@ -67,8 +67,8 @@ int main(int argc, char **argv) {
   Dl_info runtime;
   check(dladdr(dlsym(RTLD_DEFAULT, "omp_get_thread_num"), &runtime), "no runtime is loaded");
   puts(runtime.dli_fname);
-  fflush(stdout);
-  getchar();
-  row->run(1); // Wakes the threads that fell asleep meanwhile.
-  printf("%f\n", nanoseconds_per_operation(row, rounds, seconds));
+  while (fflush(stdout) == 0 && getchar() == '\n') {
+    row->run(1); // Wakes the threads that fell asleep meanwhile.
+    printf("%f\n", nanoseconds_per_operation(row, rounds, seconds));
+  }
 }

@@ -1,13 +1,17 @@
-"""Taking one timing."""
+"""Taking timings of one row on one runtime."""
 
 import math
 import os
+import signal
 import statistics
 import subprocess
 import sys
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+Program = subprocess.Popen[bytes]
 
 # A timing takes a fraction of a second, so a program that is still there after this has hung.
 PATIENCE_SECONDS = 60
@@ -39,32 +43,64 @@ def environment(search_folder: Path, threads: int) -> dict[str, str]:
     return kept | {"OMP_NUM_THREADS": str(threads), "LD_LIBRARY_PATH": str(search_folder)}
 
 
-def time_row(command: list[str], search_folder: Path, threads: int, copies: int) -> float:
-    """Return the nanoseconds for an operation, as the mean of copies that run at the same time."""
+def timings(
+    command: list[str], search_folder: Path, threads: int, copies: int, count: int
+) -> Generator[float, None, None]:
+    """Yield `count` timings from one start of a program, which is stopped between them.
+
+    Each is the nanoseconds for an operation, as the mean of copies that run at the same time.
+    """
     env = environment(search_folder, threads)
-    watched = ["timeout", "--foreground", "--signal=KILL", str(PATIENCE_SECONDS), *command]
-    pipe = subprocess.PIPE
-    with ExitStack() as stack:
-        programs = [
-            stack.enter_context(subprocess.Popen(watched, env=env, stdin=pipe, stdout=pipe))
-            for _ in range(copies)
-        ]
-        loaded = {Path(os.fsdecode(read_line(program))).parent for program in programs}
-        for program in programs:
-            assert program.stdin
-            program.stdin.close()
-        times = [read_line(program) for program in programs]
-    if any(program.returncode == SCHEDULE_IGNORED for program in programs):
-        return math.inf
+    watched = ["timeout", "--foreground", "--signal=KILL", str(PATIENCE_SECONDS * count), *command]
     what = f"{' '.join(command)} with {threads} threads on {search_folder.name}"
-    if failures := [program.returncode for program in programs if program.returncode]:
-        sys.exit(f"{what} failed with status {failures[0]}")
-    if loaded != {search_folder}:
-        sys.exit(f"{what} ran on another runtime, from {loaded.pop()}")
-    return statistics.mean(map(float, times))
+    with ExitStack() as stack:
+        programs = [stack.enter_context(started(watched, env)) for _ in range(copies)]
+        for file in map(read_line, programs):
+            if file and Path(os.fsdecode(file)).parent != search_folder:
+                sys.exit(f"{what} ran on another runtime, {os.fsdecode(file)}")
+        for _ in range(count):
+            time = time_once(programs, what)
+            # Or its idle threads would spin during the next runtime's turn.
+            send(programs, signal.SIGSTOP)
+            yield time
+            send(programs, signal.SIGCONT)
 
 
-def read_line(program: subprocess.Popen[bytes]) -> bytes:
+@contextmanager
+def started(command: list[str], env: dict[str, str]) -> Iterator[Program]:
+    """Run a program in a process group of its own, and end that afterwards."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, env=env, stdin=pipe, stdout=pipe, bufsize=0, process_group=0
+    ) as program:
+        try:
+            yield program
+        finally:
+            send([program], signal.SIGKILL)
+
+
+def time_once(programs: list[Program], what: str) -> float:
+    """Have all the programs time their row now."""
+    for program in programs:
+        assert program.stdin
+        with suppress(BrokenPipeError):  # Its status says why, below.
+            program.stdin.write(b"\n")
+    times = [read_line(program) for program in programs]
+    if all(times):
+        return statistics.mean(map(float, times))
+    if (status := programs[times.index(b"")].wait()) != SCHEDULE_IGNORED:
+        sys.exit(f"{what} failed with status {status}")
+    return math.inf
+
+
+def send(programs: list[Program], number: signal.Signals) -> None:
+    """Signal the process group of each program that has not been waited for."""
+    for program in programs:
+        if program.returncode is None:
+            os.killpg(program.pid, number)
+
+
+def read_line(program: Program) -> bytes:
     """Return the program's next line, which is empty if it has failed."""
     assert program.stdout
     return program.stdout.readline().strip()

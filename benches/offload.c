@@ -80,7 +80,8 @@ static long large_copies(long rounds) {
 
 // The floor: an empty kernel, straight through the driver, in the context that the rows above left.
 static long bare_launch(long rounds) {
-  static const char ptx[] = ".version 6.0\n.target sm_50\n.address_size 64\n.entry empty() { ret; }";
+  static const char ptx[] =
+      ".version 6.0\n.target sm_50\n.address_size 64\n.entry empty() { ret; }";
   static int (*launch)(void *, int, int, int, int, int, int, int, void *, void *, void *);
   static int (*synchronise)(void *);
   static void *kernel;

@@ -56,6 +56,9 @@ def main() -> None:
     if options.build_only:
         return
     library = (options.library or contenders.build_onward()).resolve()
+    # The loader would otherwise fall back on libgomp, and the table would compare it with itself.
+    if not library.with_name("libgomp.so.1").exists():
+        parser.error(f"{library.parent} is no folder from `onward install`: it lacks libgomp.so.1")
     for model in MODELS:
         rows = measure(options.binaries.resolve() / model, library, options)
         table = Table(model, ["libgomp"], ["onward"])

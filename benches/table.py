@@ -7,6 +7,15 @@ from statistics import geometric_mean, median
 Timings = dict[str, list[float]]
 
 
+def ratio(timings: Timings, peers: list[str], build: str) -> float:
+    """Return how many times as fast as the best peer a build is.
+
+    Each timing is compared with that of the same turn, since a machine's speed drifts.
+    """
+    turns = (zip(timings[peer], timings[build], strict=True) for peer in peers)
+    return min(median(theirs / ours for theirs, ours in pairs) for pairs in turns)
+
+
 class Table:
     """A table whose rows are printed as they are measured."""
 
@@ -21,12 +30,10 @@ class Table:
 
     def add_row(self, row: str, timings: Timings) -> None:
         """Print the medians, and how many times as fast as the best peer Onward is."""
-        medians = {runtime: median(times) for runtime, times in timings.items()}
-        cells = [nanoseconds(medians[runtime]) for runtime in self.peers + self.builds]
+        cells = [nanoseconds(median(timings[runtime])) for runtime in self.peers + self.builds]
         if self.peers:
-            best = min(medians[peer] for peer in self.peers)
-            self.ratios[row] = [best / medians[build] for build in self.builds]
-        self.print_line(row, cells + [f"{ratio:.2f}" for ratio in self.ratios.get(row, [])])
+            self.ratios[row] = [ratio(timings, self.peers, build) for build in self.builds]
+        self.print_line(row, cells + [f"{it:.2f}" for it in self.ratios.get(row, [])])
 
     def finish(self) -> None:
         """Print the geometric means of the ratios."""
@@ -38,7 +45,9 @@ class Table:
 
     def print_means(self, label: str, rows: list[list[float]]) -> None:
         """Print a line with the mean of each column of ratios."""
-        means = [f"{geometric_mean(column):.2f}" for column in zip(*rows, strict=True)]
+        # A row in which every peer is wrong has no ratio.
+        columns = (filter(math.isfinite, column) for column in zip(*rows, strict=True))
+        means = [f"{geometric_mean(column):.2f}" for column in columns]
         self.print_line(label, [""] * len(self.peers + self.builds) + means)
 
     def print_line(self, label: str, cells: list[str]) -> None:

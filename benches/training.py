@@ -22,22 +22,21 @@ LEAST_SCORE = 0.9
 
 
 def main(row: str, seconds: float) -> None:
-    """Warm up, print the runtime's file, wait for a line, and print the nanoseconds for a fit."""
+    """Warm up, print the runtime's file, and for each line of input the nanoseconds for a fit."""
     module, name, settings = ROWS[row]
     model: Any = getattr(importlib.import_module(module), name)(**settings)
     points = np.random.default_rng(0).normal(size=(10_000, 20))
     target = points[:, 0] * points[:, 1] + points[:, 2:6].sum(axis=1)
     model.fit(points, target)
     print(runtime_file(), flush=True)
-    sys.stdin.readline()
-
-    fits, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < seconds:
-        model.fit(points, target)
-        fits += 1
-    if (score := model.score(points, target)) < LEAST_SCORE:
-        sys.exit(f"wrong result: a score of {score}")
-    print(elapsed * 1e9 / fits)
+    for _ in sys.stdin:
+        fits, start = 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < seconds:
+            model.fit(points, target)
+            fits += 1
+        if (score := model.score(points, target)) < LEAST_SCORE:
+            sys.exit(f"wrong result: a score of {score}")
+        print(elapsed * 1e9 / fits, flush=True)
 
 
 def runtime_file() -> Path:
