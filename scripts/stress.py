@@ -29,9 +29,11 @@ BUILD = ROOT / "target/stress"
 COMPILERS = ["gcc", "clang-19"]
 HUNG = 123
 BATCH = 20  # Programs in one process, so that each meets teams and pools that others have used.
-JOBS = 6  # A planted deadlock sleeps for most of its time.
+JOBS = 6 * len(os.sched_getaffinity(0))  # A planted deadlock sleeps for most of its time.
 # A batch takes a second or two. With --stall, a mere suspicion is a failure too.
 LIMITS = ["--timeout", "120s", "--stall", "5s"]
+# For a hang of Onward's own.
+WATCHDOG = ["timeout", "--signal", "KILL", "300"]
 # Waiters that spin first, that sleep at once, and that spin for long.
 WAIT_POLICIES = [{}, {"OMP_WAIT_POLICY": "passive"}, {}, {"OMP_WAIT_POLICY": "active"}]
 
@@ -82,13 +84,13 @@ class Stress:
         command = [*LIMITS, "--", str(self.binary), *arguments]
         with tempfile.NamedTemporaryFile() as report:
             process = subprocess.run(
-                [*self.onward, "--json", report.name, *command],
+                [*WATCHDOG, *self.onward, "--json", report.name, *command],
                 env=os.environ | variables,
                 capture_output=True,
                 text=True,
                 check=False,
             )
-            findings = json.load(report)["findings"]
+            findings = json.loads(report.read() or "{}").get("findings", [])
         settings = [f"{name}={value}" for name, value in variables.items()]
         shown = shlex.join([*settings, *self.onward, *command])
         return Run(shown, process.returncode, process.stdout.splitlines(), process.stderr, findings)
@@ -105,11 +107,11 @@ class Stress:
 
     def planted(self, seed: int) -> str | None:
         run = self.run(seed, [self.at_leaf(seed, "hang")])
-        if run.status != HUNG or not run.lines:
+        if run.status != HUNG or not run.lines or not run.findings:
             return run.failure("the deadlock was not proved")
         first, kinds = run.findings[0], run.lines[0].split()
-        if first["kind"] not in kinds:
-            return run.failure(f"{first['kind']} is not {' or '.join(kinds)}")
+        if first["kind"] not in kinds or not first["proved"]:
+            return run.failure(f"{first['kind']} is not a proved {' or '.join(kinds)}")
         if not any((at["file"] or "").endswith("deadlocks.c") for at in first["locations"]):
             return run.failure("the first finding does not point at the deadlock")
         return None
@@ -121,11 +123,19 @@ def main() -> int:
     )
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--programs", type=int, default=2000, help="default: %(default)s")
-    parser.add_argument("--planted", type=int, help="how many get a deadlock too (default: all)")
-    parser.add_argument("--onward", type=Path, default=ROOT / "target/debug/onward")
+    parser.add_argument(
+        "--onward",
+        type=Path,
+        default=ROOT / "target/debug/onward",
+        help="the binary; a release build makes long runs much shorter (default: %(default)s)",
+    )
     parser.add_argument("--runtime", choices=["onward", "system"], default="onward")
     parser.add_argument("--jobs", type=int, default=JOBS, help="processes to run at once")
     args = parser.parse_args()
+    if not args.onward.is_file():
+        parser.error(f"there is no {args.onward}: build it with cargo, or give --onward")
+    if args.first < 0 or args.programs < 1:
+        parser.error("--first cannot be negative, and --programs must be at least 1")
 
     seeds = range(args.first, args.first + args.programs)
     oracle, onward = ask_oracle(seeds), [str(args.onward), "run", "--runtime", args.runtime]
@@ -134,7 +144,7 @@ def main() -> int:
         stress = Stress(onward, build(compiler, compiler, "-O2", "-g", "-fopenmp"), oracle)
         for batch in (seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)):
             trials.append((f"{compiler} healthy", len(batch), partial(stress.healthy, batch)))
-        for seed in seeds[: args.planted]:
+        for seed in seeds:
             trials.append((f"{compiler} planted", 1, partial(stress.planted, seed)))
 
     passed: Counter[str] = Counter()
@@ -149,7 +159,7 @@ def main() -> int:
                 passed[group] += programs
     for group, programs in total.items():
         print(f"{group}: {passed[group]} of {programs} passed")
-    return 0 if total and passed == total else 1
+    return 0 if passed == total else 1
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ static void barrier_for_some(void) {
 
 void deadlock(Node node) {
     static void (*const deadlocks[])(void) = {
-        lock_twice,           mutex_twice,           critical_inside_itself, locks_in_opposite_orders,
+        lock_twice, mutex_twice, critical_inside_itself, locks_in_opposite_orders,
         lock_held_at_barrier, lock_held_at_taskwait, barrier_for_some,
     };
     omp_init_lock(&first);

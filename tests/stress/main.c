@@ -69,8 +69,9 @@ static void tally_under_lock(Node node) {
 static Value leaf(Node node) {
     if (node.doomed) return 0;
     uint64_t lowest = __atomic_load_n(&lowest_leaf, __ATOMIC_RELAXED);
-    while (node.seed < lowest && !__atomic_compare_exchange_n(&lowest_leaf, &lowest, node.seed, false,
-                                                              __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    while (node.seed < lowest &&
+           !__atomic_compare_exchange_n(&lowest_leaf, &lowest, node.seed, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED)) {
     }
     if (node.seed == chosen_leaf && !strcmp(action, "pause")) usleep(PAUSE_MICROSECONDS);
     if (node.seed == chosen_leaf && !strcmp(action, "hang")) deadlock(node);
