@@ -1,6 +1,11 @@
 //! When Onward ends a job, nothing of the job is left, and nothing else is touched.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::thread::sleep;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill, killpg};
 
 use crate::support::*;
 
@@ -44,4 +49,30 @@ fn a_child_that_onward_inherited_from_the_shell_is_spared() {
         report.contains("sleep") && !report.contains("(cat)"),
         "{report}"
     );
+}
+
+#[test]
+fn the_time_for_which_a_job_is_suspended_counts_toward_no_limit() {
+    let scratch = Scratch::new();
+    let app = scratch.compile("mpicc.mpich", &program("lone_receive.c"), "app", &[]);
+    let mut jobs = ["--stall", "--timeout"].map(|limit| {
+        let mut run = onward(&["run", limit, "12s", "--"]);
+        run.arg(&app).start()
+    });
+    for job in &mut jobs {
+        assert_eq!(job.line(), "ready");
+    }
+    // The first pause lets the wait be suspected, and the last lets it be seen again.
+    for (seconds, signal) in [(3, Signal::SIGSTOP), (12, Signal::SIGCONT)] {
+        sleep(Duration::from_secs(seconds));
+        for job in &jobs {
+            killpg(job.pid(), signal).unwrap();
+        }
+    }
+    sleep(Duration::from_secs(2));
+    for job in jobs {
+        kill(job.pid(), Signal::SIGTERM).unwrap();
+        let outcome = job.finish();
+        assert_eq!(outcome.status.signal(), Some(libc::SIGTERM), "{outcome:?}");
+    }
 }

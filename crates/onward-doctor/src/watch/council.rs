@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::examiner::PATIENCE;
 use super::policy::MENTION_AFTER;
 use super::venue::{Seat, Venue};
-use super::{Case, Event, Reason, Watcher, look_briefly};
+use super::{Case, Event, Reason, Watcher, clock, look_briefly};
 use crate::analysis::{self, Merger};
 use crate::diagnosis::{Diagnosis, Kind};
 use crate::report;
@@ -145,7 +145,7 @@ impl Watcher {
     fn stamp(&self, snapshot: &mut Snapshot, seat: &Seat) {
         snapshot.meeting = Some(Meeting {
             called_at: seat.summons.called_at,
-            stood: (self.judge.youngest(Instant::now())).map(|time| time.as_millis() as u64),
+            stood: (self.judge.youngest(clock::now())).map(|time| time.as_millis() as u64),
         });
     }
 
@@ -172,9 +172,9 @@ impl Watcher {
         // A job that may be healthy hears nothing of a failure. The chair names this rank as
         // missing.
         _ = seat.answer(&snapshot);
-        self.council.as_mut()?.answered = Some(Instant::now());
+        self.council.as_mut()?.answered = Some(clock::now());
         self.judge
-            .postpone_stall(Duration::ZERO, DEFERENCE, Instant::now());
+            .postpone_stall(Duration::ZERO, DEFERENCE, clock::now());
         None
     }
 
@@ -207,7 +207,7 @@ impl Watcher {
         // The rank that was the last to get stuck finds that all have stood for long enough, unless
         // another has just asked, who then found that they had for half of that.
         let answered = self.council.as_ref()?.answered;
-        if answered.is_some_and(|at| at.elapsed() < MENTION_AFTER / 3) {
+        if answered.is_some_and(|at| clock::now() - at < MENTION_AFTER / 3) {
             return None;
         }
         let seat = self.venue()?.call(None).ok()?;
@@ -232,7 +232,7 @@ impl Watcher {
         seat.dissolve();
         let nobody_works = diagnosis.ranks.iter().all(|roll| roll.working.is_empty());
         let stood = if nobody_works { stood } else { Duration::ZERO };
-        let postponed = (self.judge).postpone_stall(stood, Duration::ZERO, Instant::now());
+        let postponed = (self.judge).postpone_stall(stood, Duration::ZERO, clock::now());
         (!postponed).then(|| self.end(case, Reason::Stalled))
     }
 

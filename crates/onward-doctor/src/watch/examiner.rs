@@ -5,9 +5,10 @@
 //! a thread that can be abandoned.
 
 use std::io;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
+use super::clock;
 use crate::capture::{self, Observer, Scope};
 use crate::snapshot::{Occasion, Pid, Snapshot};
 
@@ -23,6 +24,7 @@ pub(super) struct Examiner {
 
 impl Examiner {
     pub fn start(scope: Scope, settling: Duration) -> io::Result<Self> {
+        clock::start()?;
         let (requests, queue) = mpsc::channel::<Request>();
         let root = scope.root;
         std::thread::Builder::new()
@@ -44,7 +46,14 @@ impl Examiner {
         self.requests
             .send(Box::new(move |observer| _ = reply.send(work(observer))))
             .ok()?;
-        answer.recv_timeout(patience).ok()
+        let asked = clock::now();
+        loop {
+            match answer.recv_timeout(clock::left(patience, asked)) {
+                // Onward was suspended meanwhile.
+                Err(RecvTimeoutError::Timeout) if !clock::left(patience, asked).is_zero() => {}
+                outcome => return outcome.ok(),
+            }
+        }
     }
 
     /// What to go by when a thorough look has not come back.

@@ -1,5 +1,6 @@
 //! Watching a job over time for `onward run`, and looking at one briefly for `onward attach`.
 
+mod clock;
 mod council;
 mod examiner;
 mod pace;
@@ -88,15 +89,13 @@ pub fn start(
     post: Option<Post>,
     tell: impl FnMut(Event) + Send + 'static,
 ) -> io::Result<()> {
-    let deadline = policy
-        .timeout
-        .and_then(|timeout| Instant::now().checked_add(timeout));
     let examiner = Examiner::start(scope, SETTLING)?;
     let watcher = Watcher {
         examiner,
         council: post.map(Council::from),
         judge: Judge::new(policy),
-        deadline,
+        started: clock::now(),
+        timeout: policy.timeout,
         refusals: 0,
     };
     std::thread::Builder::new()
@@ -109,24 +108,29 @@ struct Watcher {
     examiner: Examiner,
     judge: Judge,
     council: Option<Council>,
-    deadline: Option<Instant>,
+    started: Instant,
+    timeout: Option<Duration>,
     /// How many looks have been refused the command.
     refusals: u64,
 }
 
 impl Watcher {
     fn time_left(&self) -> Duration {
-        self.deadline.map_or(Duration::MAX, |deadline| {
-            deadline.saturating_duration_since(Instant::now())
-        })
+        clock::left(self.timeout.unwrap_or(Duration::MAX), self.started)
+    }
+
+    fn sleep_until_timeout(&self) {
+        while !self.time_left().is_zero() {
+            sleep(self.time_left());
+        }
     }
 
     /// Watches, and keeps to `--timeout` even if a fault in the doctor ends that with a panic.
     fn guard(mut self, mut tell: impl FnMut(Event)) {
-        // Nothing is used afterwards but the deadline and the command's id, which never change.
+        // Nothing is used afterwards but the time limit and the command's id, which never change.
         let panicked = catch_unwind(AssertUnwindSafe(|| self.run(&mut tell))).is_err();
-        if panicked && self.deadline.is_some() {
-            sleep(self.time_left());
+        if panicked && self.timeout.is_some() {
+            self.sleep_until_timeout();
             let case = Case {
                 snapshot: bare_snapshot(self.examiner.root, Occasion::Timeout),
                 diagnosis: Diagnosis {
@@ -166,7 +170,7 @@ impl Watcher {
                 None => {}
             }
         }
-        sleep(self.time_left());
+        self.sleep_until_timeout();
         let last_look = self.examiner.ask(PATIENCE, |observer| {
             look_briefly(observer, Occasion::Timeout)
         });
@@ -176,13 +180,13 @@ impl Watcher {
 
     fn follow_up(&mut self, routine: &Outline) -> Option<Event> {
         self.judge
-            .wants_thorough_look(routine, Instant::now())
+            .wants_thorough_look(routine, clock::now())
             .then_some(())?;
         let snapshot = self.examiner.ask(self.time_left(), |observer| {
             observer.thorough(Occasion::Watch)
         })?;
         let outline = analysis::outline(&snapshot);
-        let action = self.judge.decide(&outline, Instant::now())?;
+        let action = self.judge.decide(&outline, clock::now())?;
         let case = Case::from(snapshot);
         match action {
             Action::End(reason) => Some(Event::End(case, reason)),

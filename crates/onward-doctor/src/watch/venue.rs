@@ -24,7 +24,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use super::Reason;
+use super::{Reason, clock};
 use crate::snapshot::{Rank, Snapshot};
 
 /// Each rank looks for a summons once in this time for every rank of the job, so that the file
@@ -112,7 +112,7 @@ impl Venue {
             rank: self.rank,
             summons,
             chairs,
-            since: Instant::now(),
+            since: clock::now(),
         }
     }
 
@@ -203,6 +203,10 @@ impl Seat {
         others.filter(|&it| it != self.rank.number).collect()
     }
 
+    fn waited(&self) -> Duration {
+        clock::now() - self.since
+    }
+
     fn time_to_hear(&self) -> Duration {
         TO_HEAR + 2 * poll_period(self.rank)
     }
@@ -210,7 +214,7 @@ impl Seat {
     /// Waits for the other ranks, and gives the files of those that have answered.
     pub fn gather(&self) -> Vec<(u32, PathBuf)> {
         loop {
-            let waited = self.since.elapsed();
+            let waited = self.waited();
             let over = waited > self.time_to_hear() + TO_SAVE
                 || waited > self.time_to_hear() && self.ranks_marked("coming").is_empty();
             let mut saved = self.ranks_marked("saved");
@@ -256,7 +260,7 @@ impl Seat {
     /// Waits for the chair to close the meeting, and gives what it wrote, or `None` if it never
     /// does.
     pub fn minutes(&self) -> Option<Vec<u8>> {
-        while self.since.elapsed() < self.time_to_hear() + TO_SAVE + TO_REPORT {
+        while self.waited() < self.time_to_hear() + TO_SAVE + TO_REPORT {
             refresh(self.room.parent()?).ok()?;
             if self.closed().exists() {
                 let minutes = read(&self.closed().join("minutes"), LARGEST_MINUTES);
