@@ -24,7 +24,7 @@ use nix::unistd::{self, Pid};
 use self::signals::Received;
 use self::terminal::Terminal;
 use self::tree::Change;
-use self::witness::Witness;
+use self::witness::Stand;
 use crate::program::CannotStart;
 use crate::status::say;
 
@@ -68,7 +68,7 @@ pub struct Handle(Arc<Mutex<Shared>>);
 struct Shared {
     /// Children that Onward had before the job, such as the `tee` of a shell's `2> >(tee log)`.
     strangers: Vec<Pid>,
-    witness: Option<Witness>,
+    witness: Stand,
     /// Set by [`Handle::end`].
     requested_status: Option<u8>,
     /// Set by [`Handle::hold`].
@@ -79,9 +79,8 @@ impl Shared {
     /// Notes the end of a child that is not the command, since its pid may be used again.
     fn forget(&mut self, child: Pid, status: ExitStatus) {
         self.strangers.retain(|&it| it != child);
-        // A witness that gave up by itself would do so again.
-        if self.witness.take_if(|it| it.pid() == child).is_some() && status.signal().is_some() {
-            self.witness = Witness::start();
+        if self.witness.holds(child) {
+            self.witness.note_end(status);
         }
     }
 }
@@ -101,7 +100,7 @@ impl Handle {
     /// Whether a child of Onward is the command or an orphan of the job, and not a bystander.
     pub fn includes_child(&self, pid: u32) -> bool {
         let (pid, shared) = (Pid::from_raw(pid as i32), self.lock());
-        !shared.strangers.contains(&pid) && shared.witness.as_ref().is_none_or(|it| it.pid() != pid)
+        !shared.strangers.contains(&pid) && !shared.witness.holds(pid)
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared> {
@@ -133,7 +132,7 @@ impl Job {
         inherited::release_descriptors();
         let shared = Shared {
             strangers,
-            witness: Witness::start(),
+            witness: Stand::new(),
             ..Shared::default()
         };
         Ok(Self {
@@ -166,7 +165,7 @@ impl Job {
                 break Ending::Ended(status);
             }
         };
-        self.shared.lock().witness = None;
+        self.shared.lock().witness = Stand::default();
         if let Ending::Ended(_) = ending {
             self.end();
         }
@@ -175,8 +174,8 @@ impl Job {
 
     /// Passes a signal on, unless the command has had it already.
     fn forward(&mut self, signal: &Received) {
-        let to_whole_group = signal.is_from_terminal()
-            || Witness::saw(&mut self.shared.lock().witness, signal.number);
+        let to_whole_group =
+            signal.is_from_terminal() || self.shared.lock().witness.saw(signal.number);
         if signal.sender == Some(self.command) || signal.sender == Some(unistd::getpid()) {
             return;
         }
