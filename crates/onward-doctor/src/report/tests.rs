@@ -16,10 +16,10 @@ fn stack(calls: &[&str]) -> Vec<Frame> {
             file: (!line.is_empty()).then(|| "/src/app.cpp".into()),
             line: line.parse().ok(),
             module: Some(
-                if name.starts_with("omp_") {
-                    "libgomp.so.1"
-                } else {
-                    "/bin/app"
+                match name.split_once('_') {
+                    Some(("omp", _)) => "libgomp.so.1",
+                    Some(("srun", _)) => "/usr/bin/srun",
+                    _ => "/bin/app",
                 }
                 .into(),
             ),
@@ -327,6 +327,14 @@ fn a_large_cycle_has_few_locations_and_a_frame_without_a_line_is_not_the_only_on
         finding(Kind::WaitCycle, &vec![thread; 50]).locations.len(),
         10
     );
+}
+
+#[test]
+fn a_job_behind_srun_is_not_blamed_on_sruns_own_waits() {
+    let calls = ["pthread_mutex_lock", "srun_wait@"];
+    let found = finding(Kind::Stalled, &[(lock(LockKind::Mutex), &calls)]);
+    assert!(found.summary.ends_with("out of Onward's sight"));
+    assert!(found.help.unwrap().contains("`srun onward run"));
 }
 
 #[test]

@@ -53,6 +53,14 @@ const BARRIER_COUNT: &str = "a barrier or latch opens when as many threads have 
 
 pub(super) static PATTERNS: &[Pattern] = &[
     Pattern {
+        applies: |kind, _| kind == Stalled,
+        context: Some(|frame| frame.module_name() == Some("srun")),
+        because: "srun waits for its tasks, which Slurm starts out of Onward's sight",
+        help: "put Onward inside, so that it watches each task: \
+               `srun onward run --save DIR -- ./app`",
+        ..ANY
+    },
+    Pattern {
         call: Some(kokkos_allocates),
         because: "`{call}` allocated or freed memory, which fences, inside `{context}`, called \
                   from `{user}`",
