@@ -8,11 +8,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
-use crate::support::{GCC, ONWARD, Outcome, Scratch, Watched, command, onward, program};
+use crate::support::{GCC, ONWARD, Outcome, Scratch, Watched, command, onward};
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const WATCH: &str = "run --stall 1s --save saved --json report.json --html report.html --";
 const MISMATCH: &str = "rank 0 waits in MPI_Allreduce, while ranks 1-2 wait in MPI_Barrier";
+const OVER_THREE_HOSTS: &str = "-n 6 --host node1:2,node2:2,node3:2 --map-by node --bind-to none
+    --allow-run-as-root -x ONWARD_CACHE_DIR --mca btl self,tcp --mca mpi_yield_when_idle 1
+    --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1";
 
 fn case(name: &str) -> PathBuf {
     Path::new(REPOSITORY).join("tests/hangs").join(name)
@@ -231,7 +234,15 @@ fn a_lock_cycle_on_one_of_three_hosts_comes_first_in_the_report_and_on_the_page(
     let source = source.replace("// STUCK", "// STUCK </div><img src=x>");
     cluster.build("mpicc.openmpi", &cluster.scratch.write("hybrid.c", &source));
     let mut job = cluster.command("unshare --map-root-user --net --mount");
-    job.arg(program("three_hosts.sh")).args(["-n", "6", ONWARD]);
+    let hosts = format!("{REPOSITORY}/tests/clusters/three_hosts.sh");
+    job.args([&hosts, "mpirun.openmpi"]);
+    job.args(OVER_THREE_HOSTS.split_whitespace());
+    job.args([
+        "--mca",
+        "plm_rsh_agent",
+        &format!("{hosts} --enter"),
+        ONWARD,
+    ]);
     let watch = WATCH.replace("1s", "60s");
     let outcome = job
         .args(watch.split(' '))
