@@ -52,12 +52,36 @@ static void cg_small(void) { conjugate_gradient(32, 40); }
 static void cg_large(void) { conjugate_gradient(512, 40); }
 
 // The steps of Collatz's sequence from each start, which vary from 0 to 350.
+
+enum { STARTS = 100000, ALL_STEPS = 10753840 };
+
+static long collatz(long n) { return n % 2 ? 3 * n + 1 : n / 2; }
+
 static void irregular(void) {
   long steps = 0;
 #pragma omp parallel for schedule(dynamic) reduction(+ : steps)
-  for (long start = 1; start <= 100000; start++)
-    for (long n = start; n != 1; n = n % 2 ? 3 * n + 1 : n / 2) steps++;
-  check(steps == 10753840, "the total of Collatz steps");
+  for (long start = 1; start <= STARTS; start++)
+    for (long n = start; n != 1; n = collatz(n)) steps++;
+  check(steps == ALL_STEPS, "the total of Collatz steps");
+}
+
+// The same in a hundred tasks, all made by one thread.
+static void coarse(void) {
+  enum { TASKS = 100, EACH = STARTS / TASKS };
+  long total = 0;
+#pragma omp parallel
+#pragma omp single
+  for (long first = 1; first <= STARTS; first += EACH) {
+#pragma omp task
+    {
+      long steps = 0;
+      for (long start = first; start < first + EACH; start++)
+        for (long n = start; n != 1; n = collatz(n)) steps++;
+#pragma omp atomic
+      total += steps;
+    }
+  }
+  check(total == ALL_STEPS, "the total of Collatz steps");
 }
 
 // N queens, with a task for every placement.
@@ -176,6 +200,7 @@ static void cholesky(void) {
 REPEATED(cg_small)
 REPEATED(cg_large)
 REPEATED(irregular)
+REPEATED(coarse)
 REPEATED(queens)
 REPEATED(sort)
 REPEATED(cholesky)
@@ -184,6 +209,7 @@ const struct row rows[] = {
     {"cg-small", repeat_cg_small},
     {"cg-large", repeat_cg_large},
     {"irregular", repeat_irregular},
+    {"task-coarse", repeat_coarse},
     {"task-queens", repeat_queens},
     {"task-sort", repeat_sort},
     {"task-cholesky", repeat_cholesky},
