@@ -82,36 +82,48 @@ impl Opening {
     }
 }
 
-/// Defines a combined loop whose schedule has a chunk size, and its old form if it has one.
+/// Defines a combined loop with one schedule, and its old form if it has one.
 macro_rules! parallel_loop {
-    ($policy:ident, $order:ident: $name:ident $(, $old:ident)?) => {
+    ($name:ident $(, $old:ident)?: |$($chunk:ident)?| $schedule:expr) => {
         entry_points! {
             fn $name(
                 code: usize, data: usize, threads: u32,
-                start: i64, end: i64, step: i64, chunk: u64, flags: u32,
+                start: i64, end: i64, step: i64, $($chunk: u64,)? flags: u32,
             ) {
-                let schedule = schedule(Policy::$policy, chunk, Order::$order);
-                let opening = Opening::Loop(signed_space(start, end, step), schedule);
+                let opening = Opening::Loop(signed_space(start, end, step), $schedule);
                 // SAFETY: by the ABI, the function takes the data.
                 unsafe { opening.run(code, data, threads, flags) };
             }
-
-            $(fn $old(
-                code: usize, data: usize, threads: u32, start: i64, end: i64, step: i64, chunk: u64,
+        }
+        parallel_loop!(@old [$($old)?] [$($chunk)?] $schedule);
+    };
+    (@old [] $chunk:tt $schedule:expr) => {};
+    (@old [$name:ident] [$($chunk:ident)?] $schedule:expr) => {
+        entry_points! {
+            fn $name(
+                code: usize, data: usize, threads: u32,
+                start: i64, end: i64, step: i64, $($chunk: u64,)?
             ) {
-                let schedule = schedule(Policy::$policy, chunk, Order::$order);
-                let opening = Opening::Loop(signed_space(start, end, step), schedule);
+                let opening = Opening::Loop(signed_space(start, end, step), $schedule);
                 // SAFETY: by the ABI, the function takes the data.
                 unsafe { opening.start(code, data, threads) };
-            })?
+            }
         }
     };
 }
 
-parallel_loop!(Static, Monotonic: GOMP_parallel_loop_static, GOMP_parallel_loop_static_start);
-parallel_loop!(Dynamic, Monotonic: GOMP_parallel_loop_dynamic, GOMP_parallel_loop_dynamic_start);
-parallel_loop!(Guided, Monotonic: GOMP_parallel_loop_guided, GOMP_parallel_loop_guided_start);
-parallel_loop!(Dynamic, Any: GOMP_parallel_loop_nonmonotonic_dynamic);
+parallel_loop!(GOMP_parallel_loop_static, GOMP_parallel_loop_static_start:
+    |chunk| schedule(Policy::Static, chunk, Order::Monotonic));
+parallel_loop!(GOMP_parallel_loop_dynamic, GOMP_parallel_loop_dynamic_start:
+    |chunk| schedule(Policy::Dynamic, chunk, Order::Monotonic));
+parallel_loop!(GOMP_parallel_loop_guided, GOMP_parallel_loop_guided_start:
+    |chunk| schedule(Policy::Guided, chunk, Order::Monotonic));
+parallel_loop!(GOMP_parallel_loop_runtime, GOMP_parallel_loop_runtime_start:
+    | | runtime_schedule(Order::Monotonic));
+parallel_loop!(GOMP_parallel_loop_nonmonotonic_dynamic:
+    |chunk| schedule(Policy::Dynamic, chunk, Order::Any));
+parallel_loop!(GOMP_parallel_loop_nonmonotonic_runtime:
+    | | runtime_schedule(Order::Any));
 
 entry_points!(
     fn GOMP_parallel(code: usize, data: usize, threads: u32, flags: u32) {
@@ -152,53 +164,6 @@ entry_points!(
             });
         }
         size
-    }
-
-    fn GOMP_parallel_loop_runtime(
-        code: usize,
-        data: usize,
-        threads: u32,
-        start: i64,
-        end: i64,
-        step: i64,
-        flags: u32,
-    ) {
-        let opening = Opening::Loop(
-            signed_space(start, end, step),
-            runtime_schedule(Order::Monotonic),
-        );
-        // SAFETY: by the ABI, the function takes the data.
-        unsafe { opening.run(code, data, threads, flags) };
-    }
-
-    fn GOMP_parallel_loop_nonmonotonic_runtime(
-        code: usize,
-        data: usize,
-        threads: u32,
-        start: i64,
-        end: i64,
-        step: i64,
-        flags: u32,
-    ) {
-        let opening = Opening::Loop(signed_space(start, end, step), runtime_schedule(Order::Any));
-        // SAFETY: by the ABI, the function takes the data.
-        unsafe { opening.run(code, data, threads, flags) };
-    }
-
-    fn GOMP_parallel_loop_runtime_start(
-        code: usize,
-        data: usize,
-        threads: u32,
-        start: i64,
-        end: i64,
-        step: i64,
-    ) {
-        let opening = Opening::Loop(
-            signed_space(start, end, step),
-            runtime_schedule(Order::Monotonic),
-        );
-        // SAFETY: by the ABI, the function takes the data.
-        unsafe { opening.start(code, data, threads) };
     }
 
     fn GOMP_parallel_sections(code: usize, data: usize, threads: u32, count: u32, flags: u32) {

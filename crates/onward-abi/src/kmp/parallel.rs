@@ -133,16 +133,14 @@ entry_points!(
     }
 
     fn __kmpc_push_num_threads_strict(
-        _at: At<'_>,
-        _: Gtid,
+        at: At<'_>,
+        gtid: Gtid,
         threads: i32,
         severity: i32,
         message: *const c_char,
     ) {
-        change_request(|request| Request {
-            threads: count(threads),
-            ..request
-        });
+        // SAFETY: it has no preconditions beyond its types.
+        unsafe { __kmpc_push_num_threads(at, gtid, threads) };
         let is_fatal = severity != WARNING;
         Thread::current()
             .next_strict
