@@ -165,13 +165,17 @@ impl Constants {
     pub(crate) fn new(bank: u32, offset: u32, bytes: &[u8]) -> Self {
         // An instruction has 16 bits for the offset in a bank.
         const BANK_WORDS: usize = (1 << 16) / 4;
-        let words = bytes.as_chunks().0.iter().take(BANK_WORDS);
         Self {
             bank,
             offset,
-            words: words.map(|word| u32::from_le_bytes(*word)).collect(),
+            words: words(bytes).take(BANK_WORDS).collect(),
         }
     }
+}
+
+/// Bytes as little-endian words.
+pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
+    (bytes.as_chunks().0.iter()).map(|word| u32::from_le_bytes(*word))
 }
 
 /// A function, with the helpers that the compiler placed after it.

@@ -214,10 +214,10 @@ impl Walk {
     pub fn from_entry_as(
         program: &Program,
         stack: u32,
-        identity: Option<[[u32; 3]; 2]>,
+        identity: Option<([u32; 3], [u32; 3])>,
     ) -> Option<Self> {
         let mut around = Surroundings::of(program.kernel);
-        around.identity = identity.map(Into::into);
+        around.identity = identity;
         let course = Course {
             program,
             around,

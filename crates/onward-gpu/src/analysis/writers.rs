@@ -32,7 +32,7 @@ pub fn alike<'a>(
 }
 
 /// Whether all the threads in a poll read one known word.
-pub fn is_one_word(survey: &Survey, poll: &Poll) -> bool {
+fn is_one_word(survey: &Survey, poll: &Poll) -> bool {
     let address = |poll: &Poll| poll.load()?.address;
     address(poll).is_some() && alike(survey, poll).all(|(it, _)| address(it) == address(poll))
 }
@@ -85,19 +85,17 @@ pub fn writers(survey: &Survey, poll: &Poll) -> Option<Writers> {
         found.retain(is_strong);
     }
     found.sort_by_key(|&index| (!after_poll[index], Reverse(walk.nodes[index].site.pc)));
-    let sites = Vec::from_iter(found.iter().map(|&it| walk.nodes[it].site.clone()));
     Some(Writers {
-        open_to_new_blocks: found.iter().any(|&index| before_waiting[index])
-            && looks_back(survey, poll, &sites) != Some(true),
-        sites,
+        open_to_new_blocks: found.iter().any(|&index| before_waiting[index]),
+        sites: Vec::from_iter(found.iter().map(|&it| walk.nodes[it].site.clone())),
     })
 }
 
 /// Whether threads poll the words of earlier blocks, as in a scan: each polls to one side of what
 /// it writes itself, and the grid's last block writes to the other. Nothing if that is not known.
-fn looks_back(survey: &Survey, poll: &Poll, writers: &[Site]) -> Option<bool> {
+pub fn looks_back(survey: &Survey, poll: &Poll, writers: &[Site]) -> Option<bool> {
     let written = |block, thread| -> Option<Vec<u64>> {
-        let walk = Walk::from_entry_as(survey.program, TRIAL_STACK, Some([block, thread]))?;
+        let walk = Walk::from_entry_as(survey.program, TRIAL_STACK, Some((block, thread)))?;
         let address = |site| walk.node(site)?.effects.access?.address;
         writers.iter().map(address).collect()
     };

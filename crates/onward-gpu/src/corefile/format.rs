@@ -149,11 +149,6 @@ impl<'a> Section<'a> {
     }
 }
 
-/// Bytes as little-endian words.
-pub fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
-    (bytes.as_chunks().0.iter()).map(|word| u32::from_le_bytes(*word))
-}
-
 /// A core file with its sections linked into their tree, at 8 bytes a section.
 pub struct Core<'a> {
     file: &'a [u8],

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::format::{Core, Entry, Section, field, kind, words};
-use crate::snapshot::{Constants, Kernel, Word};
+use super::format::{Core, Entry, Section, field, kind};
+use crate::snapshot::{Constants, Kernel, Word, words};
 
 /// The banks of the launch and its parameters, the compiler's literals, the user's `__constant__`
 /// variables and the addresses of `__device__` ones. The others are the driver's.

@@ -6,9 +6,9 @@
 
 use std::collections::HashMap;
 
-use super::format::{Core, Entry, Section, field, kind, words};
+use super::format::{Core, Entry, Section, field, kind};
 use crate::Error;
-use crate::snapshot::{Block, Kernel, Lanes, Place, Sample, WARP, linear};
+use crate::snapshot::{Block, Kernel, Lanes, Place, Sample, WARP, linear, words};
 
 /// A register with more values than this at one place is an index or data.
 const FEW_VALUES: usize = 4;

@@ -171,7 +171,7 @@ impl Instruction {
             "IMAD" if self.has("HI") => (1, 2),
             "F2F" => (first_type.map_or(1, words), widest),
             "I2F" => (two_if(self.has("F64")), widest),
-            "F2I" => (two_if(self.has("U64") || self.has("S64")), widest),
+            "F2I" => (two_if(self.has_any(&["U64", "S64"])), widest),
             _ => (widest, widest),
         }
     }

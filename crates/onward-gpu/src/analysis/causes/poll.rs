@@ -5,7 +5,7 @@ use crate::analysis::groups::poll_action;
 use crate::analysis::residency::shut_out;
 use crate::analysis::verdict::Poll;
 use crate::analysis::wording::{Places, conjugate, count, number, own_frame};
-use crate::analysis::writers::{Writers, alike, writers};
+use crate::analysis::writers::{Writers, alike, looks_back, writers};
 use crate::analysis::{Cause, Finding};
 use crate::sass::{Access, Operation, Space};
 
@@ -32,7 +32,9 @@ impl<'a> Causes<'a> {
             && load.space != Space::Shared
             && load.operation != Operation::Claim
             && !self.is_of_host(poll)
-            && writers.as_ref().is_none_or(|it| it.open_to_new_blocks);
+            && writers.as_ref().is_none_or(|it| {
+                it.open_to_new_blocks && looks_back(self.survey, poll, &it.sites) != Some(true)
+            });
         let (cause, (summary, help)) = match needs_new_blocks {
             true => (Cause::GridNotResident, self.tell_not_resident(poll)),
             false => (Cause::EndlessPoll, self.tell_poll(first, all.get(1))),
