@@ -53,8 +53,8 @@ pub(super) fn extend(diagnosis: &mut Diagnosis, snapshot: &Snapshot) {
             continue;
         }
         let waits_here = |group: &Group| device.is_awaited_by(group);
-        let mut waiters = diagnosis.groups.clone();
-        waiters.retain(waits_here);
+        let waiters = diagnosis.groups.iter().filter(|it| waits_here(it));
+        let waiters: Vec<Group> = waiters.cloned().collect();
         // All that the host could say of these threads is that they had not returned.
         let is_vague = |it: &Finding| it.kind == Kind::Stalled && it.threads.iter().any(waits_here);
         diagnosis.findings.retain(|it| !is_vague(it));

@@ -239,8 +239,10 @@ impl Observer {
     fn begin_look(&mut self, occasion: Option<Occasion>) -> Look {
         let thorough = occasion.is_some();
         // A thorough look takes nothing over from an earlier census.
-        let earlier = Some(std::mem::take(&mut self.census)).filter(|_| !thorough);
-        self.census = Census::take(&self.scope, &earlier.unwrap_or_default());
+        if thorough {
+            self.census = Census::default();
+        }
+        self.census = Census::take(&self.scope, &self.census);
         let now = Instant::now();
         self.remember(now);
         self.ranks.update(&self.census);

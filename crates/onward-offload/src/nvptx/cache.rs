@@ -3,7 +3,6 @@
 //! A file is the key, a checksum and the cubin. The key picks one of a fixed number of names, which
 //! bounds the cache with no need to prune it. It only saves time, so every failure is a miss.
 
-use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
@@ -54,9 +53,11 @@ impl Place {
     }
 
     pub fn read(&self) -> Option<Vec<u8>> {
-        let fits = |it: Metadata| it.is_file() && it.len() <= (HEADER + LARGEST) as u64;
-        let path = Some(&self.path).filter(|path| path.metadata().is_ok_and(fits))?;
-        self.unpack(&fs::read(path).ok()?).map(<[u8]>::to_vec)
+        let file = self.path.metadata().ok()?;
+        if !file.is_file() || file.len() > (HEADER + LARGEST) as u64 {
+            return None;
+        }
+        self.unpack(&fs::read(&self.path).ok()?).map(<[u8]>::to_vec)
     }
 
     fn unpack<'a>(&self, file: &'a [u8]) -> Option<&'a [u8]> {

@@ -134,21 +134,21 @@ impl Entering<'_, '_> {
         let items = &self.items[index..];
         let item = items[0];
         let count = items[1..].iter().take_while(|it| it.is_companion()).count();
-        let companions = || index + 1..index + 1 + count;
+        let mut companions = index + 1..index + 1 + count;
         let is_present = self.table.overlapping(&item.range()).is_some();
         match item.role {
             _ if item.host == 0 => {}
             Role::Struct => return self.map_struct(index),
             Role::Private => self.make_private(index)?,
             Role::NoCreate if !is_present => {
-                companions().try_for_each(|index| self.make_private(index))?;
+                companions.try_for_each(|index| self.make_private(index))?;
                 return Ok(1 + count);
             }
             // A pointer to it may be a temporary of the caller's, which nothing would ever unmap.
             Role::Data(_) if is_present && self.is_enter_data() => {
                 self.map_data(index, None)?;
                 let mut next = index + 1;
-                while companions().contains(&next) {
+                while companions.contains(&next) {
                     let companion = self.items[next];
                     let lasts = companion.role == Role::Descriptor
                         || self.table.at(companion.host).is_some();
