@@ -58,8 +58,10 @@ def timings(
         for file in map(read_line, programs):
             if file and Path(os.fsdecode(file)).parent != search_folder:
                 sys.exit(f"{what} ran on another runtime, {os.fsdecode(file)}")
-        for _ in range(count):
+        for turn in range(1, count + 1):
             time = time_once(programs, what)
+            if turn == count:
+                finish(programs, what)
             # Or its idle threads would spin during the next runtime's turn.
             send(programs, signal.SIGSTOP)
             yield time
@@ -91,6 +93,14 @@ def time_once(programs: list[Program], what: str) -> float:
     if (status := programs[times.index(b"")].wait()) != SCHEDULE_IGNORED:
         sys.exit(f"{what} failed with status {status}")
     return math.inf
+
+
+def finish(programs: list[Program], what: str) -> None:
+    """Let the programs end by themselves, so that a crash or a hang on the way out is noticed."""
+    for program in programs:
+        program.communicate()
+        if program.returncode not in (0, SCHEDULE_IGNORED):
+            sys.exit(f"{what} failed with status {program.returncode}")
 
 
 def send(programs: list[Program], number: signal.Signals) -> None:
