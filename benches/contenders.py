@@ -70,7 +70,8 @@ def build_onward() -> Path:
 
 def build_watcher() -> tuple[str, ...]:
     """Build the command, and return the words that watch a program and leave it its runtime."""
-    subprocess.run(["cargo", "build", "--release", "--package=onward-cli"], cwd=ROOT, check=True)
+    build = ["cargo", "build", "--release", "--package=onward-cli", "--target-dir=target"]
+    subprocess.run(build, cwd=ROOT, check=True)
     return (str(ROOT / "target" / "release" / "onward"), "run", "--runtime=system", "--")
 
 
