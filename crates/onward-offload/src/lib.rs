@@ -14,6 +14,7 @@ mod events;
 mod host;
 pub mod images;
 mod nvptx;
+mod ptx;
 mod slot;
 mod table;
 

@@ -7,6 +7,7 @@ mod size;
 mod stream;
 mod variables;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::ops::Range;
@@ -19,6 +20,7 @@ use crate::backend::{Backend, Block, Stream};
 use crate::cuda::{self, Attribute, Context, Function, Gpu, Memory, Module};
 use crate::error::bail;
 use crate::images::{self, Image, Images};
+use crate::ptx::{self, Light};
 use crate::{Error, Kernel, Region, Result, Shape};
 use pool::Pool;
 use size::{Limits, or};
@@ -51,6 +53,7 @@ struct Loaded {
     function: Function,
     name: Arc<CStr>,
     size: [u32; 3],
+    light: Option<Light>,
 }
 
 /// Memory that goes back to the pool.
@@ -78,18 +81,24 @@ impl Nvptx {
         })
     }
 
-    fn compile(&self, image: &Image) -> Result<Module> {
+    /// Also gives the kernels that have become light.
+    fn compile<'a>(&self, image: &'a Image) -> Result<(Module, BTreeMap<&'a str, Light>)> {
         let size = image.size();
         if size > MOST_PTX {
             bail!("a module has {size} bytes of PTX, and Onward compiles at most {MOST_PTX}");
         }
-        let (gpu, level) = (self.context.gpu(), variables::optimisation_level()?);
-        let capability = [
-            gpu.attribute(Attribute::CapabilityMajor)?,
-            gpu.attribute(Attribute::CapabilityMinor)?,
-        ];
-        let units = heap::with_allocator(&image.ptx);
-        let place = cache::CacheEntry::of((&units, level, capability, cuda::driver_version()?));
+        let gpu = self.context.gpu();
+        let architecture = 10 * gpu.attribute(Attribute::CapabilityMajor)?
+            + gpu.attribute(Attribute::CapabilityMinor)?;
+        let optimised = ptx::optimise(&image.ptx, architecture);
+        let units: Vec<_> = optimised.units.iter().map(AsRef::as_ref).collect();
+        let module = self.link(&heap::with_allocator(&units), architecture)?;
+        Ok((module, optimised.light))
+    }
+
+    fn link(&self, units: &[Cow<'_, CStr>], architecture: u32) -> Result<Module> {
+        let level = variables::optimisation_level()?;
+        let place = cache::CacheEntry::of((units, level, architecture, cuda::driver_version()?));
         // SAFETY: a cubin from the cache matches its checksum.
         let cached = |cubin: Vec<u8>| unsafe { self.context.load(&cubin) }.ok();
         if let Some(module) = place
@@ -105,7 +114,7 @@ impl Nvptx {
                 self.number
             ))
         };
-        let cubin = self.context.link(&units, level).map_err(failed)?;
+        let cubin = self.context.link(units, level).map_err(failed)?;
         if let Some(place) = place {
             place.write(&cubin);
         }
@@ -169,7 +178,7 @@ impl Backend for Nvptx {
     }
 
     fn load(&self, image: &Image) -> Result<Vec<usize>> {
-        let module = self.compile(image)?;
+        let (module, light) = self.compile(image)?;
         self.set_device_variables(&module)?;
         let mut code = self.code.lock();
         for entry in &image.entries {
@@ -177,6 +186,7 @@ impl Backend for Nvptx {
                 function: module.function(entry.name)?,
                 name: entry.name.into(),
                 size: entry.size,
+                light: light.get(&*entry.name.to_string_lossy()).copied(),
             };
             code.entries.insert(entry.code, Arc::new(loaded));
         }
@@ -220,6 +230,7 @@ impl Backend for Nvptx {
             Shape::Teams(teams, threads) | Shape::Clang { teams, threads, .. } => limits.teams(
                 or(teams, settings.teams()),
                 or(threads, settings.teams_thread_limit()),
+                entry.light,
             ),
         };
         let size =

@@ -4,6 +4,7 @@
 
 use crate::Result;
 use crate::error::bail;
+use crate::ptx::Light;
 
 const WARP: u32 = 32;
 
@@ -12,6 +13,10 @@ const MOST_WIDE_WORKERS: u32 = 15;
 
 /// Enough threads to share the cost of starting a team, and few enough to leave room for others.
 const THREADS_PER_TEAM: u32 = 8;
+
+/// A loop gets so many teams for each that the GPU holds. Their shares are then short, so that a
+/// stencil's rows are in the cache when a neighbour needs them, and uneven shares even out.
+const WAVES: u32 = 4;
 
 /// What the GPU allows a kernel.
 pub(super) struct Limits<F> {
@@ -63,11 +68,23 @@ impl<F: Fn(u32) -> Result<u32>> Limits<F> {
         Ok([gangs, workers, vector])
     }
 
-    /// Each block runs several teams in sequence, so no more are launched than can be resident.
-    pub fn teams(&self, teams: u32, threads: u32) -> Result<[u32; 3]> {
-        let threads = or(threads, THREADS_PER_TEAM).min(self.threads / WARP);
-        let resident = (self.resident)(threads * WARP)?;
-        Ok([or(teams, resident).min(resident), threads, WARP])
+    /// A block can run several teams in sequence. Unless they are known never to wait for each
+    /// other, no more blocks are launched than can be resident.
+    pub fn teams(&self, teams: u32, threads: u32, light: Option<Light>) -> Result<[u32; 3]> {
+        let threads = or(threads, THREADS_PER_TEAM);
+        let rows = match light {
+            None => threads,
+            // A light kernel has a row for its leader too.
+            Some(light) if light.is_parallel => threads.saturating_add(1),
+            Some(_) => 1,
+        };
+        let rows = rows.min(self.threads / WARP);
+        let resident = (self.resident)(rows * WARP)?;
+        let blocks = match teams {
+            0 if light.is_some_and(|light| light.is_loops) => std::env::var("XM").map_or(WAVES, |t| t.parse().unwrap()) * resident,
+            teams => or(teams, resident).min(resident),
+        };
+        Ok([blocks, rows, WARP])
     }
 }
 
@@ -93,8 +110,8 @@ mod tests {
     #[test]
     fn defaults_fill_the_gpu() {
         assert_eq!(limits().gangs([[0; 3]; 3]).unwrap(), [480, 24, 32]);
-        assert_eq!(limits().teams(0, 0).unwrap(), [80, 8, 32]);
-        assert_eq!(limits().teams(500, 64).unwrap(), [20, 24, 32]);
+        assert_eq!(limits().teams(0, 0, None).unwrap(), [80, 8, 32]);
+        assert_eq!(limits().teams(500, 64, None).unwrap(), [20, 24, 32]);
     }
 
     #[test]

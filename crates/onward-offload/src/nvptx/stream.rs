@@ -6,14 +6,17 @@ use std::ptr;
 use std::sync::Arc;
 
 use onward_runtime::blocking::Mutex;
+use onward_runtime::settings::settings;
 
 use super::Nvptx;
+use super::size::or;
 use crate::backend::{Block, Stream, Transfer};
 use crate::cuda::{self, Awaited, Event, Geometry, Memory};
 use crate::error::bail;
 use crate::{Error, Kernel, Result, Shape};
 
-/// The stack of each OpenMP thread. Programs that were tested on libgomp may need all of it.
+/// The stack of an OpenMP thread whose needs are unknown. Programs that were tested on libgomp may
+/// need all of it.
 const STACK_SIZE: usize = 128 << 10;
 
 /// How many lists of arguments stay on the GPU: enough for the kernels of a typical time step.
@@ -193,14 +196,17 @@ impl Stream for GpuStream {
         let launched = match kernel.region.shape {
             Shape::Gangs(_) => launch(&[&list]),
             Shape::Clang { .. } => unreachable!("Clang's images are not registered for GPUs"),
-            Shape::Teams(..) => {
-                let size = (blocks * rows) as usize * STACK_SIZE;
+            Shape::Teams(_, threads) => {
+                let stack = entry.light.map_or(STACK_SIZE, |light| light.stack);
+                let size = (blocks * rows) as usize * stack;
                 let mut stacks = self.gpu.stacks.lock();
                 let stacks = match stacks.take().filter(|stacks| stacks.size() >= size) {
                     Some(enough) => stacks.insert(enough),
                     None => stacks.insert(self.reserve(size, "stacks")?),
                 };
-                launch(&[&list, &stacks.address(), &STACK_SIZE])
+                let limit = or(or(threads, settings().teams_thread_limit()), u32::MAX);
+                // Only a light kernel has the fourth parameter.
+                launch(&[&list, &stacks.address(), &stack, &(limit as usize)])
             }
         };
         launched
