@@ -1,4 +1,5 @@
-// Stands in for the CUDA driver, with one GPU on which no kernel ever ends.
+// Stands in for the CUDA driver, with one GPU on which no kernel ever ends. Most functions are
+// weak, so that clang/mock_gpu.c can be linked with it and replace some.
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -8,8 +9,9 @@
 enum { SUCCESS, INVALID_CONTEXT = 201, NOT_FOUND = 500, NOT_READY = 600 };
 static int is_running;
 
-#define RETURNS(status, name) int name() { return status; }
-#define GIVES(type, value, name) int name(type *result) { return *result = value, SUCCESS; }
+#define WEAK __attribute__((weak))
+#define RETURNS(status, name) WEAK int name() { return status; }
+#define GIVES(type, value, name) WEAK int name(type *result) { return *result = value, SUCCESS; }
 
 // The real driver has these three threads: two that poll, and one for callbacks.
 static void *watch(void *milliseconds) {
@@ -29,9 +31,9 @@ int cuInit() {
          pthread_create(&thread, 0, call_back, 0);
 }
 
-int cuLaunchKernel() { return is_running = 1, SUCCESS; }
-int cuStreamQuery() { return is_running ? NOT_READY : SUCCESS; }
-int cuMemAlloc_v2(void **block, size_t size) { return *block = malloc(size), SUCCESS; }
+WEAK int cuLaunchKernel() { return is_running = 1, SUCCESS; }
+WEAK int cuStreamQuery() { return is_running ? NOT_READY : SUCCESS; }
+WEAK int cuMemAlloc_v2(void **block, size_t size) { return *block = malloc(size), SUCCESS; }
 int cuLinkComplete(void *linker, char **image, size_t *size) {
   return *image = "", *size = 1, SUCCESS;
 }
@@ -53,4 +55,4 @@ SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuMemsetD8Async) SUCCEEDS(cuModuleGetFun
 SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuModuleUnload)
 SUCCEEDS(cuOccupancyMaxActiveBlocksPerMultiprocessor) SUCCEEDS(cuPointerGetAttribute)
 SUCCEEDS(cuStreamAddCallback) SUCCEEDS(cuStreamDestroy_v2) SUCCEEDS(cuStreamSynchronize)
-SUCCEEDS(cuStreamWaitEvent)
+SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuCtxGetLimit) SUCCEEDS(cuCtxSetLimit)

@@ -80,9 +80,9 @@ impl Environment {
         self.list(AUDIT).any(is_other) || self.value(b"LD_PROFILE=").is_some()
     }
 
-    /// Whether the user has asked for the emulated device.
-    pub fn asks_for_emulation(&self) -> bool {
-        self.value(b"ONWARD_DEVICE=") == Some(b"emulated")
+    /// The kind of device that the user has asked for, or nothing.
+    pub fn device(&self) -> &'static [u8] {
+        self.value(b"ONWARD_DEVICE=").unwrap_or_default()
     }
 
     /// Whether the loader will only list the program's libraries, as it does for `ldd`.

@@ -53,7 +53,7 @@ unsafe impl Sync for UnderLoaderLock {}
 
 static STATE: UnderLoaderLock = UnderLoaderLock(UnsafeCell::new(State {
     search: Search::OFF,
-    stand_in: StandIn::Off,
+    stand_in: StandIn::OFF,
     is_old_loader: false,
     binder: None,
     start_up: None,
@@ -86,8 +86,8 @@ unsafe extern "C" fn onward_hook_init(
     {
         state.search = Search::new(folder);
         state.search.keeps_runtime = changes.keeps_runtime;
-        if environment.asks_for_emulation() && !changes.keeps_libomptarget {
-            state.stand_in = StandIn::Wanted;
+        if !changes.keeps_libomptarget {
+            state.stand_in = StandIn::new(&environment);
         }
     }
     // Valgrind has glibc free its own memory at exit, which under any audit module is reported as
@@ -176,7 +176,7 @@ impl State {
         Changes {
             added_tls: self.start_up.as_ref().map_or(0, |(_, budget)| budget.added),
             keeps_runtime: self.search.keeps_runtime,
-            keeps_libomptarget: self.stand_in == StandIn::Refused,
+            keeps_libomptarget: self.stand_in.is_refused(),
         }
     }
 
@@ -186,7 +186,7 @@ impl State {
         let obstacle = self.stand_in.consider(object, &self.search)?;
         if !self.stand_in.is_given() {
             obstacle.report_own_library(object);
-            self.stand_in = StandIn::Refused;
+            self.stand_in.refuse();
         } else if let Some((environment, _)) = &self.start_up {
             obstacle.report_own_library(object);
             let changes = Changes {

@@ -1,42 +1,72 @@
 //! Answers the loader's search for LLVM's libomptarget with Onward's stand-in.
 //!
-//! That happens only if the emulated device was asked for, and every object that needs libomptarget
-//! can run on it. Any other process keeps libomptarget, and so its GPUs. The choice holds for the
-//! whole process, since two tables of mapped memory would disagree.
+//! That happens only if every object that needs libomptarget can run on Onward's device: an Nvidia
+//! GPU, or the emulated device if that was asked for. Any other process keeps libomptarget. The choice
+//! holds for the whole process, since two tables of mapped memory would disagree.
 
 use core::ffi::{CStr, c_char};
 
+use crate::environment::Environment;
 use crate::imports::{self, CANNOT_RUN};
 use crate::object::Object;
+use crate::offload_section::{self, Images};
 use crate::search::Search;
 use crate::system::{self, File};
-use crate::{names, offload_section, text};
+use crate::{names, text};
 
 /// The releases whose layouts and map types the runtime has been tested with.
 const RELEASES: [&CStr; 2] = [c"libomptarget.so.19.1", c"libomptarget.so.22.1"];
+
+/// Those whose library on the GPU it knows too. Later ones lay out a launch's environment differently.
+const GPU_RELEASES: [&CStr; 1] = [RELEASES[0]];
+
+/// The variables of libomptarget's that the runtime reads for a GPU, after their common prefix.
+const GPU_VARIABLES: [&[u8]; 4] = [
+    b"STACK_SIZE=",
+    b"HEAP_SIZE=",
+    b"SHARED_MEMORY_SIZE=",
+    b"DEVICE_RTL_DEBUG=",
+];
 
 #[cfg(target_arch = "x86_64")]
 const ADVICE: &[u8] = b" (add x86_64-pc-linux-gnu to its -fopenmp-targets)";
 #[cfg(target_arch = "aarch64")]
 const ADVICE: &[u8] = b" (add aarch64-unknown-linux-gnu to its -fopenmp-targets)";
 
-/// Whether the process gets the stand-in.
+/// What the stand-in would run the program on.
+#[derive(Clone, Copy, PartialEq)]
+enum Device {
+    Emulated,
+    /// A GPU, which the user has asked for.
+    Nvidia,
+    /// A GPU, if the program has code for nothing else.
+    Default,
+}
+
 #[derive(PartialEq)]
-pub enum StandIn {
-    /// The emulated device was not asked for.
+enum Choice {
+    /// The environment rules the stand-in out.
     Off,
-    /// No object has needed libomptarget yet.
+    /// No object has needed it yet.
     Wanted,
     /// It will answer to the name of this release.
     Chosen(&'static CStr),
     /// It has.
     Given(&'static CStr),
-    /// An object has had an [`Obstacle`].
+    /// The process keeps libomptarget.
     Refused,
 }
 
+/// Whether the process gets the stand-in.
+pub struct StandIn {
+    device: Device,
+    choice: Choice,
+}
+
 /// Why an object cannot run on the stand-in.
-pub enum Obstacle<'a> {
+pub struct Obstacle<'a>(Device, Reason<'a>);
+
+enum Reason<'a> {
     Release(&'a CStr),
     Symbol(&'a CStr),
     NoCode,
@@ -46,70 +76,114 @@ fn is_libomptarget(path: &CStr) -> bool {
     text::file_name(path.to_bytes()).starts_with(b"libomptarget")
 }
 
+/// Whether a variable asks for something that only libomptarget does, such as its log.
+fn needs_libomptarget(variable: &CStr) -> bool {
+    let rest = variable.to_bytes().strip_prefix(b"LIBOMPTARGET_");
+    rest.is_some_and(|rest| !GPU_VARIABLES.iter().any(|known| rest.starts_with(known)))
+}
+
 impl StandIn {
+    pub const OFF: Self = Self {
+        device: Device::Default,
+        choice: Choice::Off,
+    };
+
+    pub fn new(environment: &Environment) -> Self {
+        let device = match environment.device() {
+            b"emulated" => Device::Emulated,
+            b"nvidia" => Device::Nvidia,
+            b"" if !environment.variables().any(needs_libomptarget) => Device::Default,
+            _ => return Self::OFF,
+        };
+        let choice = Choice::Wanted;
+        Self { device, choice }
+    }
+
     pub fn is_given(&self) -> bool {
-        matches!(self, Self::Given(_))
+        matches!(self.choice, Choice::Given(_))
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.choice == Choice::Refused
+    }
+
+    pub fn refuse(&mut self) {
+        self.choice = Choice::Refused;
     }
 
     /// Takes in an object that has been mapped, before its libraries are searched for.
     pub fn consider<'a>(&mut self, object: &'a Object, search: &Search) -> Option<Obstacle<'a>> {
-        let releases = match self {
-            Self::Off | Self::Refused => return None,
-            Self::Wanted => &RELEASES[..],
-            Self::Chosen(release) | Self::Given(release) => &[*release],
+        let device = self.device;
+        let releases = match self.choice {
+            Choice::Off | Choice::Refused => return None,
+            Choice::Wanted if device == Device::Emulated => &RELEASES[..],
+            Choice::Wanted => &GPU_RELEASES[..],
+            Choice::Chosen(release) | Choice::Given(release) => &[release],
         };
         let needed = object.needed().find(|name| is_libomptarget(name))?;
         search.library()?;
         let Some(&release) = releases.iter().find(|&&release| release == needed) else {
-            return Some(Obstacle::Release(needed));
+            return Some(Obstacle(device, Reason::Release(needed)));
         };
-        if *self == Self::Wanted {
-            *self = Self::Chosen(release);
-        }
         let mut has_images = false;
         for version in (object.needed_versions()).filter(|version| version.file == needed) {
             for symbol in object.imports(version.index)? {
                 if !imports::is_exported(symbol.to_bytes(), version.name.to_bytes()) {
-                    return Some(Obstacle::Symbol(symbol));
+                    return Some(Obstacle(device, Reason::Symbol(symbol)));
                 }
                 has_images |= symbol == c"__tgt_register_lib";
             }
         }
-        (has_images && !has_host_image(object)).then_some(Obstacle::NoCode)
+        // An object with no regions does not show which devices the process will want.
+        if self.choice == Choice::Wanted && (has_images || device != Device::Default) {
+            self.choice = Choice::Chosen(release);
+        }
+        (has_images && !device.runs(object)).then_some(Obstacle(device, Reason::NoCode))
     }
 
     /// What to load for a name as it was asked for, if not that.
     pub fn answer(&mut self, name: &CStr, search: &Search) -> Option<*const c_char> {
-        let (Self::Chosen(release) | Self::Given(release)) = *self else {
+        if self.choice == Choice::Wanted && is_libomptarget(name) {
+            self.refuse();
+        }
+        let (Choice::Chosen(release) | Choice::Given(release)) = self.choice else {
             return None;
         };
         (name == release).then(|| search.library())??;
         let path = text::concatenate(&[search.folder()?, names::TARGET.as_bytes()])?;
         File::open(path)?;
-        *self = Self::Given(release);
+        self.choice = Choice::Given(release);
         Some(path.as_ptr())
     }
 }
 
-fn has_host_image(object: &Object) -> bool {
-    let path = Some(object.path()).filter(|path| !path.is_empty());
-    File::open(path.unwrap_or(c"/proc/self/exe")).is_some_and(|file| {
-        offload_section::has_host_image(|offset, buffer| file.read_at(offset, buffer))
-    })
+impl Device {
+    fn runs(self, object: &Object) -> bool {
+        let path = Some(object.path()).filter(|path| !path.is_empty());
+        let images = File::open(path.unwrap_or(c"/proc/self/exe")).and_then(|file| {
+            offload_section::images(|offset, buffer| file.read_at(offset, buffer))
+        });
+        images.is_some_and(|Images { host, gpu, other }| match self {
+            Self::Emulated => host,
+            Self::Nvidia => gpu,
+            Self::Default => gpu && !host && !other,
+        })
+    }
 }
 
 impl Obstacle<'_> {
-    /// Names it on standard error, for a process that runs all the same.
+    /// Names it on standard error, for a process that runs all the same, if the user has asked for a
+    /// device.
     pub fn report_own_library(&self, object: &Object) {
-        self.say(object, b", so the process keeps libomptarget\n");
+        if self.0 != Device::Default {
+            self.say(object, b", so the process keeps libomptarget\n");
+        }
     }
 
     /// Names it for a process that has the stand-in already.
     pub fn report(&self, object: &Object) {
-        self.say(
-            object,
-            b"\n  help: without `--device emulated`, the process keeps libomptarget\n",
-        );
+        let help: &[u8] = b"\n  help: with `--runtime system`, the process keeps libomptarget\n";
+        self.say(object, help);
     }
 
     /// Names it, and ends the process.
@@ -119,20 +193,19 @@ impl Obstacle<'_> {
     }
 
     fn say(&self, object: &Object, ending: &[u8]) {
-        let [before, name, after]: [&[u8]; 3] = match self {
-            Self::Release(name) => [
-                b" needs ",
-                name.to_bytes(),
-                b", which the emulated device cannot stand in for",
-            ],
-            Self::Symbol(name) => [
-                b" needs ",
-                name.to_bytes(),
-                b", which the emulated device lacks",
-            ],
-            Self::NoCode => [b" has no code for the emulated device", b"", ADVICE],
+        let device: &[u8] = match self.0 {
+            Device::Emulated => b", which the emulated device",
+            _ => b", which Onward's GPU device",
+        };
+        let [before, name, which, after]: [&[u8]; 4] = match self.1 {
+            Reason::Release(name) => [b" needs ", name.to_bytes(), device, b" cannot stand in for"],
+            Reason::Symbol(name) => [b" needs ", name.to_bytes(), device, b" lacks"],
+            Reason::NoCode if self.0 == Device::Emulated => {
+                [b" has no code for the emulated device", b"", b"", ADVICE]
+            }
+            Reason::NoCode => [b" has device code", b"", device, b" cannot run"],
         };
         let (subject, name) = (imports::subject(object), text::printable(name));
-        system::write_error([b"onward: ", subject, before, name, after, ending]);
+        system::write_error([b"onward: ", subject, before, name, which, after, ending]);
     }
 }

@@ -25,8 +25,9 @@ pub(crate) trait Backend: Any + Send + Sync {
         None
     }
 
-    /// Loads code, and gives the device address of each of its variables. The host's own code has
-    /// their addresses built in, so a device that runs that code must share them.
+    /// Loads code, and gives the device address of each of its variables, or zero for one that the
+    /// device lacks. The host's own code has their addresses built in, so a device that runs that
+    /// code must share them.
     fn load(&self, image: &Image) -> Result<Vec<usize>> {
         Ok(image
             .variables
@@ -129,6 +130,10 @@ pub enum Shape {
         threads: u32,
         /// The number of its parameters.
         parameters: u32,
+        /// The iterations of its `distribute` loop, if it has one.
+        iterations: u64,
+        /// The dynamic shared memory of each team.
+        shared_bytes: u32,
     },
 }
 

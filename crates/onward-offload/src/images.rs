@@ -1,5 +1,6 @@
 //! The code and variables that the program's modules have for devices.
 
+use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::Arc;
@@ -39,6 +40,18 @@ pub struct Entry {
     pub size: [u32; 3],
 }
 
+/// The code that Clang has linked for Nvidia's GPUs.
+pub struct Cubins {
+    /// An ELF file for each architecture.
+    pub files: Vec<&'static [u8]>,
+    /// The host's addresses of those of the image's variables that are `indirect` functions. Each
+    /// has the name of the device's pointer to its own version.
+    pub indirect: BTreeSet<usize>,
+    /// Whether memory is unified. The variables are then pointers to the host's, and start as copies
+    /// of the host's pointers.
+    pub unified: bool,
+}
+
 /// What one executable or shared library has for devices. Its text is in that module, and so must
 /// not be read once the image is unregistered.
 #[derive(Default)]
@@ -47,8 +60,10 @@ pub struct Image {
     pub id: usize,
     /// The units of PTX to be linked.
     pub ptx: Vec<&'static CStr>,
-    /// The ELF file that Clang has linked for the device.
+    /// The ELF file that Clang has linked for the emulated device.
     pub file: &'static [u8],
+    /// What Clang has linked for GPUs.
+    pub cubins: Option<Cubins>,
     /// Its compute regions.
     pub entries: Vec<Entry>,
     /// Its declared variables.
@@ -59,7 +74,8 @@ impl Image {
     /// The bytes of its code.
     pub fn size(&self) -> usize {
         let units = self.ptx.iter().map(|unit| unit.count_bytes());
-        self.file.len() + units.sum::<usize>()
+        let cubins = self.cubins.iter().flat_map(|cubins| &cubins.files);
+        self.file.len() + units.chain(cubins.map(|file| file.len())).sum::<usize>()
     }
 }
 

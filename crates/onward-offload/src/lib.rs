@@ -22,5 +22,8 @@ pub use device::{Call, DataRegion, Device, Direction};
 pub use emulated::libraries;
 pub use error::{Error, Result, Span};
 pub use events::{Data, Event, Observer};
-pub use slot::{DEVICE_VARIABLE, Description, Kind, Slot, accelerators, gpus, host, running};
+pub use nvptx::clang;
+pub use slot::{
+    DEVICE_VARIABLE, Description, Kind, Slot, accelerators, gpus, host, is_emulated, running,
+};
 pub use table::{Item, Model, Motion, Role};

@@ -16,7 +16,7 @@ use crate::emulated::{self, Emulated};
 use crate::error::bail;
 use crate::events::observe;
 use crate::host::Host;
-use crate::nvptx::Nvptx;
+use crate::nvptx::{Nvptx, clang};
 use crate::{Device, Event, Observer, Result, images};
 
 /// The variable that says which kind of accelerator a program has: `host`, `emulated` or `nvidia`.
@@ -95,6 +95,11 @@ fn chosen() -> Result<Option<Kind>> {
     }
 }
 
+/// Whether the user has chosen the emulated device.
+pub fn is_emulated() -> Result<bool> {
+    Ok(chosen()? == Some(Kind::Emulated))
+}
+
 /// The devices other than the host, all of one kind. Unless they are `asked_for`, GPUs count only
 /// in a program that has code for them, so that others never load the driver.
 pub fn accelerators(asked_for: bool) -> Result<&'static [Slot]> {
@@ -102,7 +107,8 @@ pub fn accelerators(asked_for: bool) -> Result<&'static [Slot]> {
         Some(Kind::Host) => Ok(&[]),
         Some(Kind::Emulated) => Ok(std::slice::from_ref(&EMULATED)),
         Some(Kind::Nvidia) => gpus(),
-        None if asked_for || images::registered().is_some() => Ok(gpus().unwrap_or_default()),
+        None if asked_for => Ok(gpus().unwrap_or_default()),
+        None if images::registered().is_some() => Ok(if_any_fits(gpus().unwrap_or_default())),
         None => {
             if let Some(version) = images::take_refused()
                 && gpus().is_ok()
@@ -115,6 +121,18 @@ pub fn accelerators(asked_for: bool) -> Result<&'static [Slot]> {
             }
             Ok(&[])
         }
+    }
+}
+
+/// No GPUs, if the program has code only for other architectures than theirs.
+fn if_any_fits(slots: &[Slot]) -> &[Slot] {
+    let images = images::registered();
+    let has_code = |gpu| images::each(&images).any(|image| clang::fits(image, gpu));
+    let fits = slots.iter().filter_map(Slot::gpu).any(has_code);
+    if fits || images::each(&images).next().is_none() {
+        slots
+    } else {
+        &[]
     }
 }
 

@@ -88,6 +88,7 @@ unsafe fn read(host: &HostTable, device: &DeviceTable) -> Image {
                 .map(|unit| text(&unit.code))
                 .collect(),
             file: &[],
+            cubins: None,
             entries: regions.iter().zip(kernels).map(entry).collect(),
             variables: variables
                 .iter()

@@ -35,7 +35,7 @@ const HARD_PAUSE: i32 = 2;
 /// Whether the program has called `omp_set_default_device`. Relaxed: it carries no data.
 static DEFAULT_WAS_SET: AtomicBool = AtomicBool::new(false);
 
-fn accelerators() -> &'static [Slot] {
+pub(crate) fn accelerators() -> &'static [Slot] {
     match settings().offload {
         Offload::Disabled => &[],
         _ => match or_fail(onward_offload::accelerators(false)) {
@@ -203,7 +203,7 @@ entry_points!(
         device_count()
     }
 
-    /// On a GPU this is GCC's own, so the only device that can ask is the one emulated device.
+    /// On a GPU this is the compiler's own, so the only device that can ask is the one emulated device.
     fn omp_get_device_num() -> i32 {
         if Thread::current().controls().on_device {
             0

@@ -5,10 +5,11 @@ use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use onward_offload::images::{Entry, Image, Variable};
-use onward_offload::libraries;
+use onward_offload::images::{self, Cubins, Entry, Image, Variable};
+use onward_offload::{clang, libraries};
 
 use crate::offload::or_fail;
+use crate::omp::devices::accelerators;
 
 /// A `__tgt_bin_desc`.
 #[repr(C)]
@@ -101,21 +102,35 @@ unsafe fn rows(table: [usize; 2]) -> Vec<Row> {
     own.map(convert).collect()
 }
 
+fn register_for_gpus(
+    mut image: Image,
+    files: impl Iterator<Item = &'static [u8]>,
+    mut functions: Vec<Variable>,
+) {
+    let is_known = |file: &&[u8]| clang::architecture(file).is_some();
+    image.cubins = Some(Cubins {
+        files: files.filter(is_known).collect(),
+        indirect: functions.iter().map(|each| each.host.start).collect(),
+        unified: is_memory_unified(),
+    });
+    image.variables.append(&mut functions);
+    images::register(image);
+    // The driver is started now, as by libomptarget, so that at `exit` it outlasts the module's
+    // destructors, which may still use the device.
+    accelerators();
+}
+
 entry_points!(
-    /// A module with no code for the emulated device comes here only if it was opened late. The
+    /// A module with no code for the process's device comes here only if it was opened late. The
     /// hook has reported that, and its regions fail when they are run.
     fn __tgt_register_lib(module: &Descriptor) {
         // SAFETY: by the ABI, the tables and the files last until the module is unregistered.
-        let (rows, images) =
+        let (rows, files) =
             unsafe { (rows(module.rows), crate::items(module.images, module.count)) };
         // SAFETY: as above.
-        let mut files = images.iter().map(|image| unsafe { between(image.file) });
-        let Some(file) = files.find(|file| libraries::can_run(file)) else {
-            return;
-        };
+        let mut files = files.iter().map(|image| unsafe { between(image.file) });
         let mut image = Image {
             id: ptr::from_ref(module) as usize,
-            file,
             ..Image::default()
         };
         let mut functions = Vec::new();
@@ -140,11 +155,18 @@ entry_points!(
                 size => image.variables.push(Variable::from_row([code, size], name)),
             }
         }
-        // SAFETY: by the ABI, the table describes the file.
-        or_fail(unsafe { libraries::register(image, functions, is_memory_unified()) });
+        if !or_fail(onward_offload::is_emulated()) {
+            return register_for_gpus(image, files, functions);
+        }
+        if let Some(file) = files.find(|file| libraries::can_run(file)) {
+            let image = Image { file, ..image };
+            // SAFETY: by the ABI, the table describes the file.
+            or_fail(unsafe { libraries::register(image, functions, is_memory_unified()) });
+        }
     }
 
     fn __tgt_unregister_lib(module: usize) {
         libraries::unregister(module);
+        or_fail(clang::unregister(module));
     }
 );

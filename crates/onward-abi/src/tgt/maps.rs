@@ -140,7 +140,7 @@ impl Component {
     unsafe fn map(self, list: &mut Vec<Item>) -> Result<()> {
         if self.has(ATTACH) && (self.size != POINTER || self.has(PRIVATE)) {
             return Err(Error(
-                "the emulated device cannot attach the descriptor of a Flang array".into(),
+                "Onward cannot attach the descriptor of a Flang array".into(),
             ));
         }
         if !self.has(LITERAL | PRIVATE | ATTACH) {
@@ -259,7 +259,7 @@ impl Lists {
     /// The items of a region, and how many of them are its kernel's parameters.
     pub unsafe fn of_region(self, count: u32) -> Result<(Vec<Item>, u32)> {
         let mut list = Vec::with_capacity(1 + 2 * count as usize);
-        // Only the code for a GPU reads its launch environment.
+        // The place of the launch environment, which only a GPU fills in.
         list.push(item(0, 0, Role::Value));
         // SAFETY: passed on from the caller.
         unsafe {

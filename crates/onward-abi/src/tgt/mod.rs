@@ -1,8 +1,8 @@
 //! The `__tgt_*` entry points, which Clang's code calls for its `target` constructs.
 //!
 //! A program reaches them through the *stand-in*: a library of jumps, made from `libomptarget.txt`,
-//! that the loader hook gives in place of LLVM's libomptarget. It does so only if the emulated device
-//! was asked for and can run the program (see `onward-loader`'s `libomptarget` module).
+//! that the loader hook gives in place of LLVM's libomptarget. It does so only if Onward's GPUs
+//! or its emulated device can run the program (see `onward-loader`'s `libomptarget` module).
 //!
 //! Clang's code does more for itself than GCC's does. It makes the task of a construct with `nowait`
 //! or `depend`, so every call here is synchronous. It runs the host's version of a region if it is
@@ -14,7 +14,7 @@ mod routines;
 
 use std::ffi::c_char;
 
-use onward_offload::{Error, Model, Region, Result, Shape};
+use onward_offload::{Error, Kind, Model, Region, Result, Shape, Slot};
 use onward_runtime::message;
 
 use self::maps::{Lists, Mapper};
@@ -30,16 +30,17 @@ pub(crate) struct Ident {
     source: *const c_char,
 }
 
-/// The start of a `KernelArgsTy`.
+/// A `KernelArgsTy`.
 #[repr(C)]
 pub(crate) struct Launch {
     version: u32,
     count: u32,
     lists: Lists,
-    _iterations: u64,
+    iterations: u64,
     flags: u64,
     teams: [i32; 3],
     threads: [i32; 3],
+    shared_bytes: u32,
 }
 
 /// The version of [`Launch`] that Clang 19 to 22 use. Its kernels take a launch environment first.
@@ -70,6 +71,17 @@ fn device(construct: Construct, number: i64, nowait: bool) -> Option<DeviceUse> 
     DeviceUse::for_construct(construct, number.unwrap_or(i32::MAX), nowait)
 }
 
+fn no_code(slot: &Slot) -> Error {
+    Error(match slot.kind() {
+        Kind::Nvidia => format!(
+            "a `target` region has no code for GPU {}: add its architecture to `--offload-arch`, \
+             or hide it with CUDA_VISIBLE_DEVICES",
+            slot.number()
+        ),
+        _ => "a `target` region has no code for the emulated device".into(),
+    })
+}
+
 /// Runs a region on a device.
 unsafe fn run(used: &DeviceUse, code: usize, launch: &Launch) -> Result<()> {
     // SAFETY: by the ABI, the lists are that long.
@@ -79,11 +91,13 @@ unsafe fn run(used: &DeviceUse, code: usize, launch: &Launch) -> Result<()> {
         teams: u32::try_from(launch.teams[0]).unwrap_or(1),
         threads: u32::try_from(launch.threads[0]).unwrap_or(0),
         parameters,
+        iterations: launch.iterations,
+        shared_bytes: launch.shared_bytes,
     };
     // The host's version would miss whatever is mapped.
     let kernel = used
         .prepare(Region { code, shape })?
-        .ok_or_else(|| Error("a `target` region has no code for the emulated device".into()))?;
+        .ok_or_else(|| no_code(used.device.slot()))?;
     // SAFETY: by the ABI, the items are the region's, and their memory is there.
     unsafe { used.call_as(Model::Llvm, |call| call.run(&kernel, &items)) }
 }
@@ -154,8 +168,8 @@ entry_points!(
         let version = unsafe { (*launch).version };
         if version != VERSION {
             let text = format!(
-                "a `target` region has version {version} of Clang's kernel arguments, and the \
-                 emulated device reads {VERSION}: build all of the program with one Clang"
+                "a `target` region has version {version} of Clang's kernel arguments, and \
+                 Onward reads {VERSION}: build all of the program with one Clang"
             );
             fail(at, Error(text));
         }

@@ -11,9 +11,9 @@ use crate::support::{
     CLANG, GCC, LLVM_LIBRARIES, Outcome, Scratch, Watched, command, under_onward,
 };
 
-const SHARED: [&str; 2] = ["-shared", "-fPIC"];
+pub const SHARED: [&str; 2] = ["-shared", "-fPIC"];
 
-fn build(scratch: &Scratch, name: &str, output: &str, flags: &[&str]) -> PathBuf {
+pub fn build(scratch: &Scratch, name: &str, output: &str, flags: &[&str]) -> PathBuf {
     let compiler = if name.ends_with(".cpp") {
         "clang++-19"
     } else {
@@ -28,12 +28,12 @@ fn build(scratch: &Scratch, name: &str, output: &str, flags: &[&str]) -> PathBuf
 }
 
 /// The loader does not find libomptarget by itself, so a program that runs without this has none.
-fn with_libomptarget(mut command: Command) -> Outcome {
+pub fn with_libomptarget(mut command: Command) -> Outcome {
     command.env("LD_LIBRARY_PATH", LLVM_LIBRARIES).finish()
 }
 
 /// Where `bytes` occur in a file.
-fn places(file: &[u8], bytes: &[u8]) -> Vec<usize> {
+pub fn places(file: &[u8], bytes: &[u8]) -> Vec<usize> {
     let starts = 0..file.len();
     starts.filter(|&at| file[at..].starts_with(bytes)).collect()
 }

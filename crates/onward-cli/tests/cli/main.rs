@@ -5,6 +5,7 @@ mod blind;
 mod bystanders;
 mod cache;
 mod choices;
+mod clang_gpu;
 mod clang_offload;
 mod containers;
 mod cores;

@@ -20,10 +20,21 @@ pub enum Attribute {
     ClockRate = 13,
     /// How many streaming multiprocessors it has.
     Multiprocessors = 16,
+    /// How many threads each of those can hold.
+    ThreadsPerMultiprocessor = 39,
     /// The first number of its compute capability.
     CapabilityMajor = 75,
     /// The second number of its compute capability.
     CapabilityMinor = 76,
+}
+
+/// A size that a [`Context`] gives its kernels, numbered as `CUlimit` is.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    /// Each thread's stack.
+    Stack = 0,
+    /// The heap of their `malloc`.
+    Heap = 2,
 }
 
 impl Gpu {
@@ -170,6 +181,20 @@ impl Context {
         // SAFETY: both are writable.
         unsafe { call!(self.bind()?, cuMemGetInfo_v2(&mut free, &mut total)) }?;
         Ok(free)
+    }
+
+    /// One of its limits, in bytes.
+    pub fn limit(&self, limit: Limit) -> Result<usize> {
+        let mut bytes = 0;
+        // SAFETY: `bytes` is writable.
+        unsafe { call!(self.bind()?, cuCtxGetLimit(&mut bytes, limit as c_int)) }?;
+        Ok(bytes)
+    }
+
+    /// Sets a limit. That of the heap is fixed once a kernel has used it.
+    pub fn set_limit(&self, limit: Limit, bytes: usize) -> Result<()> {
+        // SAFETY: it takes only numbers.
+        unsafe { call!(self.bind()?, cuCtxSetLimit(limit as c_int, bytes)) }
     }
 
     /// Allocates memory on the GPU, aligned to [`Memory::ALIGNMENT`]. `size` is not zero.

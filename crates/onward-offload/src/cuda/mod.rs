@@ -8,7 +8,7 @@ mod driver;
 mod module;
 mod stream;
 
-pub use context::{Attribute, Context, Gpu, Memory};
+pub use context::{Attribute, Context, Gpu, Limit, Memory};
 pub use driver::{Error, Result, driver_version};
 pub use module::{Function, Geometry, Module};
 pub use stream::{Awaited, Event, Stream};

@@ -70,7 +70,7 @@ impl Device {
         self.backend.free_memory()
     }
 
-    fn gpu(&self) -> Option<Arc<Nvptx>> {
+    pub(crate) fn gpu(&self) -> Option<Arc<Nvptx>> {
         (self.backend.clone() as Arc<dyn Any + Send + Sync>)
             .downcast()
             .ok()
@@ -101,7 +101,9 @@ impl Device {
             let new = || images::each(&wanted).filter(|image| !is_in(&before, image));
             for image in new() {
                 for (variable, address) in image.variables.iter().zip(self.backend.load(image)?) {
-                    state.table.declare(variable, address);
+                    if address != 0 {
+                        state.table.declare(variable, address);
+                    }
                 }
             }
             state.images = wanted.clone();

@@ -1,6 +1,7 @@
-//! An Nvidia GPU that runs the PTX which GCC embeds.
+//! An Nvidia GPU that runs the PTX which GCC embeds, and [Clang's cubins](clang).
 
 mod cache;
+pub mod clang;
 mod heap;
 mod pool;
 mod size;
@@ -38,6 +39,7 @@ pub(crate) struct Nvptx {
     code: Mutex<Code>,
     /// The stacks of OpenMP threads. Regions share them, as the default stream runs one at a time.
     stacks: Mutex<Option<Memory>>,
+    clang: clang::Clang,
 }
 
 #[derive(Default)]
@@ -74,6 +76,7 @@ impl Nvptx {
             pool: Pool::new(&context),
             code: Mutex::default(),
             stacks: Mutex::default(),
+            clang: clang::Clang::default(),
             context,
         })
     }
@@ -150,7 +153,7 @@ impl Backend for Nvptx {
 
     fn allocate(self: Arc<Self>, size: usize) -> Result<Option<Block>> {
         let mut memory = self.pool.take(size)?;
-        if memory.is_none() && self.stacks.lock().take().is_some() {
+        if memory.is_none() && (self.clang.release() | self.stacks.lock().take().is_some()) {
             memory = self.pool.take(size)?;
         }
         Ok(memory.map(|memory| Block {
@@ -169,6 +172,9 @@ impl Backend for Nvptx {
     }
 
     fn load(&self, image: &Image) -> Result<Vec<usize>> {
+        if let Some(cubins) = &image.cubins {
+            return self.clang.load(self, image, cubins);
+        }
         let module = self.compile(image)?;
         self.set_device_variables(&module)?;
         let mut code = self.code.lock();
@@ -197,6 +203,7 @@ impl Backend for Nvptx {
     }
 
     fn unload(&self, image: &Image) {
+        self.clang.unload(image);
         let mut code = self.code.lock();
         for entry in &image.entries {
             code.entries.remove(&entry.code);
@@ -206,7 +213,7 @@ impl Backend for Nvptx {
 
     fn prepare(&self, region: Region) -> Result<Option<Kernel>> {
         let Some(entry) = self.entry(region.code) else {
-            return Ok(None);
+            return self.clang.prepare(self, region);
         };
         let limits = Limits {
             threads: entry.function.most_threads(),

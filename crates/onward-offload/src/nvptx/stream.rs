@@ -166,6 +166,14 @@ impl Stream for GpuStream {
     }
 
     unsafe fn launch(&self, kernel: &Kernel, arguments: &[usize]) -> Result<()> {
+        if let Shape::Clang { .. } = kernel.region.shape {
+            let mut state = self.state.lock();
+            let explain = |error| self.name_kernel(error, state.latest.as_ref().or(Some(kernel)));
+            // SAFETY: passed on from the caller.
+            unsafe { (self.gpu.clang).launch(&self.gpu, kernel, arguments, explain) }?;
+            state.latest = Some(kernel.clone());
+            return Ok(());
+        }
         let Some(entry) = self.gpu.entry(kernel.region.code) else {
             bail!(
                 "the library of {:?} was unloaded while it was being launched",
@@ -192,7 +200,7 @@ impl Stream for GpuStream {
         };
         let launched = match kernel.region.shape {
             Shape::Gangs(_) => launch(&[&list]),
-            Shape::Clang { .. } => unreachable!("Clang's images are not registered for GPUs"),
+            Shape::Clang { .. } => unreachable!("it has been launched above"),
             Shape::Teams(..) => {
                 let size = (blocks * rows) as usize * STACK_SIZE;
                 let mut stacks = self.gpu.stacks.lock();
