@@ -17,7 +17,7 @@ use crate::{names, text};
 /// The releases whose layouts and map types the runtime has been tested with.
 const RELEASES: [&CStr; 2] = [c"libomptarget.so.19.1", c"libomptarget.so.22.1"];
 
-/// Those whose library on the GPU it knows too. Later ones lay out a launch's environment differently.
+/// Those whose library on the GPU it knows too. The layouts there have changed since.
 const GPU_RELEASES: [&CStr; 1] = [RELEASES[0]];
 
 /// The variables of libomptarget's that the runtime reads for a GPU, after their common prefix.

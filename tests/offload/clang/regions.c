@@ -37,10 +37,10 @@ static void sizes(void) {
   if (omp_get_team_num() == 6 && omp_get_thread_num() == 0)
     teams = omp_get_num_teams(), threads = omp_get_num_threads();
   assert(teams == 7 && threads > 1 && threads <= wanted);
-  int host = -1;
-#pragma omp target map(device, on_host, host)
-  device = omp_get_device_num(), on_host = omp_is_initial_device(), host = omp_get_initial_device();
-  assert(device == 0 && !on_host && host == omp_get_num_devices());
+  int devices = 0;
+#pragma omp target map(device, on_host, devices)
+  device = omp_get_device_num(), on_host = omp_is_initial_device(), devices = omp_get_num_devices();
+  assert(device == 0 && !on_host && devices == omp_get_num_devices());
 }
 
 // The sizes fall on each side of the 1024 records that the teams share.

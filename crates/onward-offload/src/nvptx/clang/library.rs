@@ -3,7 +3,7 @@
 //! Its memory pool is left empty: on Nvidia's GPUs the library allocates with CUDA's `malloc`.
 
 use std::env;
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::str::FromStr;
 
 use super::cubin::Cubin;
@@ -140,7 +140,7 @@ impl Library<'_> {
     /// The constructors, for `init`, or the destructors, for `fini`, if there are any. Nvidia's linker
     /// makes no array of them, so each has a variable that points to it, and the host makes the array.
     pub fn routines(&self, cubin: &Cubin<'_>, kind: &str) -> Result<Option<Routines>> {
-        let name = |text: String| std::ffi::CString::new(text).unwrap_or_default();
+        let name = |text: String| CString::new(text).unwrap_or_default();
         let kernel = name(format!("nvptx$device${kind}"));
         if !cubin.has(kernel.to_bytes()) {
             return Ok(None);

@@ -1,8 +1,8 @@
 //! The kernels that Clang 19 builds for a GPU.
 //!
-//! Each module has a finished [cubin](cubin) for each architecture, with LLVM's
-//! [device library](library) linked in. A kernel takes its arguments as parameters, after a pointer to
-//! its *launch environment*, through which its teams reduce. Every launch is in the default stream.
+//! Each module has a finished cubin for each architecture, with LLVM's device library linked in. A
+//! kernel takes its arguments as parameters, after a pointer to its *launch environment*, through
+//! which its teams reduce. Every launch is in the default stream.
 
 mod cubin;
 mod library;
