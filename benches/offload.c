@@ -1,6 +1,5 @@
 // Five kernels, timed in microseconds. offload.cu is the same work in CUDA.
-//   gcc -O3 -fopenacc -foffload=nvptx-none offload.c
-//   gcc -O3 -fopenmp -foffload=nvptx-none [-DSIMD=simd] offload.c
+// Build it with -fopenacc, or with -fopenmp and perhaps -DSIMD=simd.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -18,7 +17,7 @@
 #define LOOP(...) PRAGMA(omp target teams distribute parallel for SIMD __VA_ARGS__)
 #endif
 
-enum { N = 1 << 25, SIDE = 4096, ROUNDS = 20 };
+enum { N = 1 << 25, SIDE = 4096, ROUNDS = 100 };
 
 static void triad(double *a, double *b, double *c) {
   LOOP()
