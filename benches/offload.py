@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Measure offloading to an Nvidia GPU against libgomp, with the same binaries.
+"""Time five kernels on an Nvidia GPU: in CUDA, and from each compiler on its runtime and Onward's.
 
-Building needs gcc-12-offload-nvptx, and running needs libgomp-plugin-nvptx1 and a GPU. The runtimes
-take turns, and a cell is the median of the repetitions.
+Building needs what scripts/test-gpu does. Running needs a GPU, libgomp-plugin-nvptx1 and
+libomptarget. The programs take turns, and a cell is the median of the repetitions.
 """
 
 import argparse
@@ -10,60 +10,75 @@ import os
 import subprocess
 from collections import defaultdict
 from pathlib import Path
-
-import contenders
-from table import Table, Timings
+from statistics import median
 
 HERE = Path(__file__).resolve().parent
-MODELS = {"OpenACC": "-fopenacc", "OpenMP": "-fopenmp"}
+# GCC 12 would have any ptxas on PATH check its code, for a GPU that CUDA 12 has dropped.
+GCC = ["gcc-12", "-O3", "-no-pie", "-foffload=nvptx-none", "-foffload-options=-Wa,--no-verify"]
+CLANG = ["clang-19", "-O3", "-fopenmp", "-foffload-lto", "-Wno-unknown-cuda-version"]
+# The runtime that each is linked to, and its title.
+PROGRAMS = {
+    "openacc": ("libgomp", "GCC, OpenACC"),
+    "target": ("libgomp", "GCC, `target`"),
+    "simd": ("libgomp", "GCC, `target` with `simd`"),
+    "clang": ("libomptarget", "Clang, `target`"),
+}
+WATCHDOG = ["timeout", "--signal", "KILL", "30"]
 
 
-def build(folder: Path) -> None:
-    """Compile the benchmark for each model, unless that has been done."""
+def build(folder: Path, architecture: str) -> None:
+    """Compile each program, unless that has been done."""
+    toolkit = os.environ.get("CUDA_12", "/usr/local/cuda")
+    commands = {
+        "cuda": ["nvcc", "-O3", f"-arch={architecture}"],
+        "openacc": [*GCC, "-fopenacc"],
+        "target": [*GCC, "-fopenmp"],
+        "simd": [*GCC, "-fopenmp", "-DSIMD=simd"],
+        "clang": [*CLANG, f"--offload-arch={architecture}", f"--cuda-path={toolkit}"],
+    }
     folder.mkdir(parents=True, exist_ok=True)
-    sources = [HERE / "offload.c", HERE / "harness.c"]
-    for model, flag in MODELS.items():
-        if not (folder / model).exists():
-            flags = ["-O2", "-no-pie", flag, "-foffload=nvptx-none"]
-            subprocess.run(["gcc-12", *flags, *sources, "-o", folder / model], check=True)
+    for name, command in commands.items():
+        source = HERE / ("offload.cu" if name == "cuda" else "offload.c")
+        if not (folder / name).exists():
+            subprocess.run([*command, str(source), "-o", str(folder / name)], check=True)
 
 
-def measure(binary: Path, library: Path, options: argparse.Namespace) -> dict[str, Timings]:
-    """Time each row on both runtimes."""
-    usual = os.environ.get("LD_LIBRARY_PATH", "")
-    paths = {"libgomp": usual, "onward": f"{library.parent}:{usual}".rstrip(":")}
-    rows: dict[str, Timings] = defaultdict(lambda: defaultdict(list))
-    for runtime, path in [*paths.items()] * options.repetitions:
-        command = [str(binary), "all", str(options.seconds)]
-        environment = os.environ | {"LD_LIBRARY_PATH": path}
-        for line in subprocess.check_output(command, env=environment, text=True).splitlines():
-            time, row = line.split(maxsplit=1)
-            rows[row][runtime].append(float(time))
-    return rows
+def measure(commands: dict[str, list[str]], repetitions: int) -> dict[str, dict[str, float]]:
+    """The microseconds that each command takes for each kernel."""
+    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    environment = os.environ | {"OMP_TARGET_OFFLOAD": "mandatory", "ACC_DEVICE_TYPE": "nvidia"}
+    for row, command in [*commands.items()] * repetitions:
+        output = subprocess.check_output([*WATCHDOG, *command], env=environment, text=True)
+        for kernel, time in map(str.split, output.splitlines()):
+            times[row][kernel].append(float(time))
+    return {row: {kernel: median(each) for kernel, each in times[row].items()} for row in times}
 
 
 def main() -> None:
-    """Print a table for each model."""
+    """Print a table of the times, and of each over CUDA's."""
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--binaries", type=Path, default=HERE.parent / "target/benches/offload", metavar="DIR")
     add("--build-only", action="store_true", help="to take the binaries to another machine")
-    add("--library", type=Path, metavar="FILE", help="default: built from this checkout")
+    add("--architecture", default="sm_90", help="of the GPU; default: sm_90")
+    add("--onward", default=str(HERE.parent / "target/release/onward"), metavar="FILE")
     add("--repetitions", type=int, default=3, metavar="N", help="default: 3")
-    add("--seconds", type=float, default=0.2, metavar="S", help="of each timing; default: 0.2")
     options = parser.parse_args()
-    build(options.binaries)
+    folder = options.binaries.resolve()
+    build(folder, options.architecture)
     if options.build_only:
         return
-    library = (options.library or contenders.build_onward()).resolve()
-    # The loader would otherwise fall back on libgomp, and the table would compare it with itself.
-    if not library.with_name("libgomp.so.1").exists():
-        parser.error(f"{library.parent} is no folder from `onward install`: it lacks libgomp.so.1")
-    for model in MODELS:
-        rows = measure(options.binaries.resolve() / model, library, options)
-        table = Table(model, ["libgomp"], ["onward"])
-        for row, timings in rows.items():
-            table.add_row(row, timings)
+    commands = {"CUDA": [str(folder / "cuda")]}
+    for name, (peer, title) in PROGRAMS.items():
+        commands[f"{title}: {peer}"] = [str(folder / name)]
+        commands[f"{title}: Onward"] = [options.onward, "run", "--", str(folder / name)]
+    rows = measure(commands, options.repetitions)
+    cuda = rows["CUDA"]
+    print("| |", " | ".join(cuda), "|")
+    print("|---|", "---:|" * len(cuda), sep="")
+    for row, times in rows.items():
+        cells = [f"{time:,.0f} ({time / cuda[kernel]:.1f})" for kernel, time in times.items()]
+        print(f"| {row} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

@@ -81,7 +81,9 @@ impl<F: Fn(u32) -> Result<u32>> Limits<F> {
         let rows = rows.min(self.threads / WARP);
         let resident = (self.resident)(rows * WARP)?;
         let blocks = match teams {
-            0 if light.is_some_and(|light| light.is_loops) => std::env::var("XM").map_or(WAVES, |t| t.parse().unwrap()) * resident,
+            0 if light.is_some_and(|light| light.is_loops) => {
+                std::env::var("XM").map_or(WAVES, |t| t.parse().unwrap()) * resident
+            }
             teams => or(teams, resident).min(resident),
         };
         Ok([blocks, rows, WARP])

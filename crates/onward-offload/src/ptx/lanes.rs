@@ -23,14 +23,18 @@ fn suits_lanes(line: &Line<'_>) -> bool {
         special.any(|name| register.starts_with(name))
     };
     match line.name() {
-        "red" | "atom" => match Update::parse(line) {
-            Some(_) => true,
-            None => line.opcode.contains(".exch.") && line.operand(0) == "_",
-        },
         // GCC guards those that follow an action of the first lane, and the guard is now false.
         "shfl" | "bar" => !line.guard.is_empty(),
-        "barrier" | "vote" | "match" | "activemask" | "redux" | "membar" | "fence" => false,
-        _ => is_prologue || !line.read().any(names_lane),
+        "barrier" | "vote" | "match" | "activemask" | "redux" => false,
+        _ => !may_be_of_lock(line) && (is_prologue || !line.read().any(names_lane)),
+    }
+}
+
+/// Whether it is a fence, or an atomic whose result is used.
+fn may_be_of_lock(line: &Line<'_>) -> bool {
+    match line.name() {
+        "atom" => line.operand(0) != "_" || line.opcode.contains(".cas."),
+        name => matches!(name, "membar" | "fence"),
     }
 }
 
@@ -98,7 +102,7 @@ fn add_copy<'a>(
 
 /// Whether a line can have no part in waiting for another thread, or in taking turns with it.
 pub(super) fn never_waits(line: &Line<'_>) -> bool {
-    suits_lanes(line) && !is_serial(line)
+    !may_be_of_lock(line) && !is_serial(line)
 }
 
 /// 32 times as many threads would take 32 times as long to get their turn.

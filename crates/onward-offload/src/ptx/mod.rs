@@ -68,3 +68,6 @@ pub(crate) fn optimise<'a>(units: &'a [&'a CStr], architecture: u32) -> Optimise
         light,
     }
 }
+
+#[cfg(test)]
+mod tests;

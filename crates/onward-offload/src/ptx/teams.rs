@@ -78,7 +78,10 @@ pub(super) fn lighten<'p, 'a>(
     let light = Light {
         stack: conversion.stack,
         is_parallel: !regions.is_empty(),
-        is_loops: !regions.is_empty() && conversion.has_only_lanes && is_free,
+        is_loops: !regions.is_empty()
+            && conversion.has_only_lanes
+            && is_free
+            && conversion.stack <= MOST_LANE_STACK,
     };
     Some((light, changes))
 }
