@@ -55,4 +55,4 @@ SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuMemsetD8Async) SUCCEEDS(cuModuleGetFun
 SUCCEEDS(cuModuleLoadData) SUCCEEDS(cuModuleUnload)
 SUCCEEDS(cuOccupancyMaxActiveBlocksPerMultiprocessor) SUCCEEDS(cuPointerGetAttribute)
 SUCCEEDS(cuStreamAddCallback) SUCCEEDS(cuStreamDestroy_v2) SUCCEEDS(cuStreamSynchronize)
-SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuCtxGetLimit) SUCCEEDS(cuCtxSetLimit)
+SUCCEEDS(cuStreamWaitEvent) SUCCEEDS(cuCtxSetLimit)

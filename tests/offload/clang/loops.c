@@ -19,7 +19,7 @@ static void expect(int length, int times) {
   for (int i = 0; i < MANY; i++) assert(runs[i] == (i < length ? times : 0));
 }
 
-// A GPU full of threads would exhaust the heap.
+// Each thread keeps the loop's state on the heap.
 static void many(void) {
 #pragma omp target teams distribute parallel for schedule(dynamic, 2) map(runs[ : MANY])
   for (int i = 0; i < MANY; i++) runs[i]++;
@@ -84,18 +84,17 @@ static void generic(void) {
   expect(FEW, 3);
 }
 
-// The same with a barrier at the loop's end, and the loop in a function of its own.
+// The loop is in a function of its own, and ends with a barrier.
 __attribute__((noinline)) static void count(int *counts) {
 #pragma omp for schedule(guided)
   for (int i = 0; i < FEW; i++) counts[i]++;
 }
 
 static void orphaned(void) {
-#pragma omp target map(runs[ : FEW])
+#pragma omp target parallel map(runs[ : FEW])
   {
-    if (never) printf("start\n");
-#pragma omp parallel
     count(runs);
+#pragma omp single
     for (int i = 0; i < FEW; i++) runs[i] *= 3;
   }
   expect(FEW, 3);

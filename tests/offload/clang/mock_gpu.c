@@ -29,7 +29,6 @@ int cuDeviceGetAttribute(int *value, int attribute) {
 }
 
 int cuDeviceGetName(char *name) { return strcpy(name, "Mock"), SUCCESS; }
-int cuCtxGetLimit(size_t *bytes) { return *bytes = 8 << 20, SUCCESS; }
 
 int cuCtxSetLimit(int limit, size_t bytes) {
   if (getenv("MOCK_LOG")) printf("limit %d is %zu\n", limit, bytes);

@@ -183,14 +183,6 @@ impl Context {
         Ok(free)
     }
 
-    /// One of its limits, in bytes.
-    pub fn limit(&self, limit: Limit) -> Result<usize> {
-        let mut bytes = 0;
-        // SAFETY: `bytes` is writable.
-        unsafe { call!(self.bind()?, cuCtxGetLimit(&mut bytes, limit as c_int)) }?;
-        Ok(bytes)
-    }
-
     /// Sets a limit. That of the heap is fixed once a kernel has used it.
     pub fn set_limit(&self, limit: Limit, bytes: usize) -> Result<()> {
         // SAFETY: it takes only numbers.

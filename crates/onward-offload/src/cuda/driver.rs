@@ -77,7 +77,6 @@ macro_rules! functions {
 functions! {
     cuCtxGetCurrent(*mut Handle);
     cuCtxGetDevice(*mut c_int);
-    cuCtxGetLimit(*mut usize, c_int);
     cuCtxSetCurrent(Handle);
     cuCtxSetLimit(c_int, usize);
     cuDeviceGet(*mut c_int, c_int);

@@ -81,9 +81,7 @@ impl<F: Fn(u32) -> Result<u32>> Limits<F> {
         let rows = rows.min(self.threads / WARP);
         let resident = (self.resident)(rows * WARP)?;
         let blocks = match teams {
-            0 if light.is_some_and(|light| light.is_loops) => {
-                std::env::var("XM").map_or(WAVES, |t| t.parse().unwrap()) * resident
-            }
+            0 if light.is_some_and(|light| light.is_loops) => WAVES * resident,
             teams => or(teams, resident).min(resident),
         };
         Ok([blocks, rows, WARP])
@@ -114,6 +112,22 @@ mod tests {
         assert_eq!(limits().gangs([[0; 3]; 3]).unwrap(), [480, 24, 32]);
         assert_eq!(limits().teams(0, 0, None).unwrap(), [80, 8, 32]);
         assert_eq!(limits().teams(500, 64, None).unwrap(), [20, 24, 32]);
+    }
+
+    #[test]
+    fn only_loops_get_more_teams_than_are_resident() {
+        let size = |teams, is_parallel, is_loops| {
+            let light = Light {
+                stack: 0,
+                is_parallel,
+                is_loops,
+            };
+            limits().teams(teams, 0, Some(light)).unwrap()
+        };
+        assert_eq!(size(0, true, true), [WAVES * 70, 9, 32]);
+        assert_eq!(size(500, true, true), [70, 9, 32]);
+        assert_eq!(size(0, true, false), [70, 9, 32]);
+        assert_eq!(size(0, false, false), [640, 1, 32]);
     }
 
     #[test]

@@ -30,10 +30,13 @@ fn suits_lanes(line: &Line<'_>) -> bool {
     }
 }
 
-/// Whether it is a fence, or an atomic whose result is used.
+/// Whether it is a fence, a load that may poll, or an atomic whose result is used.
 fn may_be_of_lock(line: &Line<'_>) -> bool {
     match line.name() {
         "atom" => line.operand(0) != "_" || line.opcode.contains(".cas."),
+        "ld" => [".volatile", ".relaxed", ".acquire"]
+            .iter()
+            .any(|order| line.opcode.contains(order)),
         name => matches!(name, "membar" | "fence"),
     }
 }

@@ -55,8 +55,6 @@ pub(super) enum Mode {
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub(super) struct Configuration {
     pub mode: Mode,
-    /// Whether a `parallel` construct may be met inside another.
-    pub may_nest: bool,
     /// The bounds of a block's threads. Zero is no bound.
     pub threads: [u32; 2],
     /// The size of the buffer through which its teams reduce, or zero.
@@ -66,7 +64,6 @@ pub(super) struct Configuration {
 impl Configuration {
     const BARE: Self = Self {
         mode: Mode::Bare,
-        may_nest: false,
         threads: [0; 2],
         reduction_bytes: 0,
     };
@@ -85,7 +82,6 @@ impl Configuration {
                 3 => Mode::Converted,
                 _ => return None,
             },
-            may_nest: bytes[1] != 0,
             threads: [number(1), number(2)],
             reduction_bytes: number(5) as usize * number(6) as usize,
         })
@@ -257,7 +253,6 @@ mod tests {
         let mut bytes = numbers.map(i32::to_le_bytes).concat();
         let expected = Configuration {
             mode: Mode::Spmd,
-            may_nest: true,
             threads: [1, 128],
             reduction_bytes: 8192,
         };

@@ -15,7 +15,6 @@ use crate::{Error, Result, slot};
 /// libomptarget's variables, once they have been applied to a GPU.
 #[derive(Clone, Copy)]
 pub(super) struct Options {
-    pub heap_bytes: usize,
     /// The least dynamic shared memory that each block gets.
     pub shared_bytes: u32,
     debug: u32,
@@ -44,7 +43,6 @@ impl Options {
             }
         }
         Ok(Self {
-            heap_bytes: context.limit(Limit::Heap)?,
             shared_bytes: number("LIBOMPTARGET_SHARED_MEMORY_SIZE")?.unwrap_or(0),
             debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG")?.unwrap_or(0),
         })

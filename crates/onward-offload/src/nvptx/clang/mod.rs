@@ -221,7 +221,6 @@ impl Clang {
         let shared_bytes = shared_bytes.max(entry.options.shared_bytes) as usize;
         let room = Room {
             multiprocessors: gpu.multiprocessors,
-            heap_bytes: entry.options.heap_bytes,
             resident: |threads| Ok(entry.function.resident_blocks(threads, shared_bytes)?),
         };
         let request = Request {

@@ -2,19 +2,15 @@
 //!
 //! # Loops that the device library schedules
 //!
-//! LLVM 19's library runs a dynamic, guided, runtime or ordered loop correctly only in some launches:
+//! LLVM 19's library runs a dynamic, guided, runtime or ordered loop correctly only on one thread.
+//! The block's threads share a table of the loop's state, and race for it even within a warp:
 //!
-//! - Each thread allocates the loop's state with `malloc`, and does not check the result. A full GPU
-//!   has more threads than the default heap has room for.
-//! - Thread 0 allocates a table for the block, and the threads that find none yet wait for it at a
-//!   barrier. A warp that arrives late skips the barrier, and the others wait for ever.
-//! - That barrier and the two at the loop's end count every thread of the block. They do not match
-//!   if `num_threads` leaves some out, or if the loop is in a nested region.
-//! - In a generic kernel, the main thread waits for a region's end at that same barrier, and so goes
-//!   on too early.
+//! - Thread 0 allocates it, and the threads that find none yet wait at a barrier. One that arrives
+//!   late skips the barrier, and the others wait for ever.
+//! - At the loop's end thread 0 frees it, while the others may still be about to read it.
+//! - Those barriers count every thread of the block, whether or not it is in the loop's team.
 //!
-//! So a kernel that is one `parallel` construct gets one warp for each team, and as many teams as the
-//! heap allows. Any other runs its `parallel` constructs on thread 0 alone.
+//! So such a kernel has one working thread in each team. Teams share nothing, and still fill the GPU.
 
 use super::cubin::{Configuration, Mode};
 use crate::Result;
@@ -34,10 +30,6 @@ const WAVES: u32 = 8;
 
 /// The same where starting a team costs more, because it sets up the library's state.
 const GENERIC_WAVES: u32 = 2;
-
-/// The heap that is allowed for each thread in a scheduled loop. It allocates 48 bytes, and the
-/// rest is for `malloc`'s overhead and for the program.
-const HEAP_PER_THREAD: usize = 256;
 
 /// The most blocks that a grid has along x.
 const MOST_TEAMS: u32 = i32::MAX as u32;
@@ -68,7 +60,6 @@ pub(super) struct Request {
 /// What the GPU offers a kernel.
 pub(super) struct Room<F> {
     pub multiprocessors: u32,
-    pub heap_bytes: usize,
     /// How many blocks of so many threads fit on a multiprocessor at once.
     pub resident: F,
 }
@@ -90,21 +81,11 @@ impl<F: Fn(u32) -> Result<u32>> Room<F> {
             Some(teams) => teams,
             None => self.teams(kernel, request, threads)?,
         };
-        let teams = teams.min(MOST_TEAMS);
-        if !kernel.dispatches || kernel.configuration.mode != Mode::Spmd {
-            return Ok([teams, threads]);
-        }
-        let most = u32::try_from(self.heap_bytes / HEAP_PER_THREAD).unwrap_or(u32::MAX);
-        let at_once = teams.min(self.wave(threads)?);
-        Ok(match request.teams {
-            _ if at_once * threads <= most => [teams, threads],
-            0 => [(most / threads).max(1), threads],
-            _ => [teams, (most / at_once).max(1)],
-        })
+        Ok([teams.min(MOST_TEAMS), threads])
     }
 
     fn threads(&self, kernel: Traits, request: Request) -> u32 {
-        let Configuration { mode, may_nest, .. } = kernel.configuration;
+        let mode = kernel.configuration.mode;
         let [least, most] = kernel.configuration.threads;
         let most = given(most).unwrap_or(u32::MAX).min(kernel.most_threads);
         let limit = given(request.thread_limit).filter(|_| mode != Mode::Bare);
@@ -118,7 +99,6 @@ impl<F: Fn(u32) -> Result<u32>> Room<F> {
         let threads = match (mode, asked) {
             // With only the main thread's warp, there are no workers and the main thread is 0.
             (Mode::Generic, _) if kernel.dispatches => WARP,
-            (Mode::Spmd, _) if kernel.dispatches && !may_nest => asked.unwrap_or(WARP).min(WARP),
             (Mode::Spmd | Mode::Converted, _) if kernel.dispatches => 1,
             (Mode::Generic, Some(workers)) => workers.saturating_add(WARP),
             (_, Some(threads)) => threads,
@@ -131,7 +111,7 @@ impl<F: Fn(u32) -> Result<u32>> Room<F> {
     }
 
     fn teams(&self, kernel: Traits, request: Request, threads: u32) -> Result<u32> {
-        let Configuration { mode, .. } = kernel.configuration;
+        let mode = kernel.configuration.mode;
         let useful = match mode {
             Mode::Spmd | Mode::Bare => request.iterations.div_ceil(threads.into()),
             Mode::Generic | Mode::Converted => request.iterations,
@@ -159,7 +139,6 @@ mod tests {
         Traits {
             configuration: Configuration {
                 mode,
-                may_nest: false,
                 threads: [1, 128],
                 reduction_bytes: 0,
             },
@@ -180,7 +159,6 @@ mod tests {
     fn size(kernel: Traits, request: Request) -> [u32; 2] {
         let room = Room {
             multiprocessors: 100,
-            heap_bytes: 8 << 20,
             resident: |threads: u32| Ok((2048 / threads).min(32)),
         };
         room.size(kernel, request).unwrap()
@@ -215,17 +193,14 @@ mod tests {
     }
 
     #[test]
-    fn a_scheduled_loop_gets_only_the_launches_in_which_it_is_right() {
+    fn a_scheduled_loop_gets_one_working_thread_in_each_team() {
         let scheduled = |mode| Traits {
             dispatches: true,
             ..kernel(mode)
         };
-        let mut spmd = scheduled(Mode::Spmd);
-        assert_eq!(size(spmd, request(0, 0, 1 << 25)), [1024, 32]);
-        assert_eq!(size(spmd, request(9000, 128, 1 << 25)), [9000, 10]);
-        assert_eq!(size(spmd, request(1, 8, 0)), [1, 8]);
-        spmd.configuration.may_nest = true;
-        assert_eq!(size(spmd, request(1, 8, 0)), [1, 1]);
+        let spmd = scheduled(Mode::Spmd);
+        assert_eq!(size(spmd, request(0, 0, 1 << 25)), [WAVES * 3200, 1]);
+        assert_eq!(size(spmd, request(9000, 128, 1 << 25)), [9000, 1]);
         assert_eq!(size(scheduled(Mode::Converted), request(1, 0, 0)), [1, 1]);
         assert_eq!(size(scheduled(Mode::Generic), request(1, 64, 0)), [1, 32]);
     }
