@@ -3,6 +3,7 @@
 //! `rt_sigaction`. This is done only before a job is ended.
 
 use std::io;
+use std::time::Duration;
 
 use crate::recognise::{Inspector, handlers};
 use crate::snapshot::{Process, Thread, Tid, Wait, signal_set};
@@ -90,6 +91,18 @@ pub(crate) fn ask(process: &Process, tid: Tid, inspector: &Inspector) -> io::Res
         has_alarm,
         own_signals: own.fold(0, |set, (signal, _)| set | signal_set(&[signal])),
     })
+}
+
+/// How long it is until the `alarm` of the thread `tid`'s process, if one is pending.
+pub(crate) fn time_to_alarm(tid: Tid, inspector: &Inspector) -> Option<Duration> {
+    (!procfs::has_own_seccomp_filter(tid)).then_some(())?;
+    let gate = context::find_gate(inspector.layout(), inspector.target)?;
+    let get = |reply| Invocation::new(libc::SYS_getitimer, [libc::ITIMER_REAL as u64, reply]);
+    let question = move |tracee: &mut Tracee| reply_to(tracee, gate, get);
+    let ([_, _, seconds, microseconds], _hold) =
+        stop(&[tid], Moment::Any, question).remove(0).ok()?;
+    let left = Duration::from_secs(seconds).saturating_add(Duration::from_micros(microseconds));
+    (!left.is_zero()).then_some(left)
 }
 
 /// Makes a call that writes its reply to the given address, and leaves the memory there as it was.

@@ -230,6 +230,25 @@ impl Observer {
         Ok(())
     }
 
+    /// How long it is until the last `alarm` of the processes that wait in the latest thorough look.
+    /// A rank's is left out, since its hang is the whole job's.
+    pub fn time_to_alarm(&mut self, snapshot: &Snapshot) -> Option<Duration> {
+        let job = Job::new(&self.census, &self.scope.inherited, false, &self.layouts);
+        let ask = |(process, member): (&Process, &Member)| {
+            let tid = inquiry::informant(process).filter(|_| !process.communicates)?;
+            let target: &dyn Target = &LiveProcess::new(&job, member).ok()?;
+            let space = target.space(&self.modules);
+            let left = inquiry::time_to_alarm(tid, &Inspector::new(target, &space, false, true));
+            if let Some(history) = self.histories.get_mut(&tid) {
+                history.overlook_stop(process.pid);
+            }
+            left
+        };
+        (snapshot.processes.iter().zip(&self.census.members))
+            .filter_map(ask)
+            .max()
+    }
+
     /// Takes the census, and settles what the look may do.
     fn begin_look(&mut self, occasion: Option<Occasion>) -> Look {
         let thorough = occasion.is_some();

@@ -28,6 +28,9 @@ const MOST_DOUBT: u8 = 2 * MISS;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 
+/// How long a process is given to act on its `alarm`.
+const ALARM_GRACE: Duration = Duration::from_secs(1);
+
 /// When a job is to be ended.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
@@ -79,6 +82,8 @@ pub(super) struct Decider {
     last_work: Option<Instant>,
     /// Before this, other ranks have not stood for [`Policy::stall`], whatever this one has.
     earliest_stall: Option<Instant>,
+    /// When an `alarm` was found pending, and how long the causes of that time are spared for it.
+    alarm: Option<(Instant, Duration)>,
 }
 
 impl Decider {
@@ -92,6 +97,7 @@ impl Decider {
             work_seen: 0,
             last_work: None,
             earliest_stall: None,
+            alarm: None,
         }
     }
 
@@ -107,6 +113,26 @@ impl Decider {
         self.earliest_stall = now.checked_add(left.saturating_add(margin));
         self.retry = None;
         !left.is_zero()
+    }
+
+    /// Whether a cause that has stalled may still be spared for an `alarm`. Each is so only once, or
+    /// a timer that repeats would keep a job for ever.
+    pub fn may_await_alarm(&self, outline: &Outline, now: Instant) -> bool {
+        let is_new = |cause: &CauseOutline| {
+            self.alarm
+                .is_none_or(|(found, _)| !self.has_stood(cause, Duration::ZERO, found))
+        };
+        let mut stalled = outline
+            .causes
+            .iter()
+            .filter(|cause| self.has_stalled(cause, now));
+        stalled.any(is_new)
+    }
+
+    /// Takes in that an `alarm`, which may end the job's waits, comes after the time `left`.
+    pub fn await_alarm(&mut self, left: Duration, now: Instant) {
+        self.alarm = Some((now, left.saturating_add(ALARM_GRACE)));
+        self.retry = None;
     }
 
     /// Takes in that these threads have got on after they were reported, and so may be again.
@@ -197,7 +223,9 @@ impl Decider {
 
     fn has_stood(&self, cause: &CauseOutline, time: Duration, now: Instant) -> bool {
         let starts = cause.threads.iter().filter_map(|tid| self.since.get(tid));
-        starts.max().is_some_and(|&(since, _)| now - since >= time)
+        starts
+            .max()
+            .is_some_and(|&(since, _)| now.checked_duration_since(since) >= Some(time))
     }
 
     /// Work elsewhere keeps a job going, unless the cause is certain to keep it from finishing.
@@ -207,6 +235,9 @@ impl Decider {
             self.has_stood(cause, stall, now)
                 && (is_fatal || self.last_work.is_none_or(|at| now - at >= stall))
                 && self.earliest_stall.is_none_or(|at| at <= now)
+                && self.alarm.is_none_or(|(found, pause)| {
+                    now - found >= pause || !self.has_stood(cause, Duration::ZERO, found)
+                })
         })
     }
 
@@ -386,6 +417,20 @@ mod tests {
         decider.wants_thorough_look(&outline, start);
         let is_due = |&second: &u64| decider.has_come_due(&outline, at(second - 1), at(second));
         assert_eq!(Vec::from_iter((1..100).filter(is_due)), [5, 30]);
+    }
+
+    #[test]
+    fn a_stall_waits_for_one_alarm() {
+        let (mut decider, start) = (Decider::new(STALL), Instant::now());
+        let ends = |&second: &u64| {
+            let (outline, now) = (outline(false, false), start + Duration::from_secs(second));
+            decider.wants_thorough_look(&outline, now);
+            if decider.may_await_alarm(&outline, now) {
+                decider.await_alarm(Duration::from_secs(10), now);
+            }
+            decider.would_stall(&outline, now)
+        };
+        assert_eq!((0..100).find(ends), Some(16));
     }
 
     #[test]

@@ -198,6 +198,16 @@ impl Watcher {
             observer.thorough(Occasion::Watch)
         })?;
         let mut outline = analysis::outline(&snapshot);
+        if !self.decider.would_end(&outline) && self.decider.may_await_alarm(&outline, clock::now())
+        {
+            let left;
+            (left, snapshot) = self.examiner.ask(self.time_left(), move |observer| {
+                (observer.time_to_alarm(&snapshot), snapshot)
+            })?;
+            if let Some(left) = left {
+                self.decider.await_alarm(left, clock::now());
+            }
+        }
         if self.decider.would_end(&outline) {
             let answered;
             (answered, snapshot) = self.examiner.ask(self.time_left(), move |observer| {
