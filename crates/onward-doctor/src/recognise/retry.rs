@@ -16,8 +16,7 @@ use super::sleep::in_system_call;
 use super::{mpi, python, table};
 use crate::snapshot::{Activity, Loop, LoopExit, Outside, Tid, Wait};
 use crate::system::live::lap::Attempt;
-use crate::system::syscall::DescriptorWait::{Flock, RecordLock};
-use crate::system::syscall::{Blocking, Syscall};
+use crate::system::syscall::Syscall;
 use crate::system::timeout::Timeout;
 
 /// How many of the user's functions are searched for the loop, from the sleep outwards.
@@ -197,20 +196,19 @@ fn poll(process: &Inspector, addresses: impl Iterator<Item = u64>, tries: bool) 
 /// What a thread waits for whose lap consists of `attempts`, if that is one thing.
 pub(crate) fn awaited(process: &Inspector, tid: Tid, attempts: &[Attempt]) -> Option<Activity> {
     let blocked = attempts.iter().filter_map(|attempt| match attempt {
-        Attempt::WouldBlock(call, file) => Some(match (call.blocking(), file) {
-            // The file may be open only for the moment of the attempt.
-            (Blocking::Descriptors(wait @ (Flock { .. } | RecordLock { .. })), Some(path)) => {
-                process.target.on_file_lock(tid, path, wait)
-            }
+        Attempt::WouldBlock(call, lock) => Some(match (call.descriptors(), lock) {
+            (Some(wait), Some((path, lock))) => process.target.on_file_lock(tid, path, lock, wait),
             _ => in_system_call(process, tid, call, || &[]),
         }),
         _ => None,
     });
     let outside = || {
-        let on = attempts
-            .iter()
-            .rev()
+        // After failing to take a lock, a library may look at many files to learn who has it.
+        let taken = (attempts.iter().rev()).filter(|attempt| matches!(attempt, Attempt::Taken(_)));
+        let on = taken
+            .chain(attempts.iter().rev())
             .find_map(|attempt| match attempt.clone() {
+                Attempt::Taken(path) => Some(Outside::Path { path, exists: true }),
                 Attempt::Path(path, exists) => Some(Outside::Path { path, exists }),
                 Attempt::Connection(address) => Some(Outside::Refused { address }),
                 Attempt::WouldBlock(..) => None,

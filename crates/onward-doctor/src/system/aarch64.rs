@@ -45,6 +45,8 @@ pub(crate) mod number {
     pub const SYS_stat: c_long = c_long::MIN + 12;
     pub const SYS_unlink: c_long = c_long::MIN + 13;
     pub const SYS_vfork: c_long = c_long::MIN + 14;
+    pub const SYS_link: c_long = c_long::MIN + 15;
+    pub const SYS_symlink: c_long = c_long::MIN + 16;
 }
 
 /// The processor, as an error names it.

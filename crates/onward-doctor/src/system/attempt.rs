@@ -19,6 +19,8 @@ pub(crate) enum Outcome {
     WouldBlock(Syscall),
     /// It has looked for the path at this address, and found it or not.
     Looked(u64, bool),
+    /// It could not create the file or the link at this address, since that exists.
+    Taken(u64),
     /// Nobody listened at the address that it connected to.
     Refused,
 }
@@ -49,7 +51,7 @@ pub(crate) fn starts_or_ends(call: &Syscall) -> bool {
 /// What came of `call`, to which the kernel answered with `result`.
 pub(crate) fn outcome(call: &Syscall, result: i64) -> Outcome {
     use Outcome::*;
-    let [first, second, ..] = call.arguments;
+    let [first, second, third, fourth, ..] = call.arguments;
     let failed_with = |codes: &[i32]| codes.iter().any(|&code| result == -i64::from(code));
     let with_second = |second: i32| {
         let mut call = *call;
@@ -58,6 +60,12 @@ pub(crate) fn outcome(call: &Syscall, result: i64) -> Outcome {
     };
     let looked = |path| match result {
         _ if failed_with(&[ENOENT, ENXIO]) => Looked(path, false),
+        // A folder is mostly made just in case, ahead of the real attempt.
+        _ if failed_with(&[EEXIST])
+            && ![number::SYS_mkdir, libc::SYS_mkdirat].contains(&call.number) =>
+        {
+            Taken(path)
+        }
         _ if failed_with(&[EEXIST]) || result >= 0 => Looked(path, true),
         _ => Aside,
     };
@@ -86,7 +94,13 @@ pub(crate) fn outcome(call: &Syscall, result: i64) -> Outcome {
         number::SYS_access | number::SYS_stat | number::SYS_lstat | number::SYS_open | number::SYS_mkdir => looked(first),
         libc::SYS_faccessat | libc::SYS_faccessat2 | libc::SYS_newfstatat | libc::SYS_statx
         | libc::SYS_openat | libc::SYS_mkdirat => looked(second),
-        libc::SYS_connect | libc::SYS_socket | libc::SYS_close | libc::SYS_fstat | libc::SYS_lseek
+        // A lock that works on NFS is a link, and its holder is probed with signal 0.
+        number::SYS_link | number::SYS_symlink => looked(second),
+        libc::SYS_symlinkat => looked(third),
+        libc::SYS_linkat => looked(fourth),
+        libc::SYS_kill if second as i32 == 0 => Aside,
+        libc::SYS_getrandom | libc::SYS_uname | number::SYS_readlink | libc::SYS_readlinkat
+        | libc::SYS_connect | libc::SYS_socket | libc::SYS_close | libc::SYS_fstat | libc::SYS_lseek
         | libc::SYS_fchmod | libc::SYS_ftruncate | libc::SYS_ioctl | libc::SYS_getdents64
         | libc::SYS_getsockopt | libc::SYS_setsockopt | libc::SYS_getsockname | libc::SYS_bind
         | libc::SYS_getpid | libc::SYS_getppid | libc::SYS_gettid | libc::SYS_getuid

@@ -10,6 +10,7 @@ pub(crate) mod attempt;
 pub(crate) mod context;
 pub(crate) mod core;
 mod file_calls;
+mod file_lock;
 mod files;
 mod layout;
 pub(crate) mod live;

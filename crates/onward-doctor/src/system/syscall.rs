@@ -54,6 +54,15 @@ pub(crate) enum DescriptorWait {
         fd: u32,
         writing: bool,
     },
+    /// `splice` or `tee`, which need both data in `from` and room in `to`.
+    Splice {
+        from: u32,
+        to: u32,
+    },
+    /// `vmsplice`, which reads or writes according to the end of a pipe that it is given.
+    MemorySplice {
+        fd: u32,
+    },
     Accept {
         fd: u32,
     },
@@ -196,6 +205,15 @@ impl Syscall {
                 Transfer { fd, writing: true }
             }
             libc::SYS_sendmmsg => Transfer { fd, writing: true },
+            libc::SYS_splice => Splice {
+                from: fd,
+                to: c as u32,
+            },
+            libc::SYS_tee => Splice {
+                from: fd,
+                to: b as u32,
+            },
+            libc::SYS_vmsplice => MemorySplice { fd },
             libc::SYS_accept | libc::SYS_accept4 => Accept { fd },
             libc::SYS_connect => Connect {
                 address: b,

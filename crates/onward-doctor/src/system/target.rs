@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use onward_stacks::{Modules, Space};
 
+use super::file_lock::FileLock;
 use super::layout::Layout;
 use super::syscall::DescriptorWait;
 use super::thread::ThreadStatus;
@@ -39,8 +40,15 @@ pub(crate) trait Target: onward_stacks::Target {
     /// making. It is running if a descriptor inside the job is ready.
     fn on_descriptors(&self, tid: Tid, wait: DescriptorWait) -> Activity;
 
-    /// The same for a lock on the file at `path`, which the thread may not have open at present.
-    fn on_file_lock(&self, tid: Tid, _path: &str, wait: DescriptorWait) -> Activity {
+    /// The same for a `lock` on the file at `path`, which the thread has asked for earlier. The file may
+    /// have been closed since, and the request overwritten.
+    fn on_file_lock(
+        &self,
+        tid: Tid,
+        _path: &str,
+        _lock: &FileLock,
+        wait: DescriptorWait,
+    ) -> Activity {
         self.on_descriptors(tid, wait)
     }
 

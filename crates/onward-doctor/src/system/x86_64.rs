@@ -14,9 +14,9 @@ use crate::snapshot::Tid;
 /// The numbers of the system calls that another processor lacks.
 pub(crate) mod number {
     pub use libc::{
-        SYS_access, SYS_creat, SYS_epoll_wait, SYS_fork, SYS_lstat, SYS_mkdir, SYS_open, SYS_poll,
-        SYS_readlink, SYS_rename, SYS_renameat, SYS_rmdir, SYS_select, SYS_sendfile, SYS_stat,
-        SYS_unlink, SYS_vfork,
+        SYS_access, SYS_creat, SYS_epoll_wait, SYS_fork, SYS_link, SYS_lstat, SYS_mkdir, SYS_open,
+        SYS_poll, SYS_readlink, SYS_rename, SYS_renameat, SYS_rmdir, SYS_select, SYS_sendfile,
+        SYS_stat, SYS_symlink, SYS_unlink, SYS_vfork,
     };
 }
 

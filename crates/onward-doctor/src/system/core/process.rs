@@ -320,7 +320,9 @@ impl Target for CoreProcess<'_> {
             Poll { .. } | Select { .. } | Epoll { .. } => Outside::Descriptors {
                 endpoints: Vec::new(),
             },
-            Flock { .. } | RecordLock { .. } => Outside::SystemCall,
+            Flock { .. } | RecordLock { .. } | Splice { .. } | MemorySplice { .. } => {
+                Outside::SystemCall
+            }
         };
         Activity::Idle { on: on.into() }
     }

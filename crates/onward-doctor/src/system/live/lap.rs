@@ -15,6 +15,7 @@ use super::{short_call, stop};
 use crate::snapshot::Tid;
 use crate::system::arch::General;
 use crate::system::attempt::{self, Outcome};
+use crate::system::file_lock::FileLock;
 use crate::system::syscall::Syscall;
 
 /// A debugger cannot attach to a thread that is being followed, so a longer lap is not waited for.
@@ -37,8 +38,10 @@ pub(crate) enum Wanted {
 /// A call that came to nothing.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Attempt {
-    /// The same as a call that waits, and what its first argument led to if that is a descriptor.
-    WouldBlock(Syscall, Option<String>),
+    /// The same as a call that waits, with the file and the lock if it asked for one.
+    WouldBlock(Syscall, Option<(String, FileLock)>),
+    /// The creation of a file or a link that exists already, which is how some locks are taken.
+    Taken(String),
     /// A look for a path, and whether that exists.
     Path(String, bool),
     /// A connection to this address.
@@ -101,11 +104,19 @@ fn run(tracee: &mut Tracee, wanted: Wanted) -> io::Result<Lap> {
             }
             Outcome::Moved(_) | Outcome::Acted => break,
             Outcome::WouldBlock(waiting) => {
-                Some(Attempt::WouldBlock(waiting, file(call.arguments[0] as u32)))
+                let request = |at: u64| {
+                    let word =
+                        |index: u64| Some(tracee.word(at.checked_add(8 * index)?).ok()? as i64);
+                    Some([word(0)?, word(1)?, word(2)?])
+                };
+                let lock = (waiting.descriptors()).and_then(|wait| FileLock::wanted(wait, request));
+                let lock = lock.and_then(|lock| Some((file(call.arguments[0] as u32)?, lock)));
+                Some(Attempt::WouldBlock(waiting, lock))
             }
             Outcome::Looked(address, exists) => {
                 path(tracee, address).map(|path| Attempt::Path(path, exists))
             }
+            Outcome::Taken(address) => path(tracee, address).map(Attempt::Taken),
             Outcome::Refused => {
                 let [_, address, length, ..] = call.arguments;
                 let length = (length as usize).min(size_of::<libc::sockaddr_storage>());

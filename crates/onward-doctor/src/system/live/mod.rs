@@ -5,7 +5,6 @@ mod clocks;
 mod delivery;
 mod descriptor_table;
 mod descriptors;
-mod file_lock;
 mod job;
 pub(crate) mod lap;
 mod member;

@@ -18,6 +18,7 @@ use super::procfs;
 use super::reach::Reach;
 use crate::snapshot::{Activity, Holder, Pid, Tid};
 use crate::system::arch::number;
+use crate::system::file_lock::FileLock;
 use crate::system::layout::{Layout, file_name};
 use crate::system::syscall::DescriptorWait;
 use crate::system::target::Target;
@@ -147,8 +148,16 @@ impl Target for LiveProcess<'_> {
         self.job.descriptors.activity(self, tid, wait, None)
     }
 
-    fn on_file_lock(&self, tid: Tid, path: &str, wait: DescriptorWait) -> Activity {
-        self.job.descriptors.activity(self, tid, wait, Some(path))
+    fn on_file_lock(
+        &self,
+        tid: Tid,
+        path: &str,
+        lock: &FileLock,
+        wait: DescriptorWait,
+    ) -> Activity {
+        self.job
+            .descriptors
+            .activity(self, tid, wait, Some((path, lock)))
     }
 
     fn is_in_epoll(&self, tid: Tid) -> bool {

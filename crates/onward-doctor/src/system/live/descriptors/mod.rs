@@ -30,10 +30,12 @@ use source::{Source, Waiter};
 use watched::Watched;
 
 use super::census::Census;
-use super::descriptor_table::{Inherited, LAST_STANDARD, cached_status, info, link, number_in};
-use super::file_lock::FileLock;
+use super::descriptor_table::{
+    Inherited, LAST_STANDARD, access_mode, cached_status, info, link, number_in,
+};
 use super::procfs;
 use crate::snapshot::{Activity, IoWait, Loophole, Medium, Outside, Pid, Tid, Wait};
+use crate::system::file_lock::FileLock;
 use crate::system::layout::IO_URING;
 use crate::system::syscall::DescriptorWait;
 use crate::system::target::{Target, path_at};
@@ -58,13 +60,19 @@ impl<'a> Descriptors<'a> {
         target: &dyn Target,
         tid: Tid,
         wait: DescriptorWait,
-        path: Option<&str>,
+        tried: Option<(&str, &FileLock)>,
     ) -> Activity {
+        let (path, wanted) = tried.unzip();
         let (holders, pid) = (&self.holders, target.pid());
         let waiter = Waiter { holders, pid, tid };
         let call = Call { waiter, wait, path };
         match wait {
             DescriptorWait::Transfer { fd, writing } => call.transfer(Watched::new(fd, writing)),
+            DescriptorWait::Splice { from, to } => call.splice(from, to),
+            DescriptorWait::MemorySplice { fd } => {
+                let writing = access_mode(tid, fd) & libc::S_IWUSR != 0;
+                call.transfer(Watched::new(fd, writing))
+            }
             DescriptorWait::Accept { fd } => call.accept(fd),
             DescriptorWait::Connect { address, length } => idle(Outside::Connect {
                 address: sockets::address_at(target, address, length),
@@ -77,14 +85,12 @@ impl<'a> Descriptors<'a> {
             }
             DescriptorWait::Epoll { fd } => call.any_of(Some(vec![Watched::new(fd, false)])),
             DescriptorWait::Open { path, .. } => self.open(target, tid, path),
-            DescriptorWait::Flock { fd, exclusive } => {
-                call.file_lock(fd, Some(FileLock::whole_file(exclusive)))
+            DescriptorWait::Flock { fd, .. } | DescriptorWait::RecordLock { fd, .. } => {
+                let wanted = wanted
+                    .cloned()
+                    .or_else(|| FileLock::wanted(wait, |at| target.get(at)));
+                call.file_lock(fd, wanted)
             }
-            DescriptorWait::RecordLock {
-                fd,
-                request,
-                per_process,
-            } => call.file_lock(fd, FileLock::requested(target, request, per_process)),
         }
     }
 
@@ -183,6 +189,22 @@ impl Call<'_> {
             loophole: channel.loophole.or(unknown_timeout),
             spare_end: reads_pipe.then(|| self.waiter.spare_end(&link)).flatten(),
         }))
+    }
+
+    /// The kernel waits for data in a pipe before it waits for room, and for a socket's data after.
+    fn splice(&self, from: u32, to: u32) -> Activity {
+        let Waiter { pid, tid, .. } = self.waiter;
+        let is_ready = |fd, writing| Some(Duplicate::of(pid, fd)?.is_ready(writing));
+        let sort = cached_status(tid, from).map(|file| u32::from(file.stx_mode) & libc::S_IFMT);
+        let needs_data = match sort {
+            Some(libc::S_IFIFO) => is_ready(from, false).map(|has_data| !has_data),
+            _ => is_ready(to, true),
+        };
+        match needs_data {
+            Some(true) => self.transfer(Watched::new(from, false)),
+            Some(false) => self.transfer(Watched::new(to, true)),
+            None => idle(Outside::SystemCall),
+        }
     }
 
     /// Anyone may connect to a listener. If the descriptor is no longer one, it has been closed, and

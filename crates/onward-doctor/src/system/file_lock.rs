@@ -3,10 +3,13 @@
 use std::ops::RangeInclusive;
 
 use crate::snapshot::Pid;
-use crate::system::target::Target;
+use crate::system::syscall::DescriptorWait;
+
+/// The first three words of a `struct flock`.
+pub(crate) type Request = [i64; 3];
 
 /// A lock on a file, wanted or held.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FileLock {
     owner: LockOwner,
     exclusive: bool,
@@ -24,7 +27,7 @@ enum LockOwner {
 }
 
 impl FileLock {
-    pub fn whole_file(exclusive: bool) -> Self {
+    fn whole_file(exclusive: bool) -> Self {
         Self {
             owner: LockOwner::WholeFile,
             exclusive,
@@ -33,10 +36,22 @@ impl FileLock {
         }
     }
 
-    /// Reads a `struct flock`. A range that is not counted from the file's start gives `None`.
-    pub fn requested(target: &dyn Target, address: u64, per_process: bool) -> Option<Self> {
-        let [kind, whence]: [i16; 2] = target.get(address)?;
-        let [start, length]: [i64; 2] = target.get(address + 8)?;
+    /// The lock that `wait` asks for, in the memory that `read` reads.
+    pub fn wanted(wait: DescriptorWait, read: impl FnOnce(u64) -> Option<Request>) -> Option<Self> {
+        match wait {
+            DescriptorWait::Flock { exclusive, .. } => Some(Self::whole_file(exclusive)),
+            DescriptorWait::RecordLock {
+                request,
+                per_process,
+                ..
+            } => Self::requested(read(request)?, per_process),
+            _ => None,
+        }
+    }
+
+    /// A range that is not counted from the file's start gives `None`.
+    fn requested([head, start, length]: Request, per_process: bool) -> Option<Self> {
+        let [kind, whence, ..]: [i16; 4] = bytemuck::cast(head);
         let (start, length) = (u64::try_from(start).ok()?, u64::try_from(length).ok()?);
         (i32::from(whence) == libc::SEEK_SET).then(|| Self {
             owner: if per_process {
