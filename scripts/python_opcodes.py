@@ -44,6 +44,40 @@ LETTERS = {
     "POP_JUMP_BACKWARD_.*": "<",
 }
 
+# The same for what an opcode does to the value stack.
+EFFECTS = {
+    "NOP|NOT_TAKEN|RESUME|PRECALL|PUSH_NULL|EXTENDED_ARG|MAKE_CELL|COPY_FREE_VARS|TO_BOOL": "-",
+    "JUMP_(FORWARD|BACKWARD|BACKWARD_NO_INTERRUPT|ABSOLUTE)|SETUP_FINALLY|POP_BLOCK": "-",
+    "LOAD_(GLOBAL|NAME|DEREF|ATTR|METHOD|CONST)|LOAD_FAST(_CHECK|_BORROW|.*_LOAD_FAST.*)?": "-",
+    "STORE_(FAST.*|DEREF|GLOBAL|NAME|ATTR)|POP_TOP": "-",
+    "LOAD_SMALL_INT": "m",
+    "LOAD_COMMON_CONSTANT": "M",
+    "UNARY_NOT": "!",
+    "UNARY_.*|FORMAT_SIMPLE|CONVERT_VALUE": "1",
+    "BINARY_SLICE": "3",
+    "(BINARY|INPLACE)_.*|CONTAINS_OP|FORMAT_WITH_SPEC": "2",
+    "FORMAT_VALUE": "v",
+    "BUILD_(TUPLE|LIST|SET|STRING|SLICE)": "n",
+    "COMPARE_OP": "<",
+    "IS_OP": "i",
+    "DUP_TOP": "d",
+    "COPY": "y",
+    "SWAP": "s",
+    "ROT_TWO": "r",
+    "ROT_THREE": "R",
+    "POP_JUMP_.*IF_TRUE": "t",
+    "POP_JUMP_.*IF_FALSE": "f",
+    "POP_JUMP_.*IF_NONE": "o",
+    "POP_JUMP_.*IF_NOT_NONE": "O",
+    "JUMP_IF_TRUE_OR_POP": "T",
+    "JUMP_IF_FALSE_OR_POP": "F",
+    "CALL(_METHOD|_FUNCTION)?": "c",
+    "CALL(_FUNCTION)?_KW": "k",
+    "KW_NAMES": "w",
+    "RETURN_VALUE": "e",
+    "RETURN_CONST": "E",
+}
+
 
 def plain_names() -> dict[int, str]:
     """The name of each opcode, or of the one that it is a specialised or instrumented form of."""
@@ -65,6 +99,11 @@ def letter(name: str | None) -> str:
     return "?" if "JUMP" in name else "."
 
 
+def effect(name: str | None) -> str:
+    matches = (found for pattern, found in EFFECTS.items() if re.fullmatch(pattern, name or ""))
+    return next(matches, ".")
+
+
 def caches(name: str | None) -> str:
     entries = getattr(opcode, "_inline_cache_entries", {})
     if isinstance(entries, list):
@@ -75,7 +114,7 @@ def caches(name: str | None) -> str:
 def main() -> None:
     names = plain_names()
     print(f"    // 3.{sys.version_info.minor}\n    Opcodes {{")
-    for field, describe in ("letters", letter), ("caches", caches):
+    for field, describe in ("letters", letter), ("effects", effect), ("caches", caches):
         text = "".join(describe(names.get(number)) for number in range(256))
         rows = [text[start : start + 64] for start in range(0, 256, 64)]
         value = "\\\n            ".join(rows) if text.strip("0") else ""

@@ -1,6 +1,6 @@
 # run: python3 $SRC
 # expect: suspected:wait-cycle|no-waker
-# says: Queue.get on `ready` in a retry loop
+# says: Queue.get on `ready` in a retry loop.*Queue.get on `wanted`
 # cause: A batch cannot be pickled and is dropped. Both sides poll for ever, since the other lives.
 import multiprocessing
 import queue

@@ -17,7 +17,7 @@ use crate::recognise::{self, Routine};
 use crate::snapshot::Activity;
 use crate::system::arch;
 use crate::system::live::lap::{self, Lap, Wanted};
-use crate::system::live::{procfs, thread_time};
+use crate::system::live::{own_time, procfs, thread_time};
 use crate::system::syscall::{Blocking, Syscall};
 use crate::system::timeout::Timeout;
 use crate::system::{State, ThreadStatus};
@@ -25,6 +25,11 @@ use crate::system::{State, ThreadStatus};
 /// The bounds of the doubling pause between checks.
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LAST_PAUSE: Duration = Duration::from_secs(4);
+
+/// Reading a library's lap may take some milliseconds. The next check then waits this many times as
+/// long, up to a limit, so that other looks are not put off to pay for it.
+const PAUSE_PER_COST: u32 = 400;
+const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 
 /// A thread is followed once it has repeated itself for this long, and again after each further
 /// stretch of that age.
@@ -36,6 +41,11 @@ const OLDEST_RETRY: Duration = Duration::from_secs(16);
 /// So many checks in a row may catch it awake, or find its stack changing.
 const MOST_MISSES: u8 = 3;
 
+/// How a thorough look waits for such a thread to sleep again. On a crowded machine it may wait for a
+/// processor for some time slices.
+const NAP_POLL: Duration = Duration::from_millis(2);
+const MOST_NAP_POLLS: u32 = 50;
+
 /// A lap that takes more processor time than this does work, unless it is a twentieth of the lap or
 /// less. Waking, testing and logging a line in Python take some hundred microseconds.
 const LIGHT_LAP: Duration = Duration::from_micros(500);
@@ -43,6 +53,9 @@ const LIGHT_SHARE: u32 = 20;
 
 /// How often a thread may sleep for each of its timeouts: also for the GIL, a mutex and a log.
 const SLEEPS_PER_TIMEOUT: u32 = 4;
+
+/// A call that sleeps with a timeout, and the stack beneath it.
+type Nap = (Syscall, Vec<PhysicalFrame>);
 
 /// What a thread had used at one moment.
 #[derive(Clone, Copy)]
@@ -64,11 +77,16 @@ pub(crate) struct Repetition {
     is_light: bool,
     state: Option<u64>,
     next_check: Instant,
+    /// The last check was dear, so the next look makes none. Two dear looks in a row would be taken
+    /// for the usual cost, and put off all further ones.
+    rests: bool,
     misses: u8,
     following: Option<Receiver<io::Result<Lap>>>,
     /// When it was last followed, and what for.
     followed: Option<(Instant, Wanted)>,
     lap: Option<Lap>,
+    /// What two checks in a row have found, while a lap is yet to say what it asks for.
+    asked: Option<Routine>,
     /// The thread, if the last check found that it gets nowhere.
     found: Option<Sample>,
     /// The addresses that a bystander may write to.
@@ -95,10 +113,12 @@ impl Repetition {
             is_light: true,
             state: None,
             next_check: usage.at,
+            rests: false,
             misses: 0,
             following: None,
             followed: None,
             lap: None,
+            asked: None,
             found: None,
             touches: Vec::new(),
         }
@@ -163,12 +183,15 @@ impl Checker<'_, '_> {
             return *known = None;
         }
         let has_news = known.as_mut().is_some_and(|known| known.collect_lap());
+        let rests = known
+            .as_mut()
+            .is_some_and(|known| std::mem::take(&mut known.rests));
         let is_due = |known: &Repetition| {
             // What a thread has not woken from needs no second reading.
             let has_woken = self.status.sleeps != known.last.sleeps || self.spins;
             let is_suspect = known.found.is_some()
                 && (is_settled || self.status.state == State::Running && !self.spins);
-            (is_suspect || look.now >= known.next_check) && (has_woken || !is_settled)
+            !rests && (is_suspect || look.now >= known.next_check) && (has_woken || !is_settled)
         };
         if has_news || look.thorough || look.is_hurried || known.as_deref().is_none_or(is_due) {
             self.read(sample, known, has_news);
@@ -185,13 +208,13 @@ impl Checker<'_, '_> {
         let Examination { process, look, .. } = self.examination;
         let (pid, tid) = (process.target.pid(), self.status.tid);
         let may_sleep = self.status.state == State::Asleep || known.is_some();
-        let call = (may_sleep && !self.spins)
-            .then(|| procfs::system_call(pid, tid).ok()?)
-            .flatten();
-        let call = call
-            .filter(|call| call.blocking() == Blocking::Deadline || Timeout::of(call).is_some());
-        let stack = call.map_or_else(Vec::new, |call| process.space.unwind(call.registers()));
-        let place = call.map(|_| Vec::from_iter(stack.iter().map(PhysicalFrame::address)));
+        let mut nap = (may_sleep && !self.spins).then(|| self.nap()).flatten();
+        if let Some(retry) = (known.as_mut()).filter(|known| look.thorough && known.found.is_some())
+        {
+            nap = self.catch_up(retry, nap);
+        }
+        let (call, stack) = nap.unzip();
+        let (place, stack) = (stack.as_deref().map(addresses), stack.unwrap_or_default());
         let is_here = call.is_some() || self.spins;
         if let Some(earlier) = known
             .as_mut()
@@ -227,6 +250,36 @@ impl Checker<'_, '_> {
         };
     }
 
+    /// The sleep of a `retry`, given the `nap` that it was just seen in. Only a thorough look reads
+    /// names, so an earlier look's sample must not stand in for this one's.
+    fn catch_up(&self, retry: &mut Repetition, mut nap: Option<Nap>) -> Option<Nap> {
+        let Some(place) = &mut retry.place else {
+            return nap;
+        };
+        for _ in 0..MOST_NAP_POLLS {
+            if nap
+                .as_ref()
+                .is_some_and(|(_, stack)| addresses(stack) == *place)
+            {
+                break;
+            }
+            std::thread::sleep(NAP_POLL);
+            nap = self.nap();
+        }
+        // Python reaches the sleep through other C functions once it has specialised the loop's
+        // code. The state tells whether it is still the same loop.
+        *place = addresses(&nap.as_ref()?.1);
+        nap
+    }
+
+    /// Its sleep, if it is in one now.
+    fn nap(&self) -> Option<Nap> {
+        let process = &self.examination.process;
+        let call = procfs::system_call(process.target.pid(), self.status.tid).ok()??;
+        (call.blocking() == Blocking::Deadline || Timeout::of(&call).is_some())
+            .then(|| (call, process.space.unwind(call.registers())))
+    }
+
     fn napper(
         &self,
         known: &mut Repetition,
@@ -255,7 +308,29 @@ impl Checker<'_, '_> {
         }
         known.touches.clear();
         let (mut script, mut tried) = (None, None);
-        let (state, activity) = match recognise::routine(process, self.status.tid, &call, &stack) {
+        let before = own_time();
+        let asked = known
+            .asked
+            .take()
+            .filter(|_| !look.thorough && !look.is_hurried);
+        let routine =
+            asked.unwrap_or_else(|| recognise::routine(process, self.status.tid, &call, &stack));
+        let is_confirmed =
+            matches!(routine, Routine::Asks { state, .. } if known.state == Some(state));
+        let asked = is_confirmed.then(|| routine.clone());
+        let pause = (own_time().saturating_sub(before) * PAUSE_PER_COST).min(LONGEST_PAUSE);
+        known.rests = pause > LAST_PAUSE;
+        // It takes two checks to find a retry, and a lap if it asks.
+        let is_decided = known.found.is_some()
+            || known.state.is_some() && known.state != routine.state()
+            || routine == Routine::Advances;
+        let is_asking = matches!(routine, Routine::Asks { .. }) && !look.is_hurried;
+        known.next_check = known.next_check.max(match is_decided {
+            true => look.now + pause.min(look.now - known.first.at),
+            false if is_asking => (known.first.at + FIRST_FOLLOWING).min(look.now + pause),
+            false => look.now,
+        });
+        let (state, activity) = match routine {
             Routine::Advances => return None,
             Routine::NeedsRegisters => {
                 known.follow(self.status, look, Wanted::Registers(call));
@@ -285,6 +360,7 @@ impl Checker<'_, '_> {
                 (state, self.awaited(known))
             }
         };
+        known.asked = asked.filter(|_| known.lap.is_none() && known.is_pending());
         let is_unchanged = known.state.replace(state) == Some(state);
         if !is_unchanged && known.found.is_none() {
             known.next_check = known.next_check.min(look.now + LAST_PAUSE / 4);
@@ -328,6 +404,10 @@ impl Checker<'_, '_> {
         let activity = recognise::awaited(&self.examination.process, self.status.tid, attempts)?;
         matches!(activity, Activity::Waiting(_) | Activity::Idle { .. }).then_some(activity)
     }
+}
+
+fn addresses(stack: &[PhysicalFrame]) -> Vec<u64> {
+    Vec::from_iter(stack.iter().map(PhysicalFrame::address))
 }
 
 /// `sample`, as a thread that keeps doing `activity`.

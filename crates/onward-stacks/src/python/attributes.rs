@@ -29,6 +29,12 @@ const PSEUDO_MEMBERS: &[&str] = &[
 /// Attributes of a class that stand for code to run, and are not the value of an instance's.
 const DESCRIPTORS: &[&str] = &["property", "member_descriptor", "getset_descriptor"];
 
+/// The class of a named tuple's fields, each of which holds its index.
+const TUPLE_FIELDS: &[&str] = &["_collections._tuplegetter", "collections._tuplegetter"];
+
+/// How many fields a `threading.local` has in every release.
+const LOCAL_FIELDS: u64 = 5;
+
 /// The byte of an instance's inline values that says whether they are in use, from 3.13.
 const VALUES_VALID: u64 = 3;
 
@@ -40,7 +46,43 @@ impl<'a> Object<'a> {
         }
         (self.own_table().and_then(|table| table.get(name)))
             .or_else(|| Some(self.members().find(|(own, _)| **own == *name)?.1))
-            .or_else(|| self.class()?.attr(name))
+            .or_else(|| {
+                let defined = self.class()?.attr(name)?;
+                match defined.is_exactly(TUPLE_FIELDS) {
+                    true => self.tuple_items().nth(defined.field(BODY, 8)? as usize),
+                    false => Some(defined),
+                }
+            })
+    }
+
+    /// If it is a `threading.local`, the dictionary of its attributes in each thread that has one.
+    pub fn thread_dicts(&self) -> Option<Vec<Object<'a>>> {
+        self.base("_thread", "_local")?;
+        // Its fields changed within a release, but only one has ever been a dictionary of them.
+        let fields = (0..LOCAL_FIELDS).filter_map(|index| self.reference(BODY + 8 * index));
+        let is_dict = |object: &Object| object.is_exactly(&["dict"]);
+        let values =
+            |dict: Object<'a>| Vec::from_iter(dict.entries().into_iter().map(|(_, value)| value));
+        let found = (fields.filter(is_dict).map(values))
+            .rfind(|values| !values.is_empty() && values.iter().all(is_dict));
+        Some(found.unwrap_or_default())
+    }
+
+    /// What its class defines as `name`, be that a method or a property.
+    pub fn class_attr(&self, name: &str) -> Option<Object<'a>> {
+        self.class()?.0.definition(name)
+    }
+
+    /// The same for the instances of this class.
+    pub fn definition(&self, name: &str) -> Option<Object<'a>> {
+        (self.as_class()?.mro()).find_map(|class| class.dict()?.get(name))
+    }
+
+    /// What `super().name` is in its `method` of that name.
+    pub fn overridden(&self, name: &str, method: Object) -> Option<Object<'a>> {
+        let all = (self.class()?.mro()).filter_map(|class| class.dict()?.get(name));
+        all.skip_while(|defined| defined.address() != method.address())
+            .nth(1)
     }
 
     /// Its own attributes: those in `vars()`, its slots, and the fields that C code exposes.

@@ -3,11 +3,15 @@
 use super::blocks;
 use super::call::Call;
 use super::code::Code;
+use super::effect::Effect;
 use super::object::{BODY, Object};
 use super::opcodes::Opcodes;
 
 /// Longer bytecode is not decoded: that of a module of some thousand lines.
 const LONGEST: u64 = 128 << 10;
+
+/// The flags of a function with `*args`, and of one with `**kwargs`.
+const HAS_REST: i64 = 0x4 | 0x8;
 
 /// What an instruction does.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +49,10 @@ pub struct Instruction<'a> {
     pub offset: u64,
     /// What it does. Some do two things, and most nothing of interest.
     pub operations: Vec<Operation<'a>>,
-    /// The indices of those that can follow it. An `await` simply goes on to its result.
+    /// What else it does to the value stack.
+    pub effect: Effect<'a>,
+    /// The indices of those that can follow it, with a jump's target last. An `await` simply goes on
+    /// to its result.
     pub successors: Vec<usize>,
     /// The index of the one that follows if it raises, which only a call or an `await` is taken to.
     pub handler: Option<usize>,
@@ -58,12 +65,23 @@ pub struct Bytecode<'a> {
     pub instructions: Vec<Instruction<'a>>,
 }
 
+/// The names of a function's parameters.
+pub struct Parameters {
+    /// Those that take arguments by position.
+    pub positional: Vec<String>,
+    /// Those that follow a `*`.
+    pub keyword_only: Vec<String>,
+    /// Those that collect all other arguments: `*args` and `**kwargs`.
+    pub rest: Vec<String>,
+}
+
 /// An instruction as it lies in memory. Offsets are in bytes.
 #[derive(Clone, Copy)]
 struct Encoded {
     offset: u64,
     end: u64,
     letter: u8,
+    effect: u8,
     argument: u64,
 }
 
@@ -123,6 +141,12 @@ impl<'a> Bytecode<'a> {
             operations: names
                 .operations(&encoded[..=index], minor)
                 .unwrap_or_default(),
+            effect: Effect::of(
+                encoded[index].effect,
+                encoded[index].argument as usize,
+                minor,
+                &names.constants,
+            ),
             successors,
             handler,
         };
@@ -148,6 +172,25 @@ impl<'a> Bytecode<'a> {
         self.code.variables().first()?.name.as_str()
     }
 
+    /// The names of its parameters.
+    pub fn parameters(&self) -> Parameters {
+        let number = |name| {
+            self.code
+                .0
+                .attr(name)
+                .and_then(|value| value.as_int())
+                .unwrap_or(0)
+        };
+        let variables = self.code.variables();
+        let mut names = (variables.iter()).map(|each| each.name.as_str().unwrap_or_default());
+        let mut take = |count| Vec::from_iter(names.by_ref().take(count));
+        Parameters {
+            positional: take(number("co_argcount") as usize),
+            keyword_only: take(number("co_kwonlyargcount") as usize),
+            rest: take((number("co_flags") & HAS_REST).count_ones() as usize),
+        }
+    }
+
     /// The path of its source.
     pub fn file(&self) -> String {
         self.code.file().unwrap_or_default()
@@ -171,6 +214,7 @@ fn decode(bytes: &[u8], opcodes: &Opcodes) -> Option<Vec<Encoded>> {
             offset: offset as u64,
             end: end as u64,
             letter,
+            effect: opcodes.effect(opcode),
             argument: argument.into(),
         });
         (offset, extension) = (end, if letter == b'x' { argument } else { 0 });

@@ -14,6 +14,9 @@ const BLOCKS: u64 = 16;
 const MOST_BLOCKS: u64 = 20;
 const BLOCK_SIZE: u64 = 12;
 
+/// How much of a value stack is read: each of those blocks keeps up to three values there.
+const MOST_OPERANDS: u64 = 3 * MOST_BLOCKS;
+
 /// The first entry in the array of the threads' copies of some bytecode.
 const COPIES: u64 = 8;
 
@@ -158,6 +161,14 @@ impl<'a> Call<'a> {
         (blocks.into_iter().flatten())
             .filter_map(|block| Some((self.manager(block.depth)?, self.code.line(block.offset)?)))
             .collect()
+    }
+
+    /// What lies on its value stack, such as the iterators of its `for` loops, followed by objects
+    /// that once did and may be gone.
+    pub fn operands(&self) -> Vec<Object<'a>> {
+        let first = self.code.variable_count().unwrap_or(0);
+        let size = self.code.stack_size().unwrap_or(0).min(MOST_OPERANDS);
+        Vec::from_iter((first..first.saturating_add(size)).filter_map(|index| self.slot(index)))
     }
 
     pub(super) fn python(&self) -> &'a Python<'a> {

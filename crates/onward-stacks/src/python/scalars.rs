@@ -103,6 +103,14 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// The name of a function that is written in C, whatever it has been imported as.
+    pub fn builtin_name(&self) -> Option<String> {
+        self.is_exactly(&["builtin_function_or_method"])
+            .then_some(())?;
+        let name = self.python.pointer(self.pointer(BODY)?, 0)?;
+        Some(self.python.c_name(name).to_string())
+    }
+
     /// Whether it is a `str` that equals `text`.
     pub(super) fn is_str(&self, text: &str) -> bool {
         self.field(BODY, 8) == Some(text.chars().count() as u64)

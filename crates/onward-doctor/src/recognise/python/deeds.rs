@@ -18,7 +18,7 @@ const MOST_MEMBERS: usize = 256;
 #[rustfmt::skip]
 const CLOCKS: &[&str] = &[
     "time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "now",
-    "utcnow", "process_time", "default_timer", "Wtime",
+    "utcnow", "process_time", "default_timer", "Wtime", "clock",
 ];
 
 /// Functions and methods that change nothing that anybody waits for.
@@ -28,6 +28,7 @@ const HARMLESS: &[&str] = &[
     "strftime", "ctime", "isoformat", "total_seconds", "len", "str", "repr", "int", "float", "bool",
     "round", "abs", "min", "max", "sum", "any", "all", "isinstance", "list", "tuple", "set", "sorted",
     "range", "random", "uniform", "getpid", "wait_for", "timeout", "release", "locked", "callable",
+    "warn", "randint", "randrange", "randbelow", "pow",
 ];
 
 /// The same for the methods of the built-in collections, strings and text files.
@@ -54,6 +55,16 @@ const CALLABLES: &[&str] = &[
     "function", "method", "builtin_function_or_method", "method_descriptor", "type", "ABCMeta",
     "classmethod", "staticmethod", "partial", "wrapper_descriptor",
 ];
+
+/// Whether a function of this name tells the time.
+pub(super) fn is_clock(name: &str) -> bool {
+    CLOCKS.contains(&name.trim_start_matches('_'))
+}
+
+/// Whether a function of this name only computes or logs.
+pub(super) fn is_harmless(name: &str) -> bool {
+    HARMLESS.contains(&name) || READERS.contains(&name)
+}
 
 /// What a name that is read stands for.
 pub(super) enum Meaning {
@@ -84,7 +95,7 @@ pub(super) fn meaning(mention: &Mention) -> Meaning {
     match mention.value.map(|value| value.type_name()) {
         Some(class) if !CALLABLES.contains(&&*class) && !has_call() => Meaning::Data,
         _ if owner.is_some_and(is_try) => Meaning::Try,
-        _ if CLOCKS.contains(&name.trim_start_matches('_')) => Meaning::Clock,
+        _ if is_clock(name) => Meaning::Clock,
         // `set` is a builtin, and also how an event is set. A semaphore is woken by its `release`.
         _ if name == "set" && mention.path.len() > 1 => Meaning::Unknown,
         _ if name == "release"

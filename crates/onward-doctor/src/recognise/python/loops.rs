@@ -1,7 +1,8 @@
 //! Tells a retry from a heartbeat in Python, and both from a loop that gets somewhere.
 //!
 //! The loop is the innermost one outside the standard library's own ways to wait. Its *tests* are
-//! the statements by which it can be left, and those that assign to what they read.
+//! the statements by which it can be left, and those that assign to what they read. They say what
+//! it waits for, and its [`Limits`] say whether it will give up.
 
 use std::collections::BTreeSet;
 
@@ -9,6 +10,7 @@ use onward_loops::{Body, Flow};
 use onward_stacks::python::{Bytecode, Call, Object, Operation};
 
 use super::deeds::{Deeds, Meaning, meaning, variable_address};
+use super::limits::{Limits, contents};
 use super::mentions::{Mention, Scope};
 use super::objects::{Method, Sort};
 use super::script::{Script, is_primitive};
@@ -23,32 +25,44 @@ const DEEPEST_LOOP: usize = 12;
 /// A loop of more instructions is not read. It would be some hundred lines long.
 const LONGEST_BODY: usize = 2000;
 
-/// How many items of a collection go into a state, and how many variables a report can name.
-const MOST_ITEMS: usize = 32;
+/// How many variables a report can name.
 const MOST_POLLED: usize = 3;
 
 /// A wait with a timeout, as opposed to a plain sleep.
-pub(super) struct Pause {
+pub(super) struct Pause<'s> {
     activity: Activity,
     call: ScriptCall,
     /// It is on an `Event`, and so may be just a sleep that can be cut short.
     is_on_event: bool,
+    /// The call from which the standard library was entered.
+    caller: Option<Call<'s>>,
 }
 
-impl Pause {
-    pub fn new(activity: Activity, call: ScriptCall, calls: &[Call]) -> Self {
+impl<'s> Pause<'s> {
+    pub fn new(activity: Activity, call: ScriptCall, calls: &[Call<'s>]) -> Self {
         let is_on_event =
             Method::in_progress(calls).is_some_and(|method| method.sort == Sort::Event);
         Self {
             activity,
             call,
             is_on_event,
+            caller: calls.iter().copied().find(|call| !is_primitive(call)),
         }
+    }
+
+    /// Whether `call` gets an exception when the time is up.
+    fn raises_into(&self, call: Call<'s>) -> bool {
+        let raises = |end| self.call.function.ends_with(end);
+        self.caller == Some(call) && [".get", ".put", ".result"].into_iter().any(raises)
     }
 }
 
 /// What a thread or a task does that keeps coming back to a sleep with these `calls`.
-pub(super) fn routine<'s>(script: Script<'s>, calls: &[Call<'s>], pause: Option<Pause>) -> Routine {
+pub(super) fn routine<'s>(
+    script: Script<'s>,
+    calls: &[Call<'s>],
+    pause: Option<Pause<'s>>,
+) -> Routine {
     let outside = calls
         .iter()
         .enumerate()
@@ -65,6 +79,9 @@ pub(super) fn routine<'s>(script: Script<'s>, calls: &[Call<'s>], pause: Option<
             }
             continue;
         };
+        if pause.is_none() && found.yields() {
+            return found.pace(&calls[depth..]).unwrap_or(Routine::Advances);
+        }
         return found.judge(pause, below, &calls[depth..]);
     }
     Routine::Advances
@@ -100,28 +117,6 @@ pub(super) fn has_deadline<'s>(script: Script<'s>, calls: &[Call<'s>]) -> bool {
 pub(super) fn state_of_locals(calls: &[Call]) -> u64 {
     let locals = calls.iter().flat_map(Call::locals);
     state_of(Vec::from_iter(locals.map(|(_, value)| contents(value, 0))))
-}
-
-/// Stands for a value. Any object that is neither a scalar nor a collection counts by its type.
-fn contents(value: Object, depth: usize) -> u64 {
-    if value.as_int().is_some() || value.as_float().is_some() || value.as_str().is_some() {
-        return state_of((
-            value.as_int(),
-            value.as_float().map(f64::to_bits),
-            value.as_str(),
-        ));
-    }
-    let length = value.len();
-    let is_small = depth > 0 && length.is_some_and(|length| length <= MOST_ITEMS);
-    let parts = is_small.then(|| {
-        let values = value.entries().into_iter().map(|(_, value)| value);
-        Vec::from_iter(
-            values
-                .chain(value.items())
-                .map(|item| contents(item, depth - 1)),
-        )
-    });
-    state_of((value.type_name(), length, parts))
 }
 
 struct ScriptLoop<'b, 's> {
@@ -213,21 +208,96 @@ impl<'b, 's> ScriptLoop<'b, 's> {
         }
     }
 
-    /// `below` is what the functions do through which it has reached the sleep.
-    fn judge(&self, pause: Option<Pause>, mut deeds: Deeds<'s>, calls: &[Call<'s>]) -> Routine {
-        let is_driven = |&at: &usize| {
-            self.does(at, &Operation::Yield)
-                || self.does(at, &Operation::Iterate)
-                    && !self
-                        .flow
-                        .has_lap(self.now, |other| other != at && self.body.contains(&other))
-                    && self.flow.exits(&self.body).any(|(from, _)| from == at)
+    fn yields(&self) -> bool {
+        self.body.iter().any(|&at| self.does(at, &Operation::Yield))
+    }
+
+    /// Whether each lap takes an item from something that may run out.
+    fn is_driven(&self) -> bool {
+        let drives = |&at: &usize| {
+            self.does(at, &Operation::Iterate)
+                && !self
+                    .flow
+                    .has_lap(self.now, |other| other != at && self.body.contains(&other))
+                && self.flow.exits(&self.body).any(|(from, _)| from == at)
         };
-        if self.body.len() > LONGEST_BODY
-            || self.body.iter().any(is_driven) && !self.counts_for_ever()
-        {
+        self.body.iter().any(drives) && !self.counts_for_ever()
+    }
+
+    /// Stands for all that may make it give up, unless time alone will. With `asks`, a lap is known
+    /// only by its system calls, so anything else that it may come to do counts too. `failing` is as
+    /// for [`Limits::of`].
+    fn limits(&self, calls: &[Call<'s>], asks: bool, failing: Option<usize>) -> Option<u64> {
+        // A state machine makes its attempt in one lap, and sleeps in the next.
+        let nest = self.flow.loops_around(self.now);
+        let wider = nest
+            .get(1)
+            .filter(|outer| asks && outer.first() == self.body.first());
+        let bodies = [&self.body, wider.unwrap_or(&self.body)];
+        let Limits { ends, acts } = Limits::of(calls, self.bytecode, bodies, failing);
+        let acts = if asks { acts } else { Default::default() };
+        (!ends.moves && !acts.moves).then(|| state_of((ends.state(), acts.state())))
+    }
+
+    /// What a generator's loop does that sleeps between the attempts of its caller's `for`.
+    fn pace(&self, calls: &[Call<'s>]) -> Option<Routine> {
+        let caller = *calls.get(1)?;
+        let bytecode = caller.bytecode()?;
+        let outer = ScriptLoop::around(self.script, caller, &bytecode)?;
+        // `islice` or `zip` may lie between the two.
+        let may_cut_short = |operand: &Object| {
+            let class = operand.type_name();
+            operand.class_attr("__next__").is_some()
+                && !["generator", "enumerate", "_iterator", "IOWrapper"]
+                    .iter()
+                    .any(|end| class.ends_with(end))
+        };
+        let is_plain = outer.does(outer.now, &Operation::Iterate)
+            && self.body.len().max(outer.body.len()) <= LONGEST_BODY
+            && !self.is_driven()
+            && !caller.operands().iter().any(may_cut_short);
+        is_plain.then_some(())?;
+        let limits = (
+            self.limits(calls, true, None)?,
+            outer.limits(&calls[1..], true, None)?,
+        );
+        Some(Routine::Asks {
+            state: state_of((limits, state_of_locals(&calls[2..]))),
+            test: None,
+        })
+    }
+
+    /// `below` is what the functions do through which it has reached the sleep.
+    fn judge(&self, pause: Option<Pause<'s>>, below: Deeds<'s>, calls: &[Call<'s>]) -> Routine {
+        if self.body.len() > LONGEST_BODY || self.yields() || self.is_driven() {
             return Routine::Advances;
         }
+        // What follows a wait that raises when it times out is no part of the retry.
+        let handler = self.bytecode.instructions[self.now].handler;
+        let is_caught = handler.is_some_and(|handler| self.body.contains(&handler));
+        let failing = (is_caught
+            && pause
+                .as_ref()
+                .is_some_and(|pause| pause.raises_into(self.call)))
+        .then_some(self.now);
+        let mut routine = self.classify(pause, below, calls);
+        let asks = matches!(routine, Routine::Asks { .. });
+        if let Routine::Retries { state, .. } | Routine::Asks { state, .. } = &mut routine {
+            let Some(limits) = self.limits(calls, asks, failing) else {
+                return Routine::Advances;
+            };
+            *state = state_of((*state, limits));
+        }
+        routine
+    }
+
+    /// What it does, where the state of a retry still lacks its limits.
+    fn classify(
+        &self,
+        pause: Option<Pause<'s>>,
+        mut deeds: Deeds<'s>,
+        calls: &[Call<'s>],
+    ) -> Routine {
         let scope = Scope::Call(self.call);
         let mentions = scope.mentions(self.bytecode, self.body.iter().copied());
         let lines: std::collections::HashMap<_, _> = self
@@ -247,22 +317,7 @@ impl<'b, 's> ScriptLoop<'b, 's> {
         if deeds.dispatches || deeds.wakes && self.branches_on_clock(&mentions, |at| lines[&at]) {
             return Routine::Advances;
         }
-        let results = mentions.iter().filter(|store| {
-            store.is_store && store.at > self.now && lines[&store.at] == lines[&self.now]
-        });
-        let values = tested
-            .reads
-            .iter()
-            .chain(results)
-            .filter_map(|mention| mention.value);
-        let values = Vec::from_iter(values.map(|value| contents(value, 1)));
-        let has_no_limit = tested.reads.iter().any(says_no_limit);
-        if tested.reads_clock && !has_no_limit {
-            return Routine::Advances;
-        }
-        // With no limit, the time so far is only kept for a message.
-        let values = (!tested.reads_clock).then_some(values);
-        let state = state_of((values, state_of_locals(&calls[1..])));
+        let state = state_of_locals(&calls[1..]);
         let test = || {
             let asks = |read: &&Mention| {
                 is_test(&read.at) && matches!(meaning(read), Meaning::Try | Meaning::Unknown)
@@ -291,9 +346,20 @@ impl<'b, 's> ScriptLoop<'b, 's> {
             call: Some(call),
             test: test(),
         };
-        let beats = |deeds: Deeds| Routine::Beats {
-            state,
-            touches: deeds.touches,
+        let beats = |deeds: Deeds| {
+            if tested.reads_clock && !tested.reads.iter().any(says_no_limit) {
+                return Routine::Advances;
+            }
+            let results = mentions.iter().filter(|store| {
+                store.is_store && store.at > self.now && lines[&store.at] == lines[&self.now]
+            });
+            let values = (tested.reads.iter().chain(results)).filter_map(|mention| mention.value);
+            let values = Vec::from_iter(values.map(|value| contents(value, 1)));
+            // With no limit, the time so far is only kept for a message.
+            Routine::Beats {
+                state: state_of(((!tested.reads_clock).then_some(values), state)),
+                touches: deeds.touches,
+            }
         };
         match (pause, self.tried(&tested, calls)) {
             (
@@ -301,6 +367,7 @@ impl<'b, 's> ScriptLoop<'b, 's> {
                     activity,
                     call,
                     is_on_event: false,
+                    ..
                 }),
                 _,
             ) => Routine::Retries {

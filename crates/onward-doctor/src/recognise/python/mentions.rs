@@ -33,7 +33,7 @@ impl Mention<'_> {
 }
 
 impl<'s> Scope<'s> {
-    fn variable(self, name: &str, bytecode: &Bytecode) -> Option<Object<'s>> {
+    pub fn variable(self, name: &str, bytecode: &Bytecode) -> Option<Object<'s>> {
         match self {
             Self::Call(call) => call.local(name).or_else(|| call.global(name)),
             Self::Function(function, bound) => (bound

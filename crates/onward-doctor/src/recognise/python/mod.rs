@@ -8,11 +8,13 @@
 //! | `event_loop`, `tasks` | asyncio |
 //! | `xdist` | which threads only carry a test run's messages |
 //! | `loops`, `deeds`, `mentions` | what a loop does that sleeps between its laps |
+//! | `limits` | whether such a loop will give up |
 
 mod casualties;
 mod deeds;
 mod event_loop;
 mod holders;
+mod limits;
 mod loops;
 mod mentions;
 mod objects;
