@@ -52,6 +52,11 @@ impl fmt::Display for CannotStart {
             write!(f, "\n  help: put variables before `onward run`")
         } else if !is_path(program) && can_run(&here) {
             write!(f, "\n  help: the one in this folder is {here:?}")
+        } else if !is_path(program) && here.is_file() {
+            write!(
+                f,
+                "\n  help: {here:?} is not executable; put its interpreter first"
+            )
         } else {
             Ok(())
         }

@@ -206,6 +206,16 @@ fn a_command_that_cannot_start_gets_one_message() {
     run(scratch.path().as_ref())
         .expect_status(126)
         .expect_message("cannot run");
+    for (name, help) in [
+        ("script", "the one in this folder"),
+        ("text", "its interpreter first"),
+    ] {
+        let outcome = under_onward(name)
+            .current_dir(scratch.path())
+            .env("PATH", "/nowhere")
+            .finish();
+        assert!(outcome.stderr.contains(help), "{}", outcome.stderr);
+    }
 }
 
 #[test]
