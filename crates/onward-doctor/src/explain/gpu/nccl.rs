@@ -23,8 +23,9 @@ pub(in crate::explain) fn nccl_help(cause: &RankCause) -> Option<&'static str> {
              ncclGroupStart and ncclGroupEnd, as batch_isend_irecv does"
         }
         RankCause::SameCollective => {
-            "the ranks' calls agree, so look at their order among streams and communicators, at the \
-             other kernels, and at the network with NCCL_DEBUG=INFO"
+            "each call has its match, so look at their order: ranks that all send before they receive \
+             need ncclGroupStart and ncclGroupEnd around both. Then look at the other streams and \
+             kernels, and at the network with NCCL_DEBUG=INFO"
         }
         _ => return None,
     })
