@@ -26,7 +26,7 @@ static void lanes_signed(int n, int *runs) {
 }
 
 static void lanes_downwards(long n, int *runs) {
-  LOOP(map(runs[:MOST]) thread_limit(128))
+  LOOP(map(runs[:MOST]))
   for (long i = 3 * n; i > 0; i -= 3) runs[i / 3 - 1]++;
   ran_once(n);
 }
@@ -106,7 +106,47 @@ __attribute__((noipa)) static int through_memory(int *given, int i) {
   for (int k = 0; k < 8; k++) own[(k + i) % 8] = given[k];
   return own[i % 8];
 }
+
+__attribute__((noipa)) static void count_in(int *counts, int bin) {
+  PRAGMA(omp atomic) counts[bin]++;
+  PRAGMA(omp atomic write) counts[BINS] = bin;
+}
+
+__attribute__((noinline, const)) static double harmonic(int terms) {
+  double sum = 0;
+  for (int k = 1; k <= terms; k++) sum += 1.0 / k;
+  return sum;
+}
 PRAGMA(omp end declare target)
+
+static void lanes_own_atomics(int n, int *runs) {
+  LOOP(map(runs[:MOST]))
+  for (int i = 0; i < n; i++) {
+    int counts[BINS + 1] = {0};
+    count_in(counts, i % BINS), count_in(counts, i % BINS);
+    runs[i] += counts[i % BINS] == 2 && counts[BINS] == i % BINS;
+  }
+  ran_once(n);
+}
+
+static void lanes_team_numbers(int n, int *runs) {
+  LOOP(num_teams(4) map(runs[:MOST]))
+  for (int i = 0; i < 4 * (n / 4); i++)
+    runs[i] += omp_get_num_teams() == 4 && omp_get_team_num() == i / (n / 4);
+  ran_once(4 * (n / 4));
+}
+
+static void lanes_optional_total(int n, double *total) {
+  PRAGMA(omp target parallel map(total[:total != 0])) {
+    double sum = 0;
+    PRAGMA(omp for nowait)
+    for (int i = 0; i < n; i++) sum += i;
+    if (total) {
+      PRAGMA(omp atomic) *total += sum;
+    }
+  }
+  assert(!total || *total == triangle(n));
+}
 
 static void lanes_own_arrays(int n, int *runs) {
   LOOP(map(runs[:MOST]))
@@ -153,6 +193,13 @@ static void lanes_unless_told(int n, int threads, int *runs) {
   ran_once(n);
 }
 
+static void lanes_unless_limited(int n) {
+  int threads = 0, is_first = 1;
+  PRAGMA(omp target parallel for num_threads(64) firstprivate(is_first) reduction(+ : threads))
+  for (int i = 0; i < n; i++) threads += is_first, is_first = 0;
+  assert(threads <= 64);
+}
+
 // These are light kernels, but their threads stay warps.
 
 static void warps_simd(int n) {
@@ -160,6 +207,15 @@ static void warps_simd(int n) {
   LOOP(simd reduction(+ : sum))
   for (int i = 0; i < n; i++) sum += i;
   assert(sum == triangle(n));
+}
+
+static void warps_call_before_loop(int n, int *runs) {
+  PRAGMA(omp target parallel map(runs[:MOST])) {
+    double weight = harmonic(n % 1000 + 1000);
+    PRAGMA(omp for nowait)
+    for (int i = 0; i < n; i++) runs[i] += weight > 7;
+  }
+  ran_once(n);
 }
 
 static void warps_triangle(int n, int *runs) {
@@ -251,6 +307,9 @@ int main(void) {
     lanes_sum(*n), lanes_subnormal_sum(*n), lanes_product(*n);
     lanes_many_reductions(*n), lanes_last(*n), lanes_own_arrays(*n, runs), lanes_histogram(*n);
     lanes_nested(*n, runs), lanes_unless_told(*n, 1 + (*n > MOST), runs);
+    lanes_own_atomics(*n, runs), lanes_team_numbers(*n, runs), lanes_unless_limited(*n);
+    lanes_optional_total(*n, 0), lanes_optional_total(*n, &(double){0});
+    warps_call_before_loop(*n, runs);
     warps_simd(*n), warps_numbered(*n), warps_counted(*n, runs), warps_barrier(*n, runs);
     warps_triangle(*n, runs), warps_capture(*n, runs), warps_serial(*n, runs);
     library_critical(*n), library_heap(*n, runs);

@@ -6,8 +6,8 @@
 use super::function::{Function, Line, OPENING, split_address};
 use super::program::{Changes, Definition, Program, renamed};
 use super::retries;
-use super::stack::{Frame, PRINT};
-use super::update::{self, Update};
+use super::stack::{Frame, PRINT, needs_library};
+use super::update::{self, Thread, Update};
 
 /// The name of a function's copy.
 pub(super) fn name(original: &str) -> String {
@@ -74,7 +74,9 @@ pub(super) fn copy<'a>(
     }
     for call in function.calls()? {
         if call.callee != PRINT && !routines.contains(&call.callee) {
-            let callee = program.find(original.unit, call.callee)?;
+            let callee = program
+                .find(original.unit, call.callee)
+                .filter(|_| !needs_library(call.callee))?;
             add_copy(program, callee, changes)?;
             changes.declare(original.unit, callee, &name(callee.name));
             call.redirect(&function, &mut draft, &name(callee.name));
@@ -98,7 +100,7 @@ fn add_copy<'a>(
     if function.lines.iter().any(is_serial) {
         return None;
     }
-    let text = update::lower(&copy(program, callee, text, &[], changes)?)?;
+    let text = update::lower(&copy(program, callee, text, &[], changes)?, Thread::Lane)?;
     changes.append(callee.unit, text);
     Some(())
 }

@@ -5,15 +5,7 @@
 //! meanwhile, so this pass is for kernels that are left with no call of it.
 
 use super::function::{Call, Function, sole, split_address};
-use super::update::Operation;
-
-/// Who runs a function as one thread of OpenMP.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Thread {
-    /// All lanes of a warp, in step. The first acts for them all.
-    Warp,
-    Lane,
-}
+use super::update::{Operation, Thread};
 
 /// A load, an operation on what it gave, and a store of the result to the same place.
 struct Locked<'a> {
@@ -127,14 +119,21 @@ impl<'a> Locked<'a> {
         let update = self.operation.update("", self.address, self.term);
         match thread {
             Thread::Lane => update,
+            // The mask is 0 outside a `simd` loop, where the first lane acts for all, and -1 inside.
             Thread::Warp => format!(
                 "{{
-                .reg .u32 %locked_lane;
-                .reg .pred %locked_first;
+                .reg .u32 %locked_lane,%locked_mask;
+                .reg .u64 %locked_masks;
+                .reg .pred %locked_is;
+                mov.u32 %locked_lane,%tid.y;
+                mov.u64 %locked_masks,__nvptx_uni;
+                mad.wide.u32 %locked_masks,%locked_lane,4,%locked_masks;
+                ld.shared.u32 %locked_mask,[%locked_masks];
                 mov.u32 %locked_lane,%laneid;
-                setp.eq.u32 %locked_first,%locked_lane,0;
-                @%locked_first {update}
-                bar.warp.sync 0xffffffff;
+                setp.le.u32 %locked_is,%locked_lane,%locked_mask;
+                @%locked_is {update}
+                setp.eq.u32 %locked_is,%locked_mask,0;
+                @%locked_is bar.warp.sync 0xffffffff;
                 }}"
             ),
         }

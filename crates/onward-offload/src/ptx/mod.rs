@@ -23,6 +23,7 @@ use std::ffi::CStr;
 
 use program::{Changes, OLDEST_ARCHITECTURE, Program};
 use stack::Leaves;
+use update::Thread;
 
 /// What the launch of a `target` region has to know, if it runs without GCC's device library.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,8 +50,8 @@ pub(crate) fn optimise<'a>(units: &'a [&'a CStr], architecture: u32) -> Optimise
     let (mut changes, mut light) = (Changes::default(), BTreeMap::new());
     if architecture >= OLDEST_ARCHITECTURE {
         for &definition in &program.definitions {
-            if let Some(text) =
-                retries::replace(definition.text).and_then(|text| update::lower(&text))
+            if let Some(text) = retries::replace(definition.text)
+                .and_then(|text| update::lower(&text, Thread::Warp))
             {
                 changes.replace(definition, text);
             }

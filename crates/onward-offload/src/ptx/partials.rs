@@ -99,7 +99,10 @@ impl<'a> Partials<'a> {
                 partials.len() - 1
             });
             let (guard, opcode) = (line.guard, operation.opcode());
-            draft[at] = format!("{guard} {opcode} %partial{index},%partial{index},{operand};");
+            draft[at] = format!(
+                "{guard} {opcode} %partial{index},%partial{index},{operand};
+                {guard} mov.pred %partial{index}_is_due,1;"
+            );
         }
         Some(Self(partials))
     }
@@ -108,7 +111,12 @@ impl<'a> Partials<'a> {
     pub fn start(&self) -> String {
         let each = self.0.iter().enumerate().map(|(index, (operation, _))| {
             let (bits, identity) = (operation.bits(), operation.identity());
-            format!(".reg .b{bits} %partial{index};\nmov.b{bits} %partial{index},{identity:#x};\n")
+            format!(
+                ".reg .b{bits} %partial{index};
+                .reg .pred %partial{index}_is_due;
+                mov.b{bits} %partial{index},{identity:#x};
+                mov.pred %partial{index}_is_due,0;\n"
+            )
         });
         each.collect()
     }
@@ -146,6 +154,8 @@ fn combine(partial: &str, operation: Operation<'_>, path: &Path) -> String {
         .collect::<Vec<_>>()
         .join("\nld.u64 %variable,[%variable];\n");
     let update = operation.update("", "[%variable]", partial);
+    // If no thread came to the update, the path may lead through a null pointer.
+    let skip = partial.replace('%', "$skip_");
     format!(
         "{{
         .reg .b32 %low,%high;
@@ -153,10 +163,13 @@ fn combine(partial: &str, operation: Operation<'_>, path: &Path) -> String {
         .reg .u64 %variable;
         .reg .pred %is_first;
         {steps}
+        vote.sync.any.pred {partial}_is_due,{partial}_is_due,0xffffffff;
+        @!{partial}_is_due bra {skip};
         ld.param.u64 %variable,[%in_ar0];
         {way}
         setp.eq.u32 %is_first,%lane_column,0;
         @%is_first {update}
+        {skip}:
         bar.warp.sync 0xffffffff;
         }}\n"
     )

@@ -1,6 +1,6 @@
 //! What stands for the device library's routines in a [light kernel](super::teams).
 
-use super::function::Call;
+use super::function::{Call, Function};
 
 /// Where a routine is called.
 #[derive(Clone, Copy, PartialEq)]
@@ -9,6 +9,8 @@ pub(super) enum Place {
     Serial,
     /// In a parallel region whose threads are warps.
     Parallel,
+    /// In one whose threads are lanes. Only the inquiries about teams are answered there.
+    Lanes,
 }
 
 /// Sets `%team_threads` to the threads of the parallel region. The block's last warp is none of them.
@@ -19,9 +21,21 @@ const THREADS: &str = "
     sub.u32 %team_workers,%team_workers,1;
     min.u32 %team_threads,%team_threads,%team_workers;";
 
+/// The text of a function, with each routine that may be in that place expanded.
+pub(super) fn expand(text: &str, place: Place) -> Option<String> {
+    let function = Function::parse(text)?;
+    let mut draft = function.draft();
+    for call in function.calls()? {
+        if let Some(code) = code(&call, place) {
+            call.replace(&mut draft, code);
+        }
+    }
+    Some(draft.join("\n"))
+}
+
 /// The code in the place of a call. Gives `None` if that is no routine, or none that may be here.
 /// The first argument of `GOMP_parallel` must have become the number of the region.
-pub(super) fn expand(call: &Call<'_>, place: Place) -> Option<String> {
+fn code(call: &Call<'_>, place: Place) -> Option<String> {
     let result = call.result;
     let code = match (call.callee, &call.arguments[..], place) {
         ("omp_get_num_teams", [], _) => format!("ld.shared.u32 {},[%onward_teams];", result?),

@@ -64,7 +64,7 @@ pub(super) struct Leaves<'p, 'a> {
 pub(super) const PRINT: &str = "vprintf";
 
 /// Whether a function belongs to the device library, and uses its record of the thread or the team.
-fn needs_library(name: &str) -> bool {
+pub(super) fn needs_library(name: &str) -> bool {
     const STATELESS: [&str; 3] = [
         "omp_is_initial_device",
         "omp_get_device_num",

@@ -9,12 +9,12 @@
 //! them go, and to see that they have finished. It does no work itself, so that the region's code is
 //! compiled once, and has no registers of the leader's to keep.
 
-use super::function::{Function, OPENING};
-use super::locks::{self, Thread};
+use super::function::{Call, Function, OPENING};
 use super::program::{Changes, Definition, Program};
 use super::routines::{self, Place};
 use super::stack::Leaves;
-use super::{Light, chunk, lanes, retries, schedule, update};
+use super::update::{self, Thread};
+use super::{Light, chunk, lanes, locks, retries, schedule};
 
 const KERNEL: &str = include_str!("kernel.ptx");
 
@@ -93,7 +93,7 @@ fn with_updates(definition: Definition<'_>, thread: Thread) -> Option<String> {
 }
 
 /// The body of a function, as a block that takes its argument from `%argument`.
-fn inlined(text: &str) -> Option<String> {
+fn inlined(text: &str, thread: Thread) -> Option<String> {
     let function = Function::parse(text)?;
     let mut draft = function.draft();
     for (at, line) in function.instructions() {
@@ -105,7 +105,7 @@ fn inlined(text: &str) -> Option<String> {
     }
     draft[..OPENING].fill(String::new());
     *draft.last_mut()? = "$returned:\n}".into();
-    update::lower(&draft.join("\n"))
+    update::lower(&draft.join("\n"), thread)
 }
 
 /// Keeps the compiler from spending registers on the speed of code that seldom runs.
@@ -141,22 +141,24 @@ impl<'a> Conversion<'_, '_, 'a> {
 
     /// The code of a function that a whole warp runs as one thread, and the stack that it needs.
     fn for_warp(&mut self, text: &str, place: Place) -> Option<(String, usize)> {
-        let function = Function::parse(text)?;
-        let mut draft = function.draft();
-        for call in function.calls()? {
-            if let Some(code) = routines::expand(&call, place) {
-                call.replace(&mut draft, code);
-            }
-        }
-        let text = draft.join("\n");
+        let text = routines::expand(text, place)?;
         let stack = self.leaves.depth_of(self.unit, &Function::parse(&text)?)?;
         self.stack = self.stack.max(stack);
-        Some((inlined(&text)?, stack))
+        Some((inlined(&text, Thread::Warp)?, stack))
     }
 
     /// The code of a parallel region whose threads are lanes, if it can have those.
     fn for_lanes(&mut self, region: Definition<'a>) -> Option<String> {
-        let (text, mut changes) = (with_updates(region, Thread::Lane)?, Changes::default());
+        let text = routines::expand(&with_updates(region, Thread::Lane)?, Place::Lanes)?;
+        let (function, mut changes) = (Function::parse(&text)?, Changes::default());
+        // A call that each thread makes once would be made for each iteration. One of the C
+        // library's is short, but the program's own may take any time.
+        let is_repeated = |call: &Call<'_>| {
+            self.own_function(call.callee).is_some() && !function.is_in_loop(call.at)
+        };
+        if function.calls()?.iter().any(is_repeated) {
+            return None;
+        }
         let text = lanes::copy(
             self.program,
             region,
@@ -164,7 +166,7 @@ impl<'a> Conversion<'_, '_, 'a> {
             &schedule::ROUTINES,
             &mut changes,
         )?;
-        let code = inlined(&schedule::spread(&text)?)?;
+        let code = inlined(&schedule::spread(&text)?, Thread::Lane)?;
         self.changes.merge(changes);
         Some(code)
     }
@@ -180,11 +182,11 @@ impl<'a> Conversion<'_, '_, 'a> {
             Some(lanes) => (rolled(&warps), lanes),
             None => (warps, format!("bra $warps_{number};")),
         };
-        // A program that asks for no more threads than a block has warps may count on that number.
+        // A program that limits its threads may count on there being no more.
         Some(format!(
             "setp.ne.u32 %is,%region,{number};
             @%is bra $after_{number};
-            setp.le.u32 %is,%allowed,32;
+            setp.ne.u32 %is,%allowed,0xffffffff;
             @%is bra $warps_{number};
             {lanes}
             bra $worked;

@@ -3,7 +3,15 @@
 //! The passes hand updates to each other as `red` instructions, even of operations and types for
 //! which PTX has none. [`lower`] is the last pass, and turns those into loops.
 
-use super::function::{Function, Line};
+use super::function::{Function, Line, split_address};
+
+/// Who runs a function as one thread of OpenMP.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Thread {
+    /// All lanes of a warp, in step. The first acts for them all.
+    Warp,
+    Lane,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Operation<'a> {
@@ -170,8 +178,40 @@ impl<'a> Update<'a> {
     }
 }
 
+/// A lane's variables are in local memory, which has no atomics, and needs none. Gives the code
+/// that does an atomic line without them there, and runs `shared` elsewhere.
+fn unless_local(line: &Line<'_>, shared: &str) -> Option<String> {
+    let (&[.., address, operand], guard) = (&line.operands[..], line.guard) else {
+        return None;
+    };
+    let (base, _) = split_address(address)?;
+    let word = format!("b{}", line.suffix().get(1..)?);
+    let change = match Update::parse(line) {
+        Some(update) => format!(
+            "ld.{word} %own_value,{address};\n{} %own_value,%own_value,{operand};",
+            update.operation.opcode()
+        ),
+        None if line.opcode.contains(".exch.") => format!("mov.{word} %own_value,{operand};"),
+        None => return None,
+    };
+    Some(format!(
+        "{{
+        .reg .pred %is_own;
+        .reg .{word} %own_value;
+        isspacep.local %is_own,{base};
+        @!%is_own bra $not_own;
+        {change}
+        {guard} st.{word} {address},%own_value;
+        bra $own_updated;
+        $not_own:
+        {shared}
+        $own_updated:
+        }}"
+    ))
+}
+
 /// Makes PTX of the updates in a function.
-pub(super) fn lower(text: &str) -> Option<String> {
+pub(super) fn lower(text: &str, thread: Thread) -> Option<String> {
     let function = Function::parse(text)?;
     let mut draft = function.draft();
     for (at, line) in function.instructions() {
@@ -179,6 +219,12 @@ pub(super) fn lower(text: &str) -> Option<String> {
             && let Some(update) = Update::parse(line).filter(|update| !update.is_in_hardware())
         {
             draft[at] = update.as_loop(line.guard);
+        }
+        if thread == Thread::Lane
+            && matches!(line.name(), "red" | "atom")
+            && space(line.opcode).is_empty()
+        {
+            draft[at] = unless_local(line, &draft[at])?;
         }
     }
     Some(draft.join("\n"))
