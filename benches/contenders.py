@@ -96,5 +96,6 @@ def build_binary(suite: str, compiler: str) -> Path:
         WORK.mkdir(parents=True, exist_ok=True)
         # A search path in the binary must be the kind that LD_LIBRARY_PATH overrides.
         flags = ["-O2", "-g", "-Wall", "-fopenmp", "-Wl,--enable-new-dtags", "-lm", "-ldl"]
+        flags.append("-DUSES_HOST_TEAM")
         subprocess.run([find_tool(COMPILERS[compiler]), *sources, *flags, "-o", binary], check=True)
     return binary

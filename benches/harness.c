@@ -7,6 +7,8 @@
 #include "harness.h"
 
 #include <dlfcn.h>
+#include <omp.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,9 +29,30 @@ static double now(void) {
   return time.tv_sec + time.tv_nsec * 1e-9;
 }
 
-// Returns how many rounds make a batch. It goes on for half the time in any case, so that the
-// kernel has spread the threads, and one slow batch does not settle the matter.
+// Moves each thread of the team to the next core, and leaves it free to move again. The kernel may
+// start or wake two threads on one core, and take longer than a timing lasts to part them. A
+// runtime that spins without yielding would meanwhile need a time slice for each construct.
+static void spread_threads(void) {
+#ifdef USES_HOST_TEAM
+#pragma omp parallel
+  {
+    cpu_set_t allowed, own;
+    check(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "a thread has no affinity");
+    int skipped = omp_get_thread_num() % CPU_COUNT(&allowed), cpu = 0;
+    while (!CPU_ISSET(cpu, &allowed) || skipped-- > 0) cpu++;
+    CPU_ZERO(&own);
+    CPU_SET(cpu, &own);
+    sched_setaffinity(0, sizeof own, &own);
+#pragma omp barrier
+    sched_setaffinity(0, sizeof allowed, &allowed);
+  }
+#endif
+}
+
+// Returns how many rounds make a batch. It goes on for half the time in any case, so that one slow
+// batch does not settle the matter.
 static long warm_up(const struct row *row, double seconds) {
+  spread_threads();
   long rounds = 1;
   for (double began = now();;) {
     double start = now();
@@ -68,7 +91,8 @@ int main(int argc, char **argv) {
   check(dladdr(dlsym(RTLD_DEFAULT, "omp_get_thread_num"), &runtime), "no runtime is loaded");
   puts(runtime.dli_fname);
   while (fflush(stdout) == 0 && getchar() == '\n') {
-    row->run(1); // Wakes the threads that fell asleep meanwhile.
+    spread_threads(); // It also wakes the threads that fell asleep meanwhile.
+    row->run(1);
     printf("%f\n", nanoseconds_per_operation(row, rounds, seconds));
   }
 }

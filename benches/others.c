@@ -6,6 +6,9 @@
 
 enum { SHORT_LOOP = 64, GRID = 128, LOCKS = 64, LARGE_DATA = 128, GROUP = 16 };
 
+// A step is a multiplication and an addition that wait for each other, which take four cycles.
+enum { STEPS_OF_WORK = 72, TREE_DEPTH = 6, INNER_TASKS = 2 };
+
 static long short_loop(long rounds) {
   long total = 0;
   for (long round = 0; round < rounds; round++) {
@@ -156,6 +159,69 @@ static long task_chain(long rounds) {
   return rounds;
 }
 
+// How many times this thread has called `work`.
+static _Thread_local long works_done;
+
+// About 0.1 microseconds at 3 GHz. The chain goes on from the thread's last one, so that the
+// processor cannot overlap the work of two tasks.
+static void work(void) {
+  static _Thread_local unsigned long state;
+  unsigned long value = state;
+  for (int step = 0; step < STEPS_OF_WORK; step++) value = opaque(value * 1664525 + 1013904223);
+  state = value;
+  works_done++;
+}
+
+// Has every thread call `spawn` `rounds` times, each of which must lead to `works` calls of `work`.
+static long on_every_thread(long rounds, void (*spawn)(void), long works) {
+  long total = 0;
+#pragma omp parallel reduction(+ : total)
+  {
+    works_done = 0;
+#pragma omp barrier
+    for (long round = 0; round < rounds; round++) spawn();
+#pragma omp barrier
+    total += works_done;
+  }
+  check(total == rounds * works * omp_get_max_threads(), "each task runs once");
+  return rounds * works;
+}
+
+static void spawn_subtree(int depth) {
+  if (depth == 0) return;
+#pragma omp task
+  {
+    spawn_subtree(depth - 1);
+    spawn_subtree(depth - 1);
+    work();
+  }
+}
+
+static void spawn_tree(void) { spawn_subtree(TREE_DEPTH); }
+
+static void spawn_nested(void) {
+#pragma omp task
+  {
+    for (int inner = 0; inner < INNER_TASKS; inner++) {
+#pragma omp task
+      work();
+    }
+#pragma omp taskwait
+  }
+}
+
+static void spawn_undeferred(void) {
+#pragma omp task if (opaque(0))
+  work();
+}
+
+static long work_tree(long rounds) {
+  return on_every_thread(rounds, spawn_tree, (1 << TREE_DEPTH) - 1);
+}
+
+static long work_nested(long rounds) { return on_every_thread(rounds, spawn_nested, INNER_TASKS); }
+static long work_if0(long rounds) { return on_every_thread(rounds, spawn_undeferred, 1); }
+
 const struct row rows[] = {
     {"short-loop", short_loop},
     {"static-loop", static_loop},
@@ -169,5 +235,8 @@ const struct row rows[] = {
     {"taskgroup", taskgroup},
     {"task-data", task_data},
     {"task-chain", task_chain},
+    {"task-work-tree", work_tree},
+    {"task-work-nested", work_nested},
+    {"task-work-if0", work_if0},
     {0},
 };
