@@ -6,7 +6,7 @@
 //! points aliases of the others.
 
 use onward_runtime::tool::Sync;
-use onward_runtime::{Chunk, Order, Policy, PostOrder, Schedule, Space, Thread};
+use onward_runtime::{Order, Policy, PostOrder, Schedule, Space, Thread};
 use smallvec::SmallVec;
 
 use super::reduction::Table;
@@ -42,18 +42,15 @@ fn numbered_schedule(number: i64, chunk: u64, order: Order) -> Schedule {
     }
 }
 
-#[inline(always)]
-fn copy_out(thread: &Thread, chunk: Option<Chunk>, first: &mut u64, end: &mut u64) -> bool {
-    let Some(chunk) = chunk else { return false };
-    let space = thread.loop_space();
-    (*first, *end) = (space.value(chunk.first), space.stop(chunk));
-    true
-}
-
 #[inline(never)]
 fn next(first: &mut u64, end: &mut u64) -> bool {
     let thread = Thread::current();
-    copy_out(thread, thread.next_chunk(), first, end)
+    let Some(chunk) = thread.next_chunk() else {
+        return false;
+    };
+    let space = thread.loop_space();
+    (*first, *end) = (space.value(chunk.first), space.stop(chunk));
+    true
 }
 
 /// # Safety
@@ -196,9 +193,14 @@ unsafe extern "C" fn doacross_wait(arguments: &Arguments) {
 entry_points!(
     /// The next chunk of any loop.
     fn GOMP_loop_next(first: &mut u64, end: &mut u64) -> bool {
-        Thread::try_current()
-            .is_some_and(|thread| copy_out(thread, thread.next_chunk_fast(), first, end))
-            || next(first, end)
+        let at_hand = |thread| Some((thread, Thread::next_chunk_fast(thread)?));
+        let Some((thread, chunk)) = Thread::try_current().and_then(at_hand) else {
+            return next(first, end);
+        };
+        // It is not the last, so the value after it is in the loop too.
+        let space = thread.loop_space();
+        (*first, *end) = (space.value(chunk.first), space.value(chunk.last + 1));
+        true
     }
 
     fn GOMP_loop_end() {

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::doacross::Nest;
 use super::guided::GuidedChunk;
 use super::ordered::Turn;
+use super::pacing::Pacer;
 use super::slots::SlotRef;
 use super::stealing::{self, Range, Stealing};
 use super::{Chunk, Order, Policy, Schedule, Space};
@@ -16,6 +17,7 @@ use crate::arch::CACHE_LINE;
 use crate::link::Link;
 use crate::memory::Zeroed;
 use crate::settings::settings;
+use crate::sync::platform::{now, spin_loop};
 use crate::tool::{Endpoint, Event, Work};
 
 /// With fewer chunks than this for each thread, stealing takes more cache-line transfers than a
@@ -33,10 +35,8 @@ enum Method {
     Share,
     /// Static chunks, dealt round-robin. The value is the index of the thread's next chunk.
     RoundRobin(u64),
-    /// Chunks from the slot's cursor.
-    Counter(SlotRef),
-    /// The fast path has claimed the chunk with this index, which is the last or out of range.
-    Claimed(u64),
+    /// Chunks from the slot's cursor. The fast path may give out those before this index.
+    Counter(SlotRef, u64),
     /// Guided chunks from the slot's cursor, and the latest chunk that this thread has computed.
     Guided(SlotRef, GuidedChunk),
     Stealing(Stealing),
@@ -50,7 +50,7 @@ enum FastPath {
     Nothing,
     /// Its own range.
     Range(Link<Range>),
-    /// The slot's cursor, as long as that is below the number of the last chunk.
+    /// The slot's cursor, as long as that is below this index.
     Cursor(Link<AtomicU64>, u64),
 }
 
@@ -58,6 +58,9 @@ enum FastPath {
 #[derive(Default)]
 pub(crate) struct Dispatch {
     fast_path: Cell<FastPath>,
+    /// A chunk that the fast path has claimed from the cursor, and left to the slow path.
+    claimed: Cell<Option<u64>>,
+    pacer: Cell<Option<Pacer>>,
     space: Cell<Space>,
     /// The space is a team's share of a larger loop, which ends in another's.
     ends_elsewhere: Cell<bool>,
@@ -135,29 +138,17 @@ impl Thread {
             Policy::Guided => Method::Guided(self.take_slot(), GuidedChunk::default()),
             Policy::Dynamic => self.dynamic_method(schedule.order, tail()),
         };
-        // SAFETY: the links are cleared by the loop's end, before the member leaves the slot.
-        let fast_path = unsafe {
-            match method {
-                Method::Stealing(stealing) => FastPath::Range(Link::new(stealing.begin())),
-                Method::Counter(slot_ref) => {
-                    FastPath::Cursor(Link::new(&slot_ref.slot().cursor), tail())
-                }
-                _ => FastPath::Nothing,
-            }
-        };
-        // The fast path handles neither `ordered` blocks nor a tool's events.
-        let is_plain = !ordered && !self.observed.get();
-        dispatch.fast_path.set(if is_plain {
-            fast_path
-        } else {
-            FastPath::Nothing
+        // A counter's fast path opens with its first chunk.
+        dispatch.fast_path.set(match method {
+            Method::Stealing(stealing) => self.fast_path_through(stealing.begin()),
+            _ => FastPath::Nothing,
         });
         dispatch.space.set(space);
         dispatch.ends_elsewhere.set(false);
         dispatch.chunk_size.set(chunk_size);
         dispatch.method.set(method);
         dispatch.work.set(work);
-        dispatch.turn.begin(ordered);
+        self.begin_turns(ordered);
         self.emit(|| Event::Work {
             work,
             endpoint: Endpoint::Begin,
@@ -189,7 +180,14 @@ impl Thread {
                 tail,
             })
         } else {
-            Method::Counter(slot_ref)
+            // The fast path handles neither `ordered` blocks nor a tool's events.
+            let is_plain = order != Order::Ordered && !self.observed.get();
+            let fast_chunks = if is_plain { tail } else { 0 };
+            let dispatch = &self.member().dispatch;
+            dispatch.claimed.set(None);
+            let pacer = Pacer::new(self.num(), members, fast_chunks);
+            dispatch.pacer.set(pacer);
+            Method::Counter(slot_ref, fast_chunks)
         }
     }
 
@@ -223,10 +221,10 @@ impl Thread {
             FastPath::Nothing => return None,
             FastPath::Range(own) => own.take_front(),
             // Relaxed: see `claim_chunk`.
-            FastPath::Cursor(cursor, tail) => match cursor.fetch_add(1, Relaxed) {
-                index if index < tail => Some(index),
+            FastPath::Cursor(cursor, limit) => match cursor.fetch_add(1, Relaxed) {
+                index if index < limit => Some(index),
                 index => {
-                    dispatch.method.set(Method::Claimed(index));
+                    dispatch.claimed.set(Some(index));
                     None
                 }
             },
@@ -246,7 +244,7 @@ impl Thread {
     pub fn next_chunk(&self) -> Option<Chunk> {
         let dispatch = &self.member().dispatch;
         self.pass_turn();
-        let Some(chunk) = self.claim_chunk(dispatch) else {
+        let Some((index, chunk)) = self.claim_chunk(dispatch) else {
             self.end_loop();
             return None;
         };
@@ -255,7 +253,7 @@ impl Thread {
             dispatch.fast_path.take();
             dispatch.method.set(Method::Drained);
         }
-        dispatch.turn.take(chunk);
+        dispatch.turn.take(index, chunk, self.team_size());
         self.emit(|| Event::Chunk {
             work: dispatch.work.get(),
             start: space.value(chunk.first),
@@ -283,7 +281,7 @@ impl Thread {
     pub(crate) fn withhold_chunks(&self) {
         // Far past any chunk that a program gets to, and far from wrapping.
         const BEYOND: u64 = 1 << 63;
-        if let Method::Counter(slot_ref) | Method::Guided(slot_ref, _) =
+        if let Method::Counter(slot_ref, _) | Method::Guided(slot_ref, _) =
             self.member().dispatch.method.get()
         {
             // Relaxed: see below.
@@ -291,19 +289,21 @@ impl Thread {
         }
     }
 
-    /// Claiming a chunk synchronises no other memory, so every access here is relaxed.
+    /// The thread's next chunk, and its index among the loop's. Claiming a chunk synchronises no
+    /// other memory, so every access here is relaxed.
     #[inline]
-    fn claim_chunk(&self, dispatch: &Dispatch) -> Option<Chunk> {
+    fn claim_chunk(&self, dispatch: &Dispatch) -> Option<(u64, Chunk)> {
         let (space, size, members) = (
             dispatch.space.get(),
             dispatch.chunk_size.get(),
             u64::from(self.team_size()),
         );
-        match dispatch.method.get() {
-            Method::Finished | Method::Drained => None,
+        let index = match dispatch.method.get() {
+            Method::Finished | Method::Drained => return None,
             Method::Share => {
                 dispatch.method.set(Method::Drained);
-                space.share(self.num().into(), members)
+                let index = self.num().into();
+                return Some((index, space.share(index, members)?));
             }
             Method::RoundRobin(index) => {
                 dispatch.method.set(
@@ -311,32 +311,68 @@ impl Thread {
                         .checked_add(members)
                         .map_or(Method::Drained, Method::RoundRobin),
                 );
-                space.chunk(index, size)
+                index
             }
-            Method::Claimed(index) => space.chunk(index, size),
-            Method::Counter(slot_ref) => {
-                space.chunk(slot_ref.slot().cursor.fetch_add(1, Relaxed), size)
+            Method::Counter(slot_ref, fast_chunks) => {
+                dispatch.claim_from(&slot_ref.slot().cursor, fast_chunks)
             }
             Method::Guided(slot_ref, mut known) => {
-                let chunk = known.advance_to(
-                    slot_ref.slot().cursor.fetch_add(1, Relaxed),
-                    space.whole()?.last,
-                    members,
-                    size,
-                );
+                let index = slot_ref.slot().cursor.fetch_add(1, Relaxed);
+                let chunk = known.advance_to(index, space.whole()?.last, members, size);
                 dispatch.method.set(Method::Guided(slot_ref, known));
-                chunk
+                return Some((index, chunk?));
             }
             Method::Stealing(stealing) => {
                 let own = stealing.slot_ref.range(stealing.num);
                 let index = own.take_front().or_else(|| stealing.steal())?;
-                if index != stealing.tail && !self.observed.get() {
-                    // SAFETY: as in `begin_work`.
-                    let own = unsafe { Link::new(own) };
-                    dispatch.fast_path.set(FastPath::Range(own));
+                if index != stealing.tail {
+                    dispatch.fast_path.set(self.fast_path_through(own));
                 }
-                space.chunk(index, size)
+                index
             }
+        };
+        Some((index, space.chunk(index, size)?))
+    }
+
+    /// The fast path of a member whose range is `own`. It reports no events, so a tool rules it
+    /// out.
+    #[inline]
+    fn fast_path_through(&self, own: &Range) -> FastPath {
+        if self.observed.get() {
+            return FastPath::Nothing;
         }
+        // SAFETY: the link is cleared by the loop's end, before the member leaves the slot.
+        FastPath::Range(unsafe { Link::new(own) })
+    }
+}
+
+impl Dispatch {
+    /// Claims a chunk from `cursor`, and opens the fast path to as many of the first `fast_chunks`
+    /// as the pacer allows.
+    #[inline]
+    fn claim_from(&self, cursor: &AtomicU64, fast_chunks: u64) -> u64 {
+        let nanoseconds = || now().as_nanos() as u64;
+        let mut pacer = self.pacer.get();
+        let index = self.claimed.take().unwrap_or_else(|| {
+            if let Some(until) = pacer.and_then(|pacer| pacer.pause_until()) {
+                while nanoseconds() < until {
+                    spin_loop();
+                }
+            }
+            // Relaxed: see `claim_chunk`.
+            cursor.fetch_add(1, Relaxed)
+        });
+        let mut limit = fast_chunks;
+        if let Some(pacer) = pacer.as_mut().filter(|_| index < fast_chunks) {
+            limit = limit.min(pacer.observe(index, fast_chunks, nanoseconds()));
+            self.pacer.set(Some(*pacer));
+        }
+        self.fast_path.set(if index < limit {
+            // SAFETY: the link is cleared by the loop's end, before the member leaves the slot.
+            FastPath::Cursor(unsafe { Link::new(cursor) }, limit)
+        } else {
+            FastPath::Nothing
+        });
+        index
     }
 }

@@ -49,6 +49,9 @@ struct Shared {
 /// A member's view of a nest.
 pub(super) struct Nest {
     shared: Arc<Shared>,
+    /// The numbers of rows and columns, if the nest is one or two loops that count up from zero.
+    /// Most are, since GCC and Clang both renumber them.
+    grid: Option<[u64; 2]>,
     /// A cache of cells' indices and values. Posts only accumulate, so a stale value is safe.
     seen: [Cell<(u64, u64)>; CACHED_CELLS],
 }
@@ -59,6 +62,24 @@ pub(super) struct Nest {
 struct Mark {
     cell: u64,
     value: u64,
+}
+
+impl Mark {
+    #[inline]
+    fn in_row(row: u64, number: u64) -> Self {
+        Self {
+            cell: row,
+            value: number.saturating_add(1),
+        }
+    }
+
+    #[inline]
+    fn bit(number: u64) -> Self {
+        Self {
+            cell: number / 64,
+            value: 1 << (number % 64),
+        }
+    }
 }
 
 impl Shared {
@@ -78,8 +99,18 @@ impl Shared {
         }
     }
 
+    fn grid(&self) -> Option<[u64; 2]> {
+        let count =
+            |each: &Space| (each.step() == 1 && each.value::<u64>(0) == 0).then(|| each.count());
+        match &*self.loops {
+            [rows] => Some([count(rows)?, 1]),
+            [rows, columns] => Some([count(rows)?, count(columns)?]),
+            _ => None,
+        }
+    }
+
     /// `None` for an iteration outside the nest, which nobody has to wait for.
-    #[inline(always)]
+    #[inline(never)]
     fn mark(&self, iteration: &[u64]) -> Option<Mark> {
         let mut numbers = self.loops.iter().zip(iteration);
         let row = match self.posts {
@@ -95,11 +126,10 @@ impl Shared {
                 .wrapping_mul(each.count())
                 .wrapping_add(each.number(value)?);
         }
-        let (cell, value) = match self.posts {
-            PostOrder::RowByRow => (row, flat.saturating_add(1)),
-            PostOrder::InAnyOrder => (flat / 64, 1 << (flat % 64)),
-        };
-        Some(Mark { cell, value })
+        Some(match self.posts {
+            PostOrder::RowByRow => Mark::in_row(row, flat),
+            PostOrder::InAnyOrder => Mark::bit(flat),
+        })
     }
 
     #[inline]
@@ -119,7 +149,21 @@ impl Shared {
 }
 
 impl Nest {
-    #[inline]
+    /// As [`Shared::mark`].
+    #[inline(always)]
+    fn mark(&self, iteration: &[u64]) -> Option<Mark> {
+        let (Some([rows, columns]), &[row, ref rest @ ..]) = (self.grid, iteration) else {
+            return self.shared.mark(iteration);
+        };
+        let column = rest.first().copied().unwrap_or(0);
+        (row < rows && column < columns).then(|| match self.shared.posts {
+            PostOrder::RowByRow => Mark::in_row(row, column),
+            // The cells have been allocated, so this fits.
+            PostOrder::InAnyOrder => Mark::bit(row * columns + column),
+        })
+    }
+
+    #[inline(always)]
     fn is_posted(&self, mark: Mark) -> bool {
         let seen = &self.seen[mark.cell as usize % CACHED_CELLS];
         let (cell, held) = seen.get();
@@ -142,9 +186,11 @@ impl Thread {
     pub unsafe fn begin_doacross(&self, loops: &[Space], posts: PostOrder) {
         // One thread runs the iterations in order anyway.
         let nest = (self.team_size() > 1).then(|| {
+            // SAFETY: passed on from the caller.
+            let shared = unsafe { self.share_with_team(|| Shared::new(loops, posts)) };
             Box::new(Nest {
-                // SAFETY: passed on from the caller.
-                shared: unsafe { self.share_with_team(|| Shared::new(loops, posts)) },
+                grid: shared.grid(),
+                shared,
                 seen: Default::default(),
             })
         });
@@ -186,7 +232,7 @@ impl Thread {
     }
 
     /// Waits until `iteration` has posted.
-    #[inline]
+    #[inline(always)]
     pub fn await_iteration(&self, iteration: &[u64]) {
         self.with_mark(iteration, |nest, mark| {
             if !nest.is_posted(mark) {
@@ -211,10 +257,10 @@ impl Thread {
     }
 
     /// Calls `act`, unless the thread is alone or the iteration is outside the nest.
-    #[inline]
+    #[inline(always)]
     fn with_mark(&self, iteration: &[u64], act: impl FnOnce(&Nest, Mark)) {
         if let Some(nest) = &*self.member().dispatch.doacross.borrow()
-            && let Some(mark) = nest.shared.mark(iteration)
+            && let Some(mark) = nest.mark(iteration)
         {
             act(nest, mark);
         }

@@ -12,6 +12,7 @@ mod dispatch;
 mod doacross;
 mod guided;
 mod ordered;
+mod pacing;
 mod schedule;
 mod slots;
 mod space;

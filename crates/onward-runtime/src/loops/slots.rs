@@ -27,8 +27,8 @@ const SPARE_BLOCKS: usize = 2;
 pub(super) struct Slot {
     /// The number of the next chunk, in a schedule that has one counter.
     pub cursor: AtomicU64,
-    /// The iteration whose turn it is at `ordered` blocks.
-    pub turn: AtomicU64,
+    /// Whether the slot's lanes are used, for `ordered` blocks.
+    pub is_ordered: AtomicBool,
     /// Whether the stealing schedule has given out its last chunk.
     pub tail_taken: AtomicBool,
     /// Flips after each use of the ranges; see [`Range`].
@@ -41,9 +41,8 @@ impl Slot {
     ///
     /// Every use of the slot happens before this or after it, which is also why relaxed will do.
     unsafe fn clear(&self) {
-        if self.cursor.load(Relaxed) | self.turn.load(Relaxed) != 0 {
+        if self.cursor.load(Relaxed) != 0 {
             self.cursor.store(0, Relaxed);
-            self.turn.store(0, Relaxed);
         }
         if self.tail_taken.load(Relaxed) {
             self.tail_taken.store(false, Relaxed);
@@ -54,10 +53,17 @@ impl Slot {
     }
 }
 
+/// What a block has for each member, in each of its slots.
+#[derive(Default)]
+struct Share {
+    ranges: [Range; SLOTS_PER_BLOCK],
+    /// See [`super::ordered`].
+    lanes: [AtomicU64; SLOTS_PER_BLOCK],
+}
+
 struct Block {
     slots: [Padded<Slot>; SLOTS_PER_BLOCK],
-    /// For each member, its range in each slot.
-    ranges: Box<[Padded<[Range; SLOTS_PER_BLOCK]>]>,
+    shares: Box<[Padded<Share>]>,
     /// Whether the ranges have been used.
     has_stolen: AtomicBool,
     next: OnceBox<Block>,
@@ -69,7 +75,7 @@ impl Block {
     fn new(members: u32) -> Self {
         Self {
             slots: Default::default(),
-            ranges: (0..members).map(|_| Padded::default()).collect(),
+            shares: (0..members).map(|_| Padded::default()).collect(),
             has_stolen: AtomicBool::new(false),
             next: OnceBox::default(),
             left: Padded::default(),
@@ -85,8 +91,15 @@ impl Block {
         {
             self.has_stolen.store(true, Relaxed);
         }
-        // SAFETY: passed on from the caller.
-        self.slots.iter().for_each(|slot| unsafe { slot.clear() });
+        for (index, slot) in self.slots.iter().enumerate() {
+            if slot.is_ordered.load(Relaxed) {
+                slot.is_ordered.store(false, Relaxed);
+                let lanes = self.shares.iter().map(|share| &share.lanes[index]);
+                lanes.for_each(|lane| lane.store(0, Relaxed));
+            }
+            // SAFETY: passed on from the caller.
+            unsafe { slot.clear() };
+        }
         if self.left.load(Relaxed) != 0 {
             self.left.store(0, Relaxed);
         }
@@ -136,7 +149,7 @@ impl Chain {
     /// As for [`Chain::rewind`], which has been called since the last use.
     pub unsafe fn fit(&self, members: u32) {
         let blocks = || std::iter::successors(self.0.get(), |block| block.next.get());
-        if blocks().any(|block| block.ranges.len() < members as usize) {
+        if blocks().any(|block| block.shares.len() < members as usize) {
             // SAFETY: passed on from the caller.
             drop(unsafe { self.0.take() });
         }
@@ -144,9 +157,9 @@ impl Chain {
         // Relaxed: the start of the region publishes the stores.
         for block in blocks().filter(|block| block.has_stolen.swap(false, Relaxed)) {
             block
-                .ranges
+                .shares
                 .iter()
-                .flat_map(|ranges| ranges.iter())
+                .flat_map(|share| &share.ranges)
                 .for_each(Range::reset);
             block
                 .slots
@@ -203,7 +216,13 @@ impl SlotRef {
     /// The range of member `num`.
     #[inline]
     pub fn range<'a>(self, num: u32) -> &'a Range {
-        &self.block.get().ranges[num as usize][self.index % SLOTS_PER_BLOCK]
+        &self.block.get().shares[num as usize].ranges[self.index % SLOTS_PER_BLOCK]
+    }
+
+    /// One of the slot's lanes, of which there is one for each member.
+    #[inline]
+    pub fn lane<'a>(self, lane: u32) -> &'a AtomicU64 {
+        &self.block.get().shares[lane as usize].lanes[self.index % SLOTS_PER_BLOCK]
     }
 }
 

@@ -86,6 +86,51 @@ static void ordered_blocks_run_in_order(void) {
   }
 }
 
+// Enough loops, of two to five chunks, that the words which carry the turn are used again.
+static void ordered_loops_follow_each_other(void) {
+  enum { LOOPS = 60 };
+  int next[LOOPS] = {0};
+#pragma omp parallel
+  for (int loop = 0; loop < LOOPS; loop++) {
+#pragma omp for ordered schedule(dynamic) nowait
+    for (int i = 0; i < 2 + loop % 4; i++) {
+      if (i == 0) sched_yield();
+#pragma omp ordered
+      CHECK(next[loop]++ == i);
+    }
+  }
+  for (int loop = 0; loop < LOOPS; loop++) CHECK(next[loop] == 2 + loop % 4);
+}
+
+// These are so short that workers back off from the loop's counter.
+static void tiny_monotonic_chunks_come_once_and_in_order(void) {
+  for (long length = 40; length < 1000000; length *= 7) {
+    long sum = 0, count = 0, latest = -1;
+#pragma omp parallel for schedule(monotonic : dynamic) reduction(+ : sum, count) \
+    firstprivate(latest) lastprivate(latest)
+    for (long i = 0; i < length; i++) {
+      CHECK(i > latest);
+      latest = i, sum += i, count++;
+    }
+    CHECK(count == length && sum == length * (length - 1) / 2 && latest == length - 1);
+  }
+}
+
+static void a_nest_of_three_waits_in_each_direction(void) {
+  enum { SIDE = 7 };
+  static long paths[SIDE][SIDE][SIDE];
+#pragma omp parallel for ordered(3) schedule(static, 1)
+  for (int i = 0; i < SIDE; i++)
+    for (int j = 0; j < SIDE; j++)
+      for (int k = 0; k < SIDE; k++) {
+#pragma omp ordered depend(sink : i - 1, j, k) depend(sink : i, j - 1, k) depend(sink : i, j, k - 1)
+        paths[i][j][k] = (i + j + k == 0) + (i ? paths[i - 1][j][k] : 0) +
+                         (j ? paths[i][j - 1][k] : 0) + (k ? paths[i][j][k - 1] : 0);
+#pragma omp ordered depend(source)
+      }
+  CHECK(paths[SIDE - 1][SIDE - 1][SIDE - 1] == 17153136); // 18! / (6! 6! 6!)
+}
+
 static void a_wavefront_waits_for_its_neighbours(void) {
   enum { SIDE = 24 };
   static long paths[SIDE][SIDE];
@@ -141,6 +186,9 @@ int main(int argc, char **argv) {
   CASE(every_schedule_runs_each_iteration_once);
   CASE(a_thread_can_run_any_distance_ahead);
   CASE(ordered_blocks_run_in_order);
+  CASE(ordered_loops_follow_each_other);
+  CASE(tiny_monotonic_chunks_come_once_and_in_order);
+  CASE(a_nest_of_three_waits_in_each_direction);
   CASE(a_wavefront_waits_for_its_neighbours);
   CASE(a_long_nest_waits_for_rows_far_above);
 #ifndef __INTEL_LLVM_COMPILER // It ignores `scan` outside `simd`, with a warning.
