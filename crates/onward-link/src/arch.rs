@@ -8,8 +8,11 @@ use anyhow::{Context, Result};
 pub struct Processor {
     /// Rust's name for Linux with glibc on it.
     pub target: &'static str,
+    /// Jumps to `TARGET` if the library has found that there is no tool. Like the next, it changes
+    /// no register that carries an argument.
+    pub jump_if_no_tool: &'static str,
     /// Stores where the caller is in the runtime's thread-local block, as `onward-runtime/src/arch`
-    /// lays that out. It changes no register that carries an argument.
+    /// lays that out.
     pub record_site: &'static str,
     /// The mnemonic of a jump.
     pub jump: &'static str,
@@ -21,6 +24,9 @@ pub struct Processor {
 
 const X86_64: Processor = Processor {
     target: "x86_64-unknown-linux-gnu",
+    jump_if_no_tool: "\
+        cmpb $0, onward_has_no_tool(%rip)
+        jne TARGET\n",
     record_site: "\
         movq onward_tls@gottpoff(%rip), %r11
         movq %rsp, %fs:8(%r11)
@@ -32,6 +38,13 @@ const X86_64: Processor = Processor {
 
 const AARCH64: Processor = Processor {
     target: "aarch64-unknown-linux-gnu",
+    // A conditional branch reaches only a mebibyte.
+    jump_if_no_tool: "\
+        adrp x16, onward_has_no_tool
+        ldrb w16, [x16, :lo12:onward_has_no_tool]
+        cbz w16, 1f
+        b TARGET
+        1:\n",
     record_site: "\
         adrp x16, :gottprel:onward_tls
         ldr x16, [x16, :gottprel_lo12:onward_tls]

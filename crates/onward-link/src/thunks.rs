@@ -42,15 +42,16 @@ fn thunk(processor: &Processor, export: &Export) -> String {
         labels += &format!(".symver {label}, {name}{at}{version}\n{label}:\n");
         sizes += &format!(".size {label}, . - {label}\n");
     }
-    let site = if export.records_site {
-        processor.record_site
-    } else {
-        ""
-    };
-    let jump = processor.jump;
-    format!(
-        ".p2align 4\n{labels}.cfi_startproc\n{site}{jump} onward_{target}\n.cfi_endproc\n{sizes}"
-    )
+    let target = format!("onward_{target}");
+    let mut code = String::new();
+    if export.records_site {
+        // An atomic instruction waits for all earlier stores, so these are made only for a tool.
+        code += ".hidden onward_has_no_tool\n";
+        code += &processor.jump_if_no_tool.replace("TARGET", &target);
+        code += processor.record_site;
+    }
+    code += &format!("{} {target}\n", processor.jump);
+    format!(".p2align 4\n{labels}.cfi_startproc\n{code}.cfi_endproc\n{sizes}")
 }
 
 /// The sorted table of `NAME@VERSION` against which `onward-loader` checks a program's imports.

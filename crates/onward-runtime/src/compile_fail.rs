@@ -21,7 +21,7 @@ unsafe_calls! {
     a_task_is_not_lent_for_longer_than_it_lives: "thread.current_task()";
     a_new_task_cannot_outlive_its_parent:
         "thread.new_task(std::alloc::Layout::new::<()>(), Flags::default())";
-    a_task_with_no_body_cannot_be_run: "thread.spawn_now(task)";
+    an_address_cannot_be_run_as_a_task: "thread.run_now(0, 0, Flags::default())";
     a_task_with_no_body_cannot_be_queued: "thread.spawn(task, &[])";
     a_body_cannot_be_run_twice: "thread.continue_task()";
     a_running_task_cannot_be_freed: "thread.end_undeferred()";

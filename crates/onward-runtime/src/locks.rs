@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use onward_waits::{Kind, Record};
 
-use crate::arch::Padded;
+use crate::arch::{self, Padded, slot};
 use crate::settings::{Replaced, settings};
 use crate::sync::platform::Reason;
 use crate::sync::spin::Spinner;
 use crate::sync::word_lock;
-use crate::tool::{Event, Mutex, MutexStep, State};
+use crate::tool::{self, Event, Mutex, MutexStep, State};
 use crate::{Thread, message, wait};
 
 /// The cap on a contender's exponential back-off, in `pause` instructions (about 1.5 µs). Backing
@@ -41,10 +41,80 @@ pub static UNNAMED_CRITICAL: &Lock = &GLOBAL_LOCKS[1].0;
 /// Padded against false sharing with other statics, some of which a waiter reads as it spins.
 static GLOBAL_LOCKS: [Padded<Lock>; 2] = [const { Padded(Lock::new()) }; 2];
 
+/// The calling thread's owner id, if it has joined the runtime and there is no tool. Otherwise
+/// zero.
+#[inline(always)]
+fn quick_owner() -> u32 {
+    arch::read_slot::<{ slot::OWNER }>() as u32
+}
+
+#[inline(always)]
+fn locks_held() -> usize {
+    arch::read_slot::<{ slot::LOCKS_HELD }>()
+}
+
+/// Counts a lock that the calling thread has taken.
+#[inline(always)]
+pub(crate) fn count_acquisition() {
+    arch::write_slot::<{ slot::LOCKS_HELD }>(locks_held() + 1);
+}
+
+/// Undoes [`count_acquisition`].
+#[inline(always)]
+pub(crate) fn count_release() {
+    // Saturating, because programs do unset locks that another thread has set.
+    arch::write_slot::<{ slot::LOCKS_HELD }>(locks_held().saturating_sub(1));
+}
+
 impl Lock {
     /// A free lock.
     pub const fn new() -> Self {
         Self(AtomicU32::new(0))
+    }
+
+    /// Takes a simple lock, or enters a critical section or a wide atomic update.
+    ///
+    /// Here and in [`Lock::unset`] there is one branch, and every call is a tail call. A store
+    /// would delay the atomic instruction, and each branch shortens the processor's view of the
+    /// misses that follow it.
+    #[inline(always)]
+    pub fn set(&self, mutex: Mutex, hint: u32) {
+        if word_lock::try_acquire_if_named(&self.0, quick_owner()) {
+            count_acquisition();
+        } else {
+            self.set_in_steps(mutex, hint);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn set_in_steps(&self, mutex: Mutex, hint: u32) {
+        let thread = Thread::current();
+        thread.report(MutexStep::Acquire { hint }, mutex, self);
+        thread.acquire(self, mutex);
+        thread.report(MutexStep::Acquired, mutex, self);
+    }
+
+    /// Undoes [`Lock::set`] or [`Thread::try_lock`].
+    #[inline(always)]
+    pub fn unset(&self, mutex: Mutex) {
+        let (owner, was) = (quick_owner(), word_lock::free(&self.0));
+        // Of all owners, only zero gets that bit by the subtraction.
+        if word_lock::is_contended(was | owner.wrapping_sub(1)) {
+            return self.finish_unsetting(mutex, was);
+        }
+        count_release();
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn finish_unsetting(&self, mutex: Mutex, was: u32) {
+        if word_lock::is_contended(was) {
+            word_lock::wake_next(&self.0);
+        }
+        let thread = Thread::current();
+        thread.report(MutexStep::Released, mutex, self);
+        count_release();
     }
 
     fn id(&self) -> usize {
@@ -129,27 +199,17 @@ impl Thread {
     /// Destroys a lock, and reports that to a tool.
     pub fn destroy_lock(&self, lock: &Lock, mutex: Mutex) {
         if lock.is_held_by(self) {
-            self.count_release();
+            count_release();
         }
         self.report(MutexStep::Destroy, mutex, lock);
     }
 
-    /// Takes a simple lock, or enters a critical section or a wide atomic update.
-    ///
-    /// Here and in [`Thread::unlock`], every call is a tail call, so the fast path needs no frame.
-    #[inline]
-    pub fn lock(&self, lock: &Lock, mutex: Mutex, hint: u32) {
-        if self.observed.get() || !self.try_acquire(lock) {
-            self.lock_in_steps(lock, mutex, hint);
+    /// Lets [`Lock::set`] and [`Lock::unset`] take their fast paths, if there is no tool. The
+    /// thread has been installed.
+    pub(crate) fn allow_quick_locks(&self) {
+        if tool::is_absent() {
+            arch::write_slot::<{ slot::OWNER }>(self.owner as usize);
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn lock_in_steps(&self, lock: &Lock, mutex: Mutex, hint: u32) {
-        self.report(MutexStep::Acquire { hint }, mutex, lock);
-        self.acquire(lock, mutex);
-        self.report(MutexStep::Acquired, mutex, lock);
     }
 
     /// Takes a simple lock if it is free.
@@ -161,26 +221,6 @@ impl Thread {
             self.report(MutexStep::Acquired, Mutex::TestLock, lock);
         }
         taken
-    }
-
-    /// Undoes [`Thread::lock`] or [`Thread::try_lock`].
-    #[inline]
-    pub fn unlock(&self, lock: &Lock, mutex: Mutex) {
-        let contended = word_lock::free(&lock.0);
-        if contended || self.observed.get() {
-            return self.finish_unlocking(lock, mutex, contended);
-        }
-        self.count_release();
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn finish_unlocking(&self, lock: &Lock, mutex: Mutex, contended: bool) {
-        if contended {
-            word_lock::wake_next(&lock.0);
-        }
-        self.report(MutexStep::Released, mutex, lock);
-        self.count_release();
     }
 
     /// Takes a nest lock.
@@ -216,7 +256,7 @@ impl Thread {
             nest.holding.store(holding - 1, Relaxed);
             self.report(MutexStep::Left, Mutex::NestLock, &nest.lock);
         } else {
-            self.unlock(&nest.lock, Mutex::NestLock);
+            nest.lock.unset(Mutex::NestLock);
         }
     }
 
@@ -224,7 +264,7 @@ impl Thread {
     fn try_acquire(&self, lock: &Lock) -> bool {
         let taken = word_lock::try_acquire(&lock.0, self.owner);
         if taken {
-            self.locks_held.set(self.locks_held.get() + 1);
+            count_acquisition();
         }
         taken
     }
@@ -235,13 +275,13 @@ impl Thread {
         if !word_lock::try_acquire(&lock.0, self.owner) {
             self.acquire_contended(lock, mutex);
         }
-        self.locks_held.set(self.locks_held.get() + 1);
+        count_acquisition();
     }
 
     /// Undoes [`Thread::acquire`].
     pub(crate) fn release(&self, lock: &Lock) {
         word_lock::release(&lock.0);
-        self.count_release();
+        count_release();
     }
 
     #[cold]
@@ -269,10 +309,10 @@ impl Thread {
         );
     }
 
-    #[inline]
-    fn count_release(&self) {
-        // Saturating, because programs do unset locks that another thread has set.
-        self.locks_held.set(self.locks_held.get().saturating_sub(1));
+    /// Whether the thread holds any lock of the program's.
+    #[inline(always)]
+    pub(crate) fn holds_a_lock(&self) -> bool {
+        locks_held() != 0
     }
 }
 

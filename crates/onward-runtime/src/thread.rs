@@ -27,9 +27,10 @@ pub struct Thread {
     /// Alive because it has not finished. Every query from a signal handler starts from this one
     /// word, so the handler never sees a half-finished task switch.
     task: Cell<Link<Task>>,
+    /// How many tasks run inside that one, and have no descriptor yet. See `tasks::lazy`.
+    pub(crate) lazy_tasks: Cell<u32>,
     /// Whether a tool gets this thread's events.
     pub(crate) observed: Cell<bool>,
-    pub(crate) locks_held: Cell<u32>,
     /// What this thread writes into a lock that it holds.
     pub(crate) owner: u32,
     index: u32,
@@ -61,21 +62,6 @@ impl Thread {
         Self::try_current().unwrap_or_else(Self::join_runtime)
     }
 
-    /// Calls `action` with [`Thread::current`]. No register has to be saved around a first call
-    /// here, which matters before an atomic instruction: that waits for every earlier store.
-    #[inline(always)]
-    pub fn with_current<R>(action: impl FnOnce(&'static Self) -> R) -> R {
-        #[cold]
-        #[inline(never)]
-        fn join_first<R>(action: impl FnOnce(&'static Thread) -> R) -> R {
-            action(Thread::join_runtime())
-        }
-        match Self::try_current() {
-            Some(thread) => action(thread),
-            None => join_first(action),
-        }
-    }
-
     /// The calling thread, if it has joined the runtime. Safe in a signal handler.
     #[inline(always)]
     pub fn try_current() -> Option<&'static Self> {
@@ -93,8 +79,8 @@ impl Thread {
             team_size: Cell::new(1),
             member: Cell::new(member),
             task: Cell::new(member.implicit_task()),
+            lazy_tasks: Cell::new(0),
             observed: Cell::new(false),
-            locks_held: Cell::new(0),
             owner: fork::lock_owner(),
             index: NEXT_INDEX.fetch_add(1, Relaxed) & i32::MAX as u32,
             place: Cell::new(None),
@@ -118,6 +104,7 @@ impl Thread {
     /// It stays where it is until [`Thread::leave_runtime`].
     pub(crate) unsafe fn install(&self) {
         arch::write_slot::<{ slot::THREAD }>(std::ptr::from_ref(self) as usize);
+        self.allow_quick_locks();
     }
 
     #[cold]
@@ -135,6 +122,7 @@ impl Thread {
         unsafe { libc::pthread_setspecific(exit_key(), std::ptr::from_mut(thread).cast()) };
         thread.bind_on_first_use();
         tool::attach_thread(thread);
+        thread.allow_quick_locks();
         thread
     }
 
@@ -142,6 +130,7 @@ impl Thread {
     pub(crate) fn leave_runtime(&self) {
         self.teams.stop_idle_workers();
         tool::detach_thread(self);
+        arch::write_slot::<{ slot::OWNER }>(0);
         arch::write_slot::<{ slot::THREAD }>(0);
     }
 
@@ -176,7 +165,7 @@ impl Thread {
     /// No reference that comes of it is used once that task has finished, or on another thread.
     #[inline]
     pub unsafe fn current_task(&self) -> &Task {
-        self.task()
+        self.described_task()
     }
 
     /// What kind of task the thread is running.
@@ -185,9 +174,16 @@ impl Thread {
         self.task().flags()
     }
 
+    /// Whether that task is final.
+    #[inline]
+    pub fn is_in_final_task(&self) -> bool {
+        self.described_task().flags().has(Flags::FINAL)
+    }
+
     /// Whether a `task` construct made that task.
+    #[inline]
     pub fn is_in_explicit_task(&self) -> bool {
-        !self.task().is_implicit()
+        self.lazy_tasks.get() != 0 || !self.described_task().is_implicit()
     }
 
     /// Where that task's data starts, which also tells it from every other task that is alive.
@@ -219,12 +215,22 @@ impl Thread {
     /// The task that the thread is running. The reference is good until that task finishes.
     #[inline]
     pub(crate) fn task(&self) -> &Task {
-        self.task.get().get()
+        self.task_link().get()
     }
 
     #[inline]
     pub(crate) fn task_link(&self) -> Link<Task> {
+        if self.lazy_tasks.get() != 0 {
+            self.describe_lazy_tasks();
+        }
         self.task.get()
+    }
+
+    /// The innermost task that has a descriptor, for what lazy tasks have in common with it. Unlike
+    /// [`Thread::task`], this changes nothing, and so is safe in a signal handler.
+    #[inline]
+    pub(crate) fn described_task(&self) -> &Task {
+        self.task.get().get()
     }
 
     #[inline]
@@ -241,7 +247,7 @@ impl Thread {
     /// The control variables of the current task.
     #[inline]
     pub fn controls(&self) -> Controls {
-        self.task().controls.get()
+        self.described_task().controls.get()
     }
 
     /// Changes the control variables of the current task.

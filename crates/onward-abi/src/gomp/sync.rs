@@ -39,28 +39,28 @@ entry_points!(
     }
 
     fn GOMP_critical_start() {
-        Thread::with_current(move |thread| thread.lock(UNNAMED_CRITICAL, Mutex::Critical, 0));
+        UNNAMED_CRITICAL.set(Mutex::Critical, 0);
     }
 
     fn GOMP_critical_end() {
-        Thread::with_current(move |thread| thread.unlock(UNNAMED_CRITICAL, Mutex::Critical));
+        UNNAMED_CRITICAL.unset(Mutex::Critical);
     }
 
     /// Each name has a zeroed word of its own, which serves as the lock.
     fn GOMP_critical_name_start(lock: &Lock) {
-        Thread::with_current(move |thread| thread.lock(lock, Mutex::Critical, 0));
+        lock.set(Mutex::Critical, 0);
     }
 
     fn GOMP_critical_name_end(lock: &Lock) {
-        Thread::with_current(move |thread| thread.unlock(lock, Mutex::Critical));
+        lock.unset(Mutex::Critical);
     }
 
     fn GOMP_atomic_start() {
-        Thread::with_current(move |thread| thread.lock(ATOMIC_LOCK, Mutex::Atomic, 0));
+        ATOMIC_LOCK.set(Mutex::Atomic, 0);
     }
 
     fn GOMP_atomic_end() {
-        Thread::with_current(move |thread| thread.unlock(ATOMIC_LOCK, Mutex::Atomic));
+        ATOMIC_LOCK.unset(Mutex::Atomic);
     }
 
     fn GOMP_single_start() -> bool {

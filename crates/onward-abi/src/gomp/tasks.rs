@@ -52,13 +52,13 @@ fn task_flags(flags: u32, deferrable: bool) -> Flags {
 
 impl Body {
     /// A task with its own copy of the data.
-    #[inline]
+    #[inline(always)]
     unsafe fn copied(self, thread: &Thread, flags: Flags) -> NewTask {
         let layout = Layout::from_size_align(self.size, self.align)
             .unwrap_or_else(|_| message::fail("a task's data has an impossible size or alignment"));
         // Only the body runs the destructors of what a copier has constructed.
         let flags = flags | Flags::ALWAYS_RUNS.when(self.copier.is_some());
-        // SAFETY: both callers hand the task over before they return.
+        // SAFETY: the callers hand the task over before they return.
         let task = unsafe { thread.new_task(layout, flags) };
         let own = task.data().cast::<u8>();
         // SAFETY: by the ABI, the data has that size, and the functions take it.
@@ -114,6 +114,88 @@ impl Body {
     }
 }
 
+/// [`GOMP_task`] with no copier, and no clause but those in `flags`. All its arguments are in
+/// registers, and it has few of those to save.
+#[inline(never)]
+unsafe fn plain_task(code: usize, data: *mut u8, flags: Flags, size: usize, align: usize) {
+    // SAFETY: by the ABI, the body is sound. The data is the task's until we return.
+    unsafe {
+        match Thread::try_current() {
+            Some(thread) if thread.would_run_now(flags) => {
+                thread.run_now(code, data as usize, flags)
+            }
+            _ => copied_task(code, data, flags, size, align),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn copied_task(code: usize, data: *mut u8, flags: Flags, size: usize, align: usize) {
+    let thread = Thread::current();
+    let body = Body {
+        code,
+        data,
+        copier: None,
+        size,
+        align,
+    };
+    // SAFETY: by the ABI, the body is sound, and `copied` gives it to the task.
+    unsafe { thread.spawn(body.copied(thread, flags), &[]) };
+}
+
+/// [`GOMP_task`] in general.
+#[inline(never)]
+unsafe extern "C" fn task_with_clauses(
+    code: usize,
+    data: *mut u8,
+    copier: Copier,
+    size: usize,
+    align: usize,
+    deferrable: bool,
+    flags: u32,
+    depend: Depend,
+    priority: i32,
+    event: *mut usize,
+) {
+    let (thread, own_flags) = (Thread::current(), task_flags(flags, deferrable));
+    if copier.is_none() && flags & (DEPEND | DETACH) == 0 && thread.would_run_now(own_flags) {
+        // SAFETY: by the ABI, the function takes the data, which is the task's until we return.
+        return unsafe { thread.run_now(code, data as usize, own_flags) };
+    }
+    // A task with a copier would have to run, so in a cancelled group it is not made at all.
+    if copier.is_some() && flags & DETACH == 0 && thread.is_cancelled(Cancellable::Taskgroup) {
+        return;
+    }
+    let body = Body {
+        code,
+        data,
+        copier,
+        size,
+        align,
+    };
+    let mut dependences = SmallVec::new();
+    // SAFETY: by the ABI, the body is sound, the flags say which clauses there are, and a detached
+    // task's data starts with its event.
+    let task = unsafe {
+        let task = body.copied(thread, own_flags);
+        if flags & DETACH != 0 {
+            *event = task.detach().0;
+            if size >= size_of::<usize>() {
+                task.data().cast::<usize>().write(*event);
+            }
+        }
+        if flags & DEPEND != 0 {
+            depend.decode(&mut dependences);
+        }
+        task
+    };
+    if flags & PRIORITY != 0 {
+        task.set_priority(priority);
+    }
+    // SAFETY: `copied` gave it a body.
+    unsafe { thread.spawn(task, &dependences) };
+}
+
 entry_points!(
     /// Older versions of GCC pass fewer arguments, and then do not set the flags that announce
     /// them.
@@ -129,47 +211,15 @@ entry_points!(
         priority: i32,
         event: *mut usize,
     ) {
-        let (thread, own_flags) = (Thread::current(), task_flags(flags, deferrable));
-        if copier.is_none() && flags & (DEPEND | DETACH) == 0 && thread.would_run_now(own_flags) {
-            // SAFETY: by the ABI, the function takes the data, which is the task's until we return.
-            unsafe {
-                let task = thread.new_task(Layout::new::<()>(), own_flags);
-                task.set_body(code, 0, data as usize);
-                return thread.spawn_now(task);
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if copier.is_none() && flags & (DEPEND | DETACH | PRIORITY) == 0 {
+                return plain_task(code, data, task_flags(flags, deferrable), size, align);
             }
+            task_with_clauses(
+                code, data, copier, size, align, deferrable, flags, depend, priority, event,
+            );
         }
-        // A task with a copier would have to run, so in a cancelled group it is not made at all.
-        if copier.is_some() && flags & DETACH == 0 && thread.is_cancelled(Cancellable::Taskgroup) {
-            return;
-        }
-        let mut dependences = SmallVec::new();
-        // SAFETY: by the ABI, the body is sound, the flags say which clauses there are, and a
-        // detached task's data starts with its event.
-        let task = unsafe {
-            let task = Body {
-                code,
-                data,
-                copier,
-                size,
-                align,
-            }
-            .copied(thread, own_flags);
-            if flags & DETACH != 0 {
-                *event = task.detach().0;
-                if size >= size_of::<usize>() {
-                    task.data().cast::<usize>().write(*event);
-                }
-            }
-            if flags & DEPEND != 0 {
-                depend.decode(&mut dependences);
-            }
-            task
-        };
-        if flags & PRIORITY != 0 {
-            task.set_priority(priority);
-        }
-        // SAFETY: `copied` gave it a body.
-        unsafe { thread.spawn(task, &dependences) };
     }
 
     fn GOMP_taskloop(

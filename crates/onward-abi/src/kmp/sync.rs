@@ -51,15 +51,15 @@ entry_points!(
 
     /// Each name has zeroed memory of its own, which serves as the lock.
     fn __kmpc_critical(_at: Location<'_>, _: Gtid, lock: &Lock) {
-        Thread::with_current(move |thread| thread.lock(lock, Mutex::Critical, 0));
+        lock.set(Mutex::Critical, 0);
     }
 
     fn __kmpc_critical_with_hint(_at: Location<'_>, _: Gtid, lock: &Lock, hint: u32) {
-        Thread::with_current(move |thread| thread.lock(lock, Mutex::Critical, hint));
+        lock.set(Mutex::Critical, hint);
     }
 
     fn __kmpc_end_critical(_at: Location<'_>, _: Gtid, lock: &Lock) {
-        Thread::with_current(move |thread| thread.unlock(lock, Mutex::Critical));
+        lock.unset(Mutex::Critical);
     }
 
     fn __kmpc_single(_at: Location<'_>, _: Gtid) -> i32 {

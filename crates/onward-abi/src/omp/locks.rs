@@ -20,11 +20,11 @@ entry_points!(
     }
 
     fn omp_set_lock(lock: &Lock) {
-        Thread::with_current(move |thread| thread.lock(lock, Mutex::Lock, 0));
+        lock.set(Mutex::Lock, 0);
     }
 
     fn omp_unset_lock(lock: &Lock) {
-        Thread::with_current(move |thread| thread.unlock(lock, Mutex::Lock));
+        lock.unset(Mutex::Lock);
     }
 
     fn omp_test_lock(lock: &Lock) -> i32 {

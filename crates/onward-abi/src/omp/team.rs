@@ -1,6 +1,6 @@
 //! The routines that query the current team and task.
 
-use onward_runtime::{CompletionEvent, Flags, TeamPosition, Thread};
+use onward_runtime::{CompletionEvent, TeamPosition, Thread};
 
 fn ancestor(level: i32) -> Option<TeamPosition> {
     Thread::current().ancestor(level.try_into().ok()?)
@@ -46,7 +46,7 @@ entry_points!(
     }
 
     fn omp_in_final() -> i32 {
-        Thread::current().task_flags().has(Flags::FINAL).into()
+        Thread::current().is_in_final_task().into()
     }
 
     fn omp_in_explicit_task() -> i32 {

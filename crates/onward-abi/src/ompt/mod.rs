@@ -12,6 +12,8 @@ mod machine;
 mod session;
 
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use onward_runtime::Thread;
 use onward_runtime::tool::{self, Tool};
@@ -22,6 +24,17 @@ pub(crate) type Data = *mut u64;
 /// An `ompt_function_lookup_t`.
 type Lookup = unsafe extern "C" fn(*const c_char) -> *const ();
 
+/// Whether the search for a tool is over, and found none. Until then, the library's thunks record
+/// their callers. Relaxed: a thunk that sees it late only records a caller that nobody asks for.
+#[unsafe(export_name = "onward_has_no_tool")]
+static HAS_NO_TOOL: AtomicBool = AtomicBool::new(false);
+
+fn start() -> bool {
+    let has_tool = session::start();
+    HAS_NO_TOOL.store(!has_tool, Relaxed);
+    has_tool
+}
+
 /// Runs when the library is loaded. No tool is started before the program first uses OpenMP.
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -29,7 +42,7 @@ static REGISTER: extern "C" fn() = {
     extern "C" fn register() {
         discovery::scan();
         let tool = Tool {
-            start: session::start,
+            start,
             event: events::dispatch,
             finish: session::finish,
         };

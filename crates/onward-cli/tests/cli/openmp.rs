@@ -35,11 +35,12 @@ fn run(app: &Path, environment: &str, arguments: &[&str]) -> Outcome {
     under_onward(app).args(arguments).envs(variables).finish()
 }
 
-/// One thread, a flat barrier, a tree, and waits that always sleep.
-const TEAMS: [&str; 5] = [
+/// One thread, a flat barrier, a tree, two levels of relays, and waits that always sleep.
+const TEAMS: [&str; 6] = [
     "OMP_NUM_THREADS=1",
     "OMP_NUM_THREADS=2",
     "OMP_NUM_THREADS=7",
+    "OMP_NUM_THREADS=38",
     "OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive",
     "OMP_NUM_THREADS=21 OMP_WAIT_POLICY=passive",
 ];

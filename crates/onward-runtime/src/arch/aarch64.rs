@@ -6,17 +6,18 @@
 use std::arch::{asm, global_asm, naked_asm};
 use std::sync::atomic::{Ordering, fence};
 
-// Four words of initial-exec TLS: the current `Thread`, then what the library's entry thunks store of
-// the latest call into the runtime. It stays tiny because `dlopen` has little static TLS to give.
+// Six words of initial-exec TLS: the current `Thread`, then what the library's entry thunks store
+// of the latest call into the runtime, then the thread's id for locks and how many it holds. It
+// stays tiny because `dlopen` has little static TLS to give.
 global_asm!(
     ".pushsection .tbss.onward_tls,\"awT\",@nobits",
     ".p2align 3",
     ".globl onward_tls",
     ".hidden onward_tls",
     ".type onward_tls,@object",
-    ".size onward_tls,32",
+    ".size onward_tls,48",
     "onward_tls:",
-    ".zero 32",
+    ".zero 48",
     ".popsection",
 );
 
@@ -27,6 +28,8 @@ pub(crate) mod slot {
     pub const STACK: usize = 8;
     pub const FRAME: usize = 16;
     pub(super) const LINK: usize = 24;
+    pub const OWNER: usize = 32;
+    pub const LOCKS_HELD: usize = 40;
 }
 
 /// The calling thread's `onward_tls`.

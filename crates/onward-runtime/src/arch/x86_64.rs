@@ -3,19 +3,19 @@
 use std::arch::{asm, global_asm, naked_asm};
 use std::sync::atomic::{Ordering, compiler_fence};
 
-// Three words of initial-exec TLS: the current `Thread`, then the stack pointer and the frame
-// pointer of the latest call into the runtime, which the library's entry thunks store. This is
-// twice as fast as `thread_local!` in a shared library. It stays tiny because `dlopen` has little
-// static TLS to give.
+// Five words of initial-exec TLS: the current `Thread`, then the stack pointer and the frame
+// pointer of the latest call into the runtime, which the library's entry thunks store, then the
+// thread's id for locks and how many it holds. This is twice as fast as `thread_local!` in a shared
+// library. It stays tiny because `dlopen` has little static TLS to give.
 global_asm!(
     ".pushsection .tbss.onward_tls,\"awT\",@nobits",
     ".p2align 3",
     ".globl onward_tls",
     ".hidden onward_tls",
     ".type onward_tls,@object",
-    ".size onward_tls,24",
+    ".size onward_tls,40",
     "onward_tls:",
-    ".zero 24",
+    ".zero 40",
     ".popsection",
 );
 
@@ -24,17 +24,35 @@ pub(crate) mod slot {
     pub const THREAD: usize = 0;
     pub const STACK: usize = 8;
     pub const FRAME: usize = 16;
+    pub const OWNER: usize = 24;
+    pub const LOCKS_HELD: usize = 32;
+}
+
+/// Where `onward_tls` is from the thread pointer. That is the same in every thread, so a function
+/// reads it once.
+#[inline(always)]
+fn slots() -> usize {
+    let offset;
+    // SAFETY: it reads an entry of the offset table that never changes.
+    unsafe {
+        asm!(
+            "mov {}, qword ptr [rip + onward_tls@GOTTPOFF]",
+            out(reg) offset,
+            options(nostack, pure, nomem, preserves_flags),
+        );
+    }
+    offset
 }
 
 #[inline(always)]
 pub(crate) fn read_slot<const OFFSET: usize>() -> usize {
     let word;
-    // SAFETY: reads one of the three words of the calling thread's own `onward_tls`.
+    // SAFETY: reads one of the words of the calling thread's own `onward_tls`.
     unsafe {
         asm!(
-            "mov {word}, qword ptr [rip + onward_tls@GOTTPOFF]",
-            "mov {word}, qword ptr fs:[{word} + {offset}]",
-            word = out(reg) word,
+            "mov {word}, qword ptr fs:[{base} + {offset}]",
+            base = in(reg) slots(),
+            word = lateout(reg) word,
             offset = const OFFSET,
             options(nostack, pure, readonly, preserves_flags),
         );
@@ -52,12 +70,11 @@ pub(crate) fn stack_pointer() -> usize {
 
 #[inline(always)]
 pub(crate) fn write_slot<const OFFSET: usize>(word: usize) {
-    // SAFETY: writes one of the three words of the calling thread's own `onward_tls`.
+    // SAFETY: writes one of the words of the calling thread's own `onward_tls`.
     unsafe {
         asm!(
-            "mov {base}, qword ptr [rip + onward_tls@GOTTPOFF]",
             "mov qword ptr fs:[{base} + {offset}], {word}",
-            base = out(reg) _,
+            base = in(reg) slots(),
             word = in(reg) word,
             offset = const OFFSET,
             options(nostack, preserves_flags),

@@ -7,7 +7,7 @@
 //! inside the tree, which keeps it cheap under oversubscription.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::platform::{AtomicU32, FAN_IN, Padded};
 
@@ -23,6 +23,13 @@ pub(crate) fn increment(threads: u32) -> u32 {
 pub(crate) fn is_open(top: &AtomicU32, goal: u32) -> bool {
     // Acquire pairs with the additions in `arrive`, all of which are in one release sequence.
     top.load(Acquire).wrapping_sub(goal).cast_signed() >= 0
+}
+
+/// Opens the next barrier of `threads` threads, at which they wait without having arrived.
+#[inline]
+pub(crate) fn open(top: &AtomicU32, threads: u32) {
+    // Release pairs with `is_open`, and shows what the caller wrote.
+    top.fetch_add(increment(threads), Release);
 }
 
 /// The counters below the top. All are zero between barriers.

@@ -66,6 +66,13 @@ impl Signal {
         self.wake_sleepers(topics.into());
     }
 
+    /// As [`Signal::notify`], where W1 was made under a lock that a sleeper takes for S3. The lock
+    /// orders the two sides, as the fences otherwise do.
+    #[inline]
+    pub fn notify_after_lock(&self, topics: Topics) {
+        self.wake_sleepers(topics.into());
+    }
+
     #[inline]
     fn wake_sleepers(&self, topics: u32) {
         let clear =

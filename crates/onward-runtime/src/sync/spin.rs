@@ -181,14 +181,15 @@ impl Spinner {
     }
 }
 
-/// How many polls precede the next yield: `alone` if no other thread of the program wants the core,
-/// and otherwise none.
+/// Whether another thread of the program may want the caller's core.
+#[inline]
+pub(crate) fn shares_core() -> bool {
+    let shares_cpu = |thread: &Thread| thread.spin_state.cpu_sharing.shares_cpu();
+    is_oversubscribed() || Thread::try_current().is_some_and(shares_cpu)
+}
+
+/// How many polls precede the next yield: `alone`, or none if the core is shared.
 #[inline]
 fn polls_before_yield(alone: u32) -> u32 {
-    let shares_cpu = |thread: &Thread| thread.spin_state.cpu_sharing.shares_cpu();
-    if is_oversubscribed() || Thread::try_current().is_some_and(shares_cpu) {
-        0
-    } else {
-        alone
-    }
+    if shares_core() { 0 } else { alone }
 }

@@ -28,6 +28,13 @@ impl<T> SpinLock<T> {
         (!self.held.swap(true, Acquire)).then(|| Guard(self))
     }
 
+    /// As [`SpinLock::try_lock`], but leaves the cache line to the holder if there is one.
+    #[inline]
+    pub fn lock_if_free(&self) -> Option<Guard<'_, T>> {
+        // Relaxed: only a hint that the exchange is worth trying.
+        (!self.held.load(Relaxed)).then(|| self.try_lock())?
+    }
+
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
         self.try_lock().unwrap_or_else(|| self.lock_contended())
@@ -45,10 +52,7 @@ impl<T> SpinLock<T> {
                 // We may have preempted it ourselves, if our priority is higher, so really sleep.
                 std::thread::sleep(Duration::from_micros(50));
             }
-            // Relaxed: only a hint that the exchange is worth trying.
-            if !self.held.load(Relaxed)
-                && let Some(guard) = self.try_lock()
-            {
+            if let Some(guard) = self.lock_if_free() {
                 return guard;
             }
         }

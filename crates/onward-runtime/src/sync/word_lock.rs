@@ -20,6 +20,16 @@ pub(crate) fn try_acquire(word: &AtomicU32, owner: u32) -> bool {
     word.compare_exchange(0, owner, Acquire, Relaxed).is_ok()
 }
 
+/// As [`try_acquire`], but fails if `owner` is zero. It needs no branch for that.
+#[inline]
+pub(crate) fn try_acquire_if_named(word: &AtomicU32, owner: u32) -> bool {
+    // Zero for any other owner. No lock is contended without having an owner.
+    let expected = owner.wrapping_sub(1) & LOCK_CONTENDED;
+    // Acquire: as above.
+    word.compare_exchange(expected, owner, Acquire, Relaxed)
+        .is_ok()
+}
+
 /// Takes the lock, sleeping whenever `spin` says that it has tried for long enough.
 pub(crate) fn acquire(
     word: &AtomicU32,
@@ -51,17 +61,24 @@ pub(crate) fn acquire(
 /// Frees the lock, and wakes a sleeper if there may be one.
 #[inline]
 pub(crate) fn release(word: &AtomicU32) {
-    if free(word) {
+    if is_contended(free(word)) {
         wake_next(word);
     }
 }
 
-/// The first half of [`release`]. If it returns true, the caller must do the second.
+/// The first half of [`release`]. If the word that it returns [`is_contended`], the caller must do
+/// the second.
 #[inline]
 #[must_use]
-pub(crate) fn free(word: &AtomicU32) -> bool {
+pub(crate) fn free(word: &AtomicU32) -> u32 {
     // Release pairs with `try_acquire`.
-    word.swap(0, Release) & LOCK_CONTENDED != 0
+    word.swap(0, Release)
+}
+
+/// Whether a thread may be asleep on a lock whose word is `value`.
+#[inline]
+pub(crate) fn is_contended(value: u32) -> bool {
+    value & LOCK_CONTENDED != 0
 }
 
 /// The second half of [`release`].

@@ -2,7 +2,7 @@
 //! behaves as if the thread held a lock, and so runs no task that might need that lock.
 
 use super::NewTask;
-use crate::Thread;
+use crate::{Thread, locks};
 
 impl Thread {
     /// Queues a task, and does not run it before the thread next waits.
@@ -35,8 +35,8 @@ impl Thread {
 
     #[inline]
     fn as_if_locked(&self, call: impl FnOnce()) {
-        self.locks_held.set(self.locks_held.get() + 1);
+        locks::count_acquisition();
         call();
-        self.locks_held.set(self.locks_held.get() - 1);
+        locks::count_release();
     }
 }

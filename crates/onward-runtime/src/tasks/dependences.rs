@@ -258,7 +258,7 @@ impl Thread {
         if ready {
             self.launch(task);
         }
-        if due && self.locks_held.get() == 0 {
+        if due && !self.holds_a_lock() {
             self.throttle();
         }
     }

@@ -10,14 +10,14 @@ use crate::link::Link;
 use crate::tool::{Event, TaskStatus};
 use crate::{Thread, message};
 
-const BODY_DONE: u8 = 1;
-const FULFILLED: u8 = 2;
+const BODY_DONE: u16 = 1;
+const FULFILLED: u16 = 2;
 
 /// Tools are told before those bits are set, since the task may be freed after. So that the two
 /// events agree on which side came first, each side sets one of these before it reports. They guard
 /// no data.
-const ENDING: u8 = 4;
-const FULFILLING: u8 = 8;
+const ENDING: u16 = 4;
+const FULFILLING: u16 = 8;
 
 /// The event of a detached task, as a word that the program can keep.
 #[derive(Clone, Copy)]

@@ -163,7 +163,7 @@ impl Team {
         for successor in &successors {
             prefetch_for_writing(successor.as_ptr().addr());
         }
-        for successor in successors {
+        for successor in successors.into_iter().rev() {
             // Read first: a waiting thread frees its node as soon as that is unblocked.
             let is_waiter = successor.task.is_none();
             match successor.unblock() {

@@ -13,7 +13,6 @@ use crate::Thread;
 use crate::arch::Padded;
 use crate::link::Link;
 use crate::sync::once_box::OnceBox;
-use crate::team::topic;
 use crate::tool::{Endpoint, Event, Sync};
 
 /// A `taskgroup`. It counts only its owner's children. Each child is released after its own
@@ -113,15 +112,7 @@ impl Thread {
         let _inside = self.inside();
         // Acquire pairs with the release of each task, and shows what it wrote.
         let empty = || group.released.load(Acquire) == group.members.get();
-        let wait = || {
-            self.wait_in_team(
-                topic::TASK_DONE,
-                self.scope_or(Scope::Group(&group)),
-                Kind::Taskgroup,
-                [0; 2],
-                empty,
-            )
-        };
+        let wait = || self.await_tasks(self.scope_or(Scope::Group(&group)), Kind::Taskgroup, empty);
         if group.hidden {
             wait()
         } else {

@@ -14,6 +14,7 @@ mod dependences;
 mod detach;
 mod graph;
 mod group;
+mod lazy;
 mod queue;
 mod reduction;
 mod run;

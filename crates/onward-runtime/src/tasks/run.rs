@@ -10,8 +10,36 @@ use crate::{Cancellable, Thread};
 
 impl Thread {
     /// Suspends the current task, reporting `status` to a tool, and runs `task`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self, task: Link<Task>, status: TaskStatus) {
+        if !self.runs_tasks_plainly() {
+            return self.run_in_steps(task, status);
+        }
+        let prior = self.task_link();
+        self.suspend(prior, task);
+        let [first, second] = self.arguments_of(&task);
+        // SAFETY: the creator vouched for the function in `NewTask::set_body`. C lets it ignore an
+        // argument on both processors. Only a tool needs the frame that `call_body` makes.
+        unsafe {
+            let code: unsafe extern "C" fn(usize, usize) = std::mem::transmute(task.code.get());
+            code(first, second);
+        }
+        if task.ends_plainly() {
+            self.switch_task(prior);
+            self.count_off(task, prior);
+        } else {
+            self.end_task();
+        }
+    }
+
+    /// Whether no task has to be reported to a tool, or tested for cancellation.
+    #[inline(always)]
+    pub(super) fn runs_tasks_plainly(&self) -> bool {
+        !self.observed.get() && !self.team().cancellable
+    }
+
+    #[inline(never)]
+    fn run_in_steps(&self, task: Link<Task>, status: TaskStatus) {
         let _working = self.enter_work();
         self.begin_task(task, status);
         if self.team().cancellable && self.discards_task() {
@@ -48,7 +76,13 @@ impl Thread {
     /// The caller began the current task, and has ended every construct that it began since.
     #[inline]
     pub unsafe fn end_undeferred(&self) {
-        self.task().view.frames.exit.set(0);
+        let task = self.task_link();
+        let is_plain = !self.observed.get() && !task.is_implicit() && task.ends_plainly();
+        if let Some(resumed) = task.suspended.get().filter(|_| is_plain) {
+            self.switch_task(resumed);
+            return self.count_off(task, resumed);
+        }
+        task.view.frames.exit.set(0);
         self.end_task();
         if self.observed.get() {
             self.mark_return();
@@ -66,12 +100,18 @@ impl Thread {
         task.flags.set(task.flags() | Flags::CONTINUES);
     }
 
-    #[inline]
-    fn begin_task(&self, task: Link<Task>, status: TaskStatus) {
-        let prior = self.task_link();
+    /// Makes `task` the current one in place of `prior`.
+    #[inline(always)]
+    pub(super) fn suspend(&self, prior: Link<Task>, task: Link<Task>) {
         task.member.set(prior.member());
         task.stack_on(Some(prior));
         self.switch_task(task);
+    }
+
+    #[inline]
+    fn begin_task(&self, task: Link<Task>, status: TaskStatus) {
+        let prior = self.task_link();
+        self.suspend(prior, task);
         self.emit(|| Event::TaskSchedule {
             prior: prior.get(),
             status,
@@ -79,17 +119,22 @@ impl Thread {
         });
     }
 
-    #[inline]
-    fn call(&self, code: usize) {
-        let task = self.task();
+    #[inline(always)]
+    fn arguments_of(&self, task: &Task) -> [usize; 2] {
         let argument = task.argument.get();
         let first = if task.flags().has(Flags::TAKES_THREAD_INDEX) {
             self.index() as usize
         } else {
             argument
         };
+        [first, argument]
+    }
+
+    #[inline]
+    fn call(&self, code: usize) {
+        let [first, second] = self.arguments_of(self.task());
         // SAFETY: the creator vouched for the function in `NewTask::set_body`.
-        unsafe { self.call_body(code, first, argument) };
+        unsafe { self.call_body(code, first, second) };
     }
 
     #[cold]
@@ -115,8 +160,8 @@ impl Thread {
     }
 
     /// Ends the body of the current task, and resumes the one that was suspended for it.
-    #[inline]
-    fn end_task(&self) {
+    #[inline(never)]
+    pub(super) fn end_task(&self) {
         let task = self.task_link();
         let Some(resumed) = task.suspended.get().filter(|_| !task.is_implicit()) else {
             crate::message::fail("the program ended a task that it had not begun");
@@ -134,9 +179,15 @@ impl Thread {
         }
         self.report_end(task, resumed);
         self.switch_task(resumed);
+        self.team().resolve_dependences(&task, Some(self.member()));
+        self.count_off(task, resumed);
+    }
+
+    /// Completes a task whose body has returned to `resumed`.
+    #[inline(always)]
+    fn count_off(&self, task: Link<Task>, resumed: Link<Task>) {
         if task.parent.get() == Some(resumed) && !task.has_descendants() {
             // The commonest case needs no atomic: no other thread refers to this task.
-            self.team().resolve_dependences(&task, Some(self.member()));
             resumed.children.set(resumed.children.get() - 1);
             if let Some(group) = task.counting_group() {
                 group.members.set(group.members.get() - 1);
@@ -201,7 +252,7 @@ impl Task {
     /// # Safety
     ///
     /// Nobody uses the task again. `by_owner` is true only on the thread that made it.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn free(task: Link<Self>, by_owner: bool) {
         // Its table and its node are gone by now, so there is nothing to drop.
         let (creator, in_slab) = (task.creator, task.flags().has(Flags::IN_SLAB));

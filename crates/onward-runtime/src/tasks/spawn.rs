@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ancestry::Parent;
+use super::queue::MOST_STOLEN;
 use super::{Dependence, Flags, Task};
 use crate::link::Link;
 use crate::settings::{Replaced, settings};
@@ -90,13 +91,28 @@ impl NewTask {
     }
 }
 
+impl Task {
+    /// Counts `child` as this task's, and its group's.
+    #[inline(always)]
+    pub(super) fn count_child(&self, child: Link<Self>) {
+        self.children.set(self.children.get() + 1);
+        if let Some(group) = child.counting_group() {
+            group.members.set(group.members.get() + 1);
+        }
+    }
+}
+
 impl Team {
     /// Makes a task available to the team, from `member` or from a thread outside.
     #[inline]
     pub(super) fn enqueue(&self, task: Link<Task>, member: Option<&Member>) {
-        match member {
+        let was_empty = match member {
             Some(member) if task.priority.get() == 0 => member.public.queue.push(task),
             _ => self.shared_queue.insert_by_priority(task),
+        };
+        if !was_empty {
+            // See "Sleepers" in `queue`. Whoever made it non-empty has set the flag below.
+            return self.signal.notify_after_lock(topic::TASK_READY);
         }
         // Relaxed: the flag is only a hint, except to a sleeper, for which the notification's fence
         // orders it.
@@ -113,7 +129,7 @@ impl Thread {
     /// # Safety
     ///
     /// The result is used only while the task that is current now is the current one.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new_task(&self, data: Layout, flags: Flags) -> NewTask {
         let parent = self.task_link();
         let Ok(data_size) = data.size().try_into() else {
@@ -142,26 +158,41 @@ impl Thread {
         }
     }
 
-    /// Whether a task with no dependences that is made now runs before [`Thread::spawn`] returns,
-    /// so that it need not have a copy of its data. If so, it is spawned with
-    /// [`Thread::spawn_now`].
-    #[inline]
+    /// Whether a task with no dependences that is made now would surely run before
+    /// [`Thread::spawn`] returns. If so, it needs no copy of its data, and can go to
+    /// [`Thread::run_now`].
+    #[inline(always)]
     pub fn would_run_now(&self, flags: Flags) -> bool {
         flags.has(Flags::UNDEFERRED)
-            || self.task().flags().has(Flags::FINAL)
-            || self.prefers_to_run_now()
+            || self.is_in_final_task()
+            || (self.team_size() == 1 || self.is_queue_full()) && !self.is_inlining_risky()
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefers_to_run_now(&self) -> bool {
-        let no_use = self.team_size() == 1 || self.has_queued(FULL_QUEUE);
+        let no_use = self.team_size() == 1 || self.is_queue_full();
         no_use && (!self.is_inlining_risky() || self.cannot_defer()) || self.team().is_orphaned()
     }
 
-    #[inline]
-    fn has_queued(&self, tasks: u32) -> bool {
-        self.member().public.queue.len() >= tasks
-            || self.team().shared_queue.len() >= tasks.saturating_mul(self.team_size())
+    /// A queue that has filled up counts as full until it is down to one steal for each member.
+    /// Otherwise each task that the thread takes from it would let the next child in.
+    #[inline(always)]
+    fn is_queue_full(&self) -> bool {
+        let member = self.member();
+        let limit = match member.has_full_queue.get() {
+            true => self.team_size().min(FULL_QUEUE / MOST_STOLEN as u32) * MOST_STOLEN as u32,
+            false => FULL_QUEUE,
+        };
+        member
+            .has_full_queue
+            .set(member.public.queue.len() >= limit);
+        member.has_full_queue.get() || self.shared_queue_has(FULL_QUEUE)
+    }
+
+    /// Whether the team's queue has this many tasks for each member.
+    #[inline(always)]
+    fn shared_queue_has(&self, tasks: u32) -> bool {
+        self.team().shared_queue.len() / tasks >= self.team_size()
     }
 
     /// Whether running a child inline could deadlock on a lock that the thread holds, or overflow
@@ -173,15 +204,17 @@ impl Thread {
             .stack_at_entry
             .get()
             .wrapping_sub(arch::stack_pointer());
-        self.locks_held.get() != 0 || used > STACK_FOR_NESTING && !self.task().is_implicit()
+        self.holds_a_lock() || used > STACK_FOR_NESTING && self.is_in_explicit_task()
     }
 
     /// Outside any region there is no barrier at which a deferred task would run. The Rust API
     /// promises to defer however many there are.
     #[cold]
     fn cannot_defer(&self) -> bool {
+        let is_overfull = self.member().public.queue.len() >= OVERFULL_QUEUE
+            || self.shared_queue_has(OVERFULL_QUEUE);
         self.team().encountering_task().is_none()
-            || self.has_queued(OVERFULL_QUEUE) && settings().replaced != Replaced::Nothing
+            || is_overfull && settings().replaced != Replaced::Nothing
     }
 
     /// Hands a task over, to run once the earlier siblings that it depends on are complete.
@@ -189,9 +222,17 @@ impl Thread {
     /// # Safety
     ///
     /// The task has a body, from [`NewTask::set_body`], that suits its flags.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn spawn(&self, task: NewTask, dependences: &[Dependence]) {
-        let NewTask(task) = task;
+        if self.observed.get() || !dependences.is_empty() {
+            return self.spawn_in_steps(task.0, dependences);
+        }
+        self.task().count_child(task.0);
+        self.launch(task.0);
+    }
+
+    #[inline(never)]
+    fn spawn_in_steps(&self, task: Link<Task>, dependences: &[Dependence]) {
         let _inside = self.inside();
         self.register_child(task, !dependences.is_empty());
         if !dependences.is_empty() && !self.team().is_orphaned() {
@@ -212,26 +253,10 @@ impl Thread {
         }
     }
 
-    /// Runs a task that has no dependences.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Thread::spawn`].
-    #[inline]
-    pub unsafe fn spawn_now(&self, task: NewTask) {
-        let _inside = self.inside();
-        self.register_child(task.0, false);
-        self.run(task.0, TaskStatus::Switch);
-    }
-
-    /// Counts the task as its parent's, and its group's.
+    /// Counts the task, and reports it to a tool.
     #[inline]
     pub(super) fn register_child(&self, task: Link<Task>, has_dependences: bool) {
-        let parent = self.task();
-        parent.children.set(parent.children.get() + 1);
-        if let Some(group) = task.counting_group() {
-            group.members.set(group.members.get() + 1);
-        }
+        self.task().count_child(task);
         self.emit(|| {
             // A team of one defers nothing that it need not, and tools are told so.
             task.flags.set(
@@ -248,7 +273,7 @@ impl Thread {
     }
 
     /// Runs or queues a child that is ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn launch(&self, task: Link<Task>) {
         if task.flags().has(Flags::UNDEFERRED) || self.prefers_to_run_now() {
             self.run(task, TaskStatus::Switch);

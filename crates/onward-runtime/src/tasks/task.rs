@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::BitOr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::AtomicU16;
 
 use super::ancestry::Parent;
 use super::counts::Counts;
@@ -22,10 +22,11 @@ use crate::tool::TaskView;
 pub struct Flags(u16);
 
 impl Flags {
-    /// It and its descendants make only undeferred tasks.
-    pub const FINAL: Self = Self(1 << 0);
+    // The first three are where both compilers have them, so that translating them is free.
     /// The program would let it change threads.
-    pub const UNTIED: Self = Self(1 << 1);
+    pub const UNTIED: Self = Self(1 << 0);
+    /// It and its descendants make only undeferred tasks.
+    pub const FINAL: Self = Self(1 << 1);
     /// The program would let it share its parent's data.
     pub const MERGEABLE: Self = Self(1 << 2);
     /// Its parent waits for its body.
@@ -99,8 +100,9 @@ pub struct Task {
     pub(super) height: Cell<u16>,
     pub(super) flags: Cell<Flags>,
     pub(super) priority: Cell<u16>,
-    /// See [`super::detach`].
-    pub(super) event: AtomicU8,
+    /// See [`super::detach`]. It fills the cache line: the compiler would copy a byte of padding
+    /// together with `controls`, in unaligned stores that the next task's loads must wait for.
+    pub(super) event: AtomicU16,
 
     pub(crate) controls: Cell<Controls>,
     pub(super) code: Cell<usize>,
@@ -135,7 +137,7 @@ impl Task {
             height: Cell::new(0),
             flags: Cell::default(),
             priority: Cell::new(0),
-            event: AtomicU8::new(0),
+            event: AtomicU16::new(0),
             controls: Cell::new(controls),
             code: Cell::new(0),
             cleanup: Cell::new(0),
@@ -231,6 +233,17 @@ impl Task {
         self.counts.incomplete(self.children.get())
     }
 
+    /// Whether the end of its body leaves nothing to do but to count it off.
+    #[inline]
+    pub(super) fn ends_plainly(&self) -> bool {
+        // SAFETY: the cells belong to this thread, and the references end here.
+        let (table, node) = unsafe { (&*self.table.as_ptr(), &*self.node.as_ptr()) };
+        !self.flags().has(Flags::CONTINUES | Flags::DETACHED)
+            && self.cleanup.get() == 0
+            && table.is_none()
+            && node.is_none()
+    }
+
     /// Drops its children's dependences, once none is incomplete or no more will be spawned.
     #[inline(always)]
     pub(super) fn forget_dependences(&self) {
@@ -246,9 +259,9 @@ impl Task {
 }
 
 impl Thread {
-    /// The tasks on this thread's stack, from the one that it is running.
+    /// The tasks on this thread's stack, from the innermost that has a descriptor.
     pub(crate) fn own_tasks(&self) -> impl Iterator<Item = &Task> {
-        std::iter::successors(Some(self.task()), |task| task.suspended())
+        std::iter::successors(Some(self.described_task()), |task| task.suspended())
     }
 
     /// This thread's number in `team`, if it has a task of that team on its stack.

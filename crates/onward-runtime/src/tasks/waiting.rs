@@ -13,12 +13,17 @@ use crate::Thread;
 use crate::link::Link;
 use crate::sync::platform::Reason;
 use crate::sync::signal::Topics;
+use crate::sync::spin;
 use crate::team::topic;
 use crate::tool::{Sync, TaskStatus};
 use crate::wait::{Found, Search, wait};
 
 /// How many other members' queues one quick search tries.
 const VICTIMS_PER_QUICK_SEARCH: u32 = 8;
+
+/// How often a thread that listens to a relay also polls the team's own word: every 20 to 50 µs,
+/// which is about what waking a relay's sleeping owner takes.
+const POLLS_PER_DIRECT_POLL: u32 = 1024;
 
 /// Which tasks a waiter may run. The task that waits stays suspended beneath whichever it picks, so
 /// picking one that needs something from it would deadlock.
@@ -52,21 +57,55 @@ impl Thread {
     /// Waits for the current task's children to complete.
     #[inline]
     pub fn taskwait(&self) {
+        // A lazy task has no children left.
+        if self.lazy_tasks.get() == 0 {
+            self.taskwait_described();
+        }
+    }
+
+    #[inline(never)]
+    fn taskwait_described(&self) {
         self.synchronize(Sync::Taskwait, || {
             let task = self.task();
             if task.incomplete_children() != 0 {
-                let scope = self.scope_or(Scope::Children(task));
-                self.wait_in_team(topic::TASK_DONE, scope, Kind::Taskwait, [0; 2], || {
-                    task.incomplete_children() == 0
-                });
+                self.await_children(task);
             }
             task.forget_dependences();
         });
     }
 
+    #[inline(always)]
+    fn await_children(&self, task: &Task) {
+        let scope = self.scope_or(Scope::Children(task));
+        self.await_tasks(scope, Kind::Taskwait, || task.incomplete_children() == 0);
+    }
+
+    /// Waits until tasks of the current one are `done`. They are usually the newest in the thread's
+    /// own queue, and those it runs without the state that stealing and sleeping need.
+    #[inline(always)]
+    pub(super) fn await_tasks(&self, scope: Scope<'_>, kind: Kind, done: impl Fn() -> bool) {
+        let (team, own) = (self.team(), &self.member().public.queue);
+        while !done() {
+            // In any other case, `find_task` would not look at the newest task first, or at all.
+            let is_usual =
+                own.len() <= FULL_QUEUE && team.shared_queue.len() == 0 && !team.is_orphaned();
+            let newest =
+                is_usual.then(|| own.take_newest(Search::Quick, |task| scope.allows(task)));
+            match newest.flatten() {
+                Some(task) => self.run(task, TaskStatus::Switch),
+                None => return self.await_other_tasks(scope, kind, &done),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn await_other_tasks(&self, scope: Scope<'_>, kind: Kind, done: &dyn Fn() -> bool) {
+        self.wait_in_team(topic::TASK_DONE, scope, kind, [0; 2], done);
+    }
+
     /// Runs one other task, if one is ready and the thread holds no lock.
     pub fn taskyield(&self) {
-        if self.locks_held.get() == 0 && self.team().tasking.load(Relaxed) {
+        if !self.holds_a_lock() && self.team().tasking.load(Relaxed) {
             let _inside = self.inside();
             let scope = Scope::Descendants(self.task());
             if let Some(task) = self.find_task(
@@ -82,7 +121,7 @@ impl Thread {
     }
 
     /// Waits until the member's implicit task has no descendants.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish_own_tasks(&self) {
         let implicit = self.member().implicit_task();
         if implicit.has_descendants() {
@@ -105,10 +144,10 @@ impl Thread {
     /// What OpenMP allows the current task to run, or `under_lock` if the thread holds one.
     #[inline]
     pub(super) fn scope_or<'a>(&'a self, under_lock: Scope<'a>) -> Scope<'a> {
-        if self.locks_held.get() == 0 {
-            Scope::Descendants(self.task())
-        } else {
+        if self.holds_a_lock() {
             under_lock
+        } else {
+            Scope::Descendants(self.task())
         }
     }
 
@@ -139,15 +178,49 @@ impl Thread {
         done: impl Fn() -> bool,
         reason: impl FnMut() -> Option<Reason>,
     ) {
+        self.wait_polling(topics, scope, size, |_| done(), &done, reason);
+    }
+
+    /// As [`Thread::wait_helping`], for any task, where the event is usually `relayed`. It tests
+    /// `done`, whose cache line the whole team shares, only if the relay may be late.
+    #[inline(never)]
+    pub(crate) fn wait_relayed(
+        &self,
+        topics: Topics,
+        size: u32,
+        relayed: &dyn Fn() -> bool,
+        done: &dyn Fn() -> bool,
+        reason: &dyn Fn() -> Option<Reason>,
+    ) {
+        let (mut polls, mut has_slept) = (0u32, false);
+        let has_happened = |search| {
+            polls = polls.wrapping_add(1);
+            has_slept |= search == Search::Exhaustive;
+            let is_due = has_slept || polls.is_multiple_of(POLLS_PER_DIRECT_POLL);
+            relayed() || (is_due || spin::shares_core()) && done()
+        };
+        self.wait_polling(topics, Scope::Anything, size, has_happened, done, reason);
+    }
+
+    /// Runs tasks until the event `has_happened`. In a quick search that may lag behind `done`.
+    #[inline(always)]
+    fn wait_polling(
+        &self,
+        topics: Topics,
+        scope: Scope<'_>,
+        size: u32,
+        mut has_happened: impl FnMut(Search) -> bool,
+        done: &dyn Fn() -> bool,
+        reason: impl FnMut() -> Option<Reason>,
+    ) {
         let team = self.team();
         let mut thief = Thief::default();
         let poll = |search| {
-            if done() {
+            if has_happened(search) {
                 return Found::Event;
             }
             // Relaxed: see `Team::enqueue`.
-            if team.tasking.load(Relaxed)
-                && self.run_another(scope, search, size, &done, &mut thief)
+            if team.tasking.load(Relaxed) && self.run_another(scope, search, size, done, &mut thief)
             {
                 Found::Work
             } else {

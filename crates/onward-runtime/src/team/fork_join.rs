@@ -27,6 +27,18 @@ pub(super) struct Epoch(u64);
 impl Epoch {
     const OBSERVED: u64 = 1 << 31;
 
+    /// That of a team which has run no region. It has no worker.
+    pub const BEFORE_FIRST: Self = Self(1);
+
+    fn serial(self) -> u32 {
+        (self.0 >> u32::BITS) as u32
+    }
+
+    /// Whether this region is the next after `last`.
+    pub fn follows(self, last: Self) -> bool {
+        self.serial() == last.serial().wrapping_add(1)
+    }
+
     /// Zero tells the workers to end.
     pub fn size(self) -> u32 {
         (self.0 & (Self::OBSERVED - 1)) as u32
@@ -46,16 +58,16 @@ struct PackedJob(unsafe fn(&Thread, &Job), usize, [usize; 4], u32);
 pub(super) struct ForkJoin {
     epoch: AtomicU64,
     job: UnsafeCell<PackedJob>,
-    /// The top counter of the workers' arrivals at the region's end.
-    pub joined: AtomicU32,
+    /// The top counter of the workers' arrivals at the end of a small region.
+    pub arrivals: AtomicU32,
 }
 
 impl Default for ForkJoin {
     fn default() -> Self {
         Self {
-            epoch: AtomicU64::new(1),
+            epoch: AtomicU64::new(Epoch::BEFORE_FIRST.0),
             job: UnsafeCell::new(PackedJob(|_, _| {}, 0, [0; 4], 0)),
-            joined: AtomicU32::new(0),
+            arrivals: AtomicU32::new(0),
         }
     }
 }
@@ -64,7 +76,7 @@ impl ForkJoin {
     /// The latest region.
     #[inline]
     pub fn epoch(&self) -> Epoch {
-        // Acquire pairs with `fork`, and shows the job and the region's configuration.
+        // Acquire pairs with `publish`, and shows the job and the region's configuration.
         Epoch(self.epoch.load(Acquire))
     }
 
@@ -75,17 +87,27 @@ impl ForkJoin {
     /// Only the leader calls this, and every worker of `last` has arrived at its end.
     #[inline]
     pub unsafe fn fork(&self, last: Epoch, job: Option<&Job>, size: u32, observed: bool) -> Epoch {
+        let serial = u64::from(last.serial().wrapping_add(1)) << u32::BITS;
+        let epoch = Epoch(serial | (u64::from(observed) * Epoch::OBSERVED) | u64::from(size));
+        // SAFETY: workers read the job only before they arrive.
+        unsafe { self.publish(epoch, job) };
+        epoch
+    }
+
+    /// Makes `epoch` the latest region, with no arrivals.
+    ///
+    /// # Safety
+    ///
+    /// Only one thread calls this. If there is a `job`, nobody is reading the last one.
+    #[inline]
+    pub unsafe fn publish(&self, epoch: Epoch, job: Option<&Job>) {
         if let Some(job) = job {
-            // SAFETY: workers read the job only before they arrive.
+            // SAFETY: passed on from the caller.
             unsafe { *self.job.get() = PackedJob(job.run, job.code, job.words, job.count) };
         }
-        let serial = (last.0 >> u32::BITS) + 1;
-        let epoch =
-            (serial << u32::BITS) | (u64::from(observed) * Epoch::OBSERVED) | u64::from(size);
         // The second store publishes the first.
-        self.joined.store(0, Relaxed);
-        self.epoch.store(epoch, Release);
-        Epoch(epoch)
+        self.arrivals.store(0, Relaxed);
+        self.epoch.store(epoch.0, Release);
     }
 
     /// The job of the latest region.

@@ -100,7 +100,8 @@ impl Thread {
 
     /// Whether the thread is the program's own, and in no region or task.
     pub fn is_outermost(&self) -> bool {
-        self.task().suspended().is_none() && self.member().num == 0
+        let is_in_task = self.is_in_explicit_task() || self.described_task().suspended().is_some();
+        !is_in_task && self.member().num == 0
     }
 
     /// Ends the thread's workers, to be started again when they are needed. Returns false, and does

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 
+use super::fork_join::Epoch;
+use super::relay::{self, Relay};
 use super::{Purpose, Team};
 use crate::arch::{self, Padded};
 use crate::link::Link;
@@ -20,6 +22,9 @@ pub(crate) struct Member {
     pub current_slot: CurrentSlot,
     pub slab: Slab,
     pub public: Padded<Public>,
+    pub(super) relay: Padded<Relay>,
+    /// A worker's current region, or its last.
+    pub(super) epoch: Cell<Epoch>,
     team: Link<Team>,
     pub num: u32,
     /// Where the barrier's top counter stands after the last barrier.
@@ -30,10 +35,14 @@ pub(crate) struct Member {
     pub(super) region_code: Cell<usize>,
     /// The lock, if any, under which the thread merges its part of a reduction.
     pub(super) merging_under: Cell<Option<Link<crate::Lock>>>,
+    /// Whether the team waits for this thread alone to end a reduction.
+    pub(super) holds_barrier: Cell<bool>,
     /// An address in the frame in which the thread entered the region.
     pub stack_at_entry: Cell<usize>,
     /// The member to try stealing from first.
     pub victim: Cell<u32>,
+    /// Whether it runs new tasks inline, because its queue has filled up.
+    pub has_full_queue: Cell<bool>,
     pub placement: Cell<Placement>,
     pub view: MemberView,
 }
@@ -61,6 +70,8 @@ impl Member {
             current_slot: CurrentSlot::default(),
             slab: Slab::default(),
             public: Padded::default(),
+            relay: Padded::default(),
+            epoch: Cell::new(Epoch::BEFORE_FIRST),
             // SAFETY: the team owns its members.
             team: unsafe { Link::new(team) },
             num,
@@ -69,8 +80,10 @@ impl Member {
             singles: Cell::new(0),
             region_code: Cell::new(0),
             merging_under: Cell::new(None),
+            holds_barrier: Cell::new(false),
             stack_at_entry: Cell::new(0),
             victim: Cell::new(num),
+            has_full_queue: Cell::new(false),
             placement: Cell::default(),
             view: MemberView::default(),
         };
@@ -86,6 +99,17 @@ impl Member {
     pub fn implicit_task(&self) -> Link<Task> {
         // SAFETY: it lives as long as the member, which outlives every task of its team.
         unsafe { Link::new(&self.implicit) }
+    }
+
+    /// The relay that the member listens to, if it is one of a large team's later workers.
+    #[inline]
+    pub(super) fn source(&self) -> Option<&Relay> {
+        let source = relay::source_of(self.num)?;
+        Some(
+            &self.team().member_table().members[source as usize]
+                .get()
+                .relay,
+        )
     }
 
     /// Resets the member for the team's next region.

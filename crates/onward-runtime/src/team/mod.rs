@@ -3,7 +3,8 @@
 //! A team is *hot*: its *leader* (OpenMP's primary thread) keeps it, and its workers, from one
 //! region to the next. A region then needs no allocation and no lock. The leader publishes the job
 //! in the [`fork_join`] cache line, the workers see the epoch change, and they join on a counter in
-//! the same line.
+//! the same line. A large team gets the news through a tree of [`relay`]s, and joins through a tree
+//! of counters.
 
 mod barrier;
 mod body;
@@ -16,6 +17,7 @@ mod pool;
 mod position;
 mod reduce;
 mod region;
+mod relay;
 mod request;
 mod single;
 mod worker;
@@ -42,6 +44,7 @@ use crate::link::Link;
 use crate::loops::Chain;
 use crate::places::{Bind, Placement};
 use crate::settings::{Controls, settings};
+use crate::sync::platform::FAN_IN;
 use crate::sync::signal::Signal;
 use crate::sync::spin_lock::SpinLock;
 use crate::tasks::{Queue, Task};
@@ -127,6 +130,8 @@ struct Counters {
 /// The threads of one region.
 pub struct Team {
     fork_join: Padded<ForkJoin>,
+    /// The top counter at the end of a large region, which only the leader polls.
+    joined: Padded<AtomicU32>,
     counters: Padded<Counters>,
     /// Tasks that have a priority, or were made ready by a thread from outside.
     pub(crate) shared_queue: Padded<Queue>,
@@ -170,6 +175,7 @@ impl Team {
         let settings = settings();
         let team = Arc::new_cyclic(|this| Self {
             fork_join: Padded::default(),
+            joined: Padded::default(),
             counters: Padded::default(),
             shared_queue: Padded::default(),
             open_events: Padded::default(),
@@ -201,6 +207,17 @@ impl Team {
     #[inline]
     pub(crate) fn member_table(&self) -> &MemberTable {
         self.pool.member_table()
+    }
+
+    /// The top counter at the end of a region with this many workers. A few share the line that
+    /// they poll, which saves a transfer. Many would all read it again before the leader could.
+    #[inline]
+    fn join_counter(&self, workers: u32) -> &AtomicU32 {
+        if workers <= FAN_IN {
+            &self.fork_join.arrivals
+        } else {
+            &self.joined
+        }
     }
 
     /// A strong reference, for a thread that may outlive the region.

@@ -73,11 +73,15 @@ impl Thread {
 
     unsafe fn reduce_in_tree(&self, reduce: &Reduce<'_>) -> Merge {
         let (team, member_table) = (self.team(), self.team().member_table());
-        // Relaxed, here and below: the arrivals order them.
-        self.member()
-            .public
-            .contribution
-            .store(reduce.private, Relaxed);
+        // Relaxed, here and below: the arrivals order them. In a loop the address stays the same,
+        // and so stays in the caches of the threads that merge.
+        let contribution = &self.member().public.contribution;
+        if contribution.load(Relaxed) != reduce.private {
+            contribution.store(reduce.private, Relaxed);
+        }
+        // The others have nothing to do before the barrier at the end, so they need not arrive
+        // there.
+        let is_held = reduce.blocking && self.num() != 0;
         let merge = |into: u32, from: u32| {
             let private = |num: u32| {
                 member_table.members[num as usize]
@@ -93,7 +97,7 @@ impl Thread {
         };
         self.synchronize(Sync::ImplementationBarrier, || {
             let num_and_size = (self.num(), self.team_size());
-            self.pass_barrier(|goal| {
+            self.pass_barrier(is_held, |goal| {
                 member_table.barrier.arrive_merging(
                     &team.counters.barrier,
                     goal,
@@ -103,9 +107,13 @@ impl Thread {
             });
         });
         if self.num() == 0 {
+            self.member().holds_barrier.set(reduce.blocking);
             return Merge::Plainly;
         }
-        self.end_reduction(reduce.blocking);
+        if is_held {
+            // A tool sees both barriers.
+            self.synchronize(Sync::ImplementationBarrier, || {});
+        }
         Merge::Done
     }
 
@@ -118,7 +126,9 @@ impl Thread {
                 self.release(&lock);
             }
         }
-        if blocking {
+        if self.member().holds_barrier.take() {
+            self.synchronize(Sync::ImplementationBarrier, || self.release_barrier());
+        } else if blocking {
             self.barrier(Sync::ImplementationBarrier);
         }
     }

@@ -113,6 +113,9 @@ impl Team {
             counters.closing.store(0, Relaxed);
             counters.singles.store(0, Relaxed);
         }
+        if self.joined.load(Relaxed) != 0 {
+            self.joined.store(0, Relaxed);
+        }
         if counters.used_slots.load(Relaxed) {
             counters.used_slots.store(false, Relaxed);
             // SAFETY: no member is in a construct.
@@ -266,13 +269,14 @@ impl Thread {
         self.close_region();
         if team.size() > 1 {
             let _joining = self.enter_state(State::Overhead, 0);
-            let goal = arrivals::increment(team.size() - 1);
+            let workers = team.size() - 1;
+            let (joined, goal) = (team.join_counter(workers), arrivals::increment(workers));
             self.wait_in_team(
                 topic::JOIN,
                 Scope::Anything,
                 Kind::RegionEnd,
                 [0; 2],
-                || arrivals::is_open(&team.fork_join.joined, goal),
+                || arrivals::is_open(joined, goal),
             );
         }
         if !team.is_orphaned() {

@@ -9,8 +9,8 @@ use std::{io, ptr};
 
 use onward_waits::Kind;
 
-use super::fork_join::Epoch;
-use super::{Member, Team, topic};
+use super::fork_join::{Epoch, ForkJoin};
+use super::{Member, Team, relay, topic};
 use crate::arch::Padded;
 use crate::link::Link;
 use crate::places::cpus;
@@ -23,6 +23,9 @@ use crate::{Thread, fork};
 /// How long a leader waits for stopped workers to exit. They run the program's thread-local
 /// destructors, which may be waiting for the leader.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A region that has started, and the cache line that has its job.
+type Forked<'a> = (Epoch, &'a ForkJoin);
 
 /// The leader's handle on a worker.
 pub(super) struct Worker {
@@ -113,55 +116,85 @@ impl Thread {
     /// Runs regions until the team is stopped, or orphaned by a fork.
     fn run_regions(&self) {
         let (member, team) = (self.member(), self.team());
-        let mut epoch = self.wait_for_region();
+        let mut region = self.wait_for_region();
         team.member_table().ids[member.num as usize].store(fork::thread_id(), Relaxed);
-        while epoch.size() != 0 && !team.is_orphaned() {
-            self.run_region(epoch);
-            let last = epoch;
-            // Other members may still be making tasks, and the region ends only when those are
-            // done.
-            let forked = || team.fork_join.epoch() != last;
-            self.wait_helping(topic::REGION, Scope::Anything, last.size(), forked, || {
-                self.reason_in_team(Kind::Idle, last.size(), [0; 2])
-            });
-            epoch = self.wait_for_region();
+        while let Some((epoch, line)) = region.filter(|_| !team.is_orphaned()) {
+            self.run_region(epoch, line);
+            region = self.wait_for_fork(epoch).or_else(|| self.wait_for_region());
         }
     }
 
-    /// Returns the epoch of the first region that includes this thread, or the one that stops the
-    /// team. That region cannot end without the thread, so none is ever missed.
+    /// Waits for the region after `last` to start, and returns it if it came through a relay.
+    /// Other members may still be making tasks, and `last` ends only when those are done.
     #[inline]
-    fn wait_for_region(&self) -> Epoch {
+    fn wait_for_fork(&self, last: Epoch) -> Option<Forked<'_>> {
+        let (member, team) = (self.member(), self.team());
+        let forked = || team.fork_join.epoch() != last;
+        let reason = || self.reason_in_team(Kind::Idle, last.size(), [0; 2]);
+        let Some(source) = member.source() else {
+            self.wait_helping(topic::REGION, Scope::Anything, last.size(), forked, reason);
+            return None;
+        };
+        let relayed = || source.region_after(last, member.num);
+        self.wait_relayed(
+            topic::REGION,
+            last.size(),
+            &|| relayed().is_some(),
+            &forked,
+            &reason,
+        );
+        relayed()
+    }
+
+    /// Returns the first region that includes this thread, or `None` if the team is stopped.
+    /// That region cannot end without the thread, so none is ever missed.
+    #[inline(always)]
+    fn wait_for_region(&self) -> Option<Forked<'_>> {
         let (member, fork_join) = (self.member(), &self.team().fork_join);
         let mut epoch = fork_join.epoch();
-        let concerns_us = |epoch: Epoch| epoch.size() > member.num || epoch.size() == 0;
-        if !concerns_us(epoch) {
-            let poll = |_| {
-                epoch = fork_join.epoch();
-                concerns_us(epoch).into()
-            };
-            wait(&member.public.signal, topic::REGION, poll, || {
-                self.reason_in_team(Kind::Idle, fork_join.epoch().size(), [0; 2])
-            });
+        if epoch.size() <= member.num {
+            epoch = self.wait_while_left_out();
         }
+        (epoch.size() > member.num).then_some((epoch, fork_join))
+    }
+
+    #[cold]
+    fn wait_while_left_out(&self) -> Epoch {
+        let (member, fork_join) = (self.member(), &self.team().fork_join);
+        member.relay.close();
+        let mut epoch = fork_join.epoch();
+        let poll = |_| {
+            epoch = fork_join.epoch();
+            (epoch.size() > member.num || epoch.size() == 0).into()
+        };
+        wait(&member.public.signal, topic::REGION, poll, || {
+            self.reason_in_team(Kind::Idle, fork_join.epoch().size(), [0; 2])
+        });
         epoch
     }
 
     #[inline]
-    fn run_region(&self, epoch: Epoch) {
+    fn run_region(&self, epoch: Epoch, line: &ForkJoin) {
         let (member, team) = (self.member(), self.team());
         // SAFETY: this thread is a member of the region, and has not arrived.
-        let job = unsafe { team.fork_join.job() };
+        let job = &unsafe { line.job() };
+        if relay::has_listeners(member.num, epoch.size()) {
+            // SAFETY: it is this member's relay, and the member is entering the region.
+            unsafe { member.relay.pass_on_region(epoch, job) };
+        } else {
+            member.relay.close();
+        }
+        member.epoch.set(epoch);
         self.observed.set(epoch.is_observed());
         team.adopt_float_mode();
         self.enter_region(member, job.code);
         // SAFETY: the leader vouched for the job in `FormedTeam::start`.
-        unsafe { (job.run)(self, &job) };
+        unsafe { (job.run)(self, job) };
         self.close_region();
         self.set_idle(true);
         let workers = epoch.size() - 1;
         if team.member_table().join.arrive(
-            &team.fork_join.joined,
+            team.join_counter(workers),
             arrivals::increment(workers),
             member.num - 1,
             workers,

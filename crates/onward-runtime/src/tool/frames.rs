@@ -1,8 +1,8 @@
 //! Where the program's part of the stack ends and the runtime's begins, for each task.
 //!
-//! The library's entry thunks store the caller's stack and frame pointers in the thread slot. The
-//! first gives the return address and an exact boundary, whether or not the program keeps frame
-//! pointers.
+//! If there may be a tool, the library's entry thunks store the caller's stack and frame pointers
+//! in the thread slot. The first gives the return address and an exact boundary, whether or not the
+//! program keeps frame pointers.
 
 use std::cell::Cell;
 use std::ops::Range;

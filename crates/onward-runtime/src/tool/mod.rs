@@ -15,7 +15,7 @@ pub(crate) use delivery::MemberView;
 pub use event::*;
 pub use frames::{Frames, InRuntime};
 pub use start::{Tool, finish, register};
-pub(crate) use start::{after_fork, attach_thread, detach_thread, is_active};
+pub(crate) use start::{after_fork, attach_thread, detach_thread, is_absent, is_active};
 
 use crate::arch;
 use crate::{Purpose, Team, Thread};

@@ -146,6 +146,11 @@ impl Thread {
     }
 }
 
+/// Whether no tool will ever take another event.
+pub(crate) fn is_absent() -> bool {
+    PHASE.load(Acquire) == ABSENT
+}
+
 /// Whether a tool takes events.
 pub(crate) fn is_active() -> bool {
     active().is_some()

@@ -25,7 +25,7 @@ impl Thread {
         match self.view.state.get() {
             _ if self.view.idle.get() => (State::Idle, 0),
             Some(state) => (state, self.view.wait_id.get()),
-            None if self.task().team().level() == 0 => (State::WorkSerial, 0),
+            None if self.described_task().team().level() == 0 => (State::WorkSerial, 0),
             None => (State::WorkParallel, 0),
         }
     }
@@ -37,7 +37,7 @@ impl Thread {
     ///
     /// As for [`Thread::current_task`].
     pub unsafe fn visible_task(&self) -> Option<&Task> {
-        (!self.view.idle.get()).then(|| self.task())
+        (!self.view.idle.get()).then(|| self.described_task())
     }
 
     /// Sets the thread's state to a wait for `wait_id`, until the guard is dropped.

@@ -45,6 +45,14 @@ mod tool {
     pub type Data = ();
 }
 
+mod wait {
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Search {
+        Quick,
+        Exhaustive,
+    }
+}
+
 /// Data that only the protocol under test protects.
 struct Plain(Cell<u32>);
 

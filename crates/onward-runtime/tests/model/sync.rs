@@ -191,3 +191,28 @@ fn a_merging_barrier_takes_in_every_thread() {
         assert_eq!(values[0].0.get(), 0b1111);
     });
 }
+
+#[test]
+fn threads_that_are_held_at_a_barrier_see_what_the_first_did_meanwhile() {
+    model(3, 2, Barrier::<3>::new, |barrier, index| {
+        let ([parts, results], top) = (&barrier.written, &barrier.top);
+        let arrive = |goal| barrier.tree.arrive(top, goal, index, 3);
+        parts[index as usize].0.set(1);
+        if index == 0 {
+            barrier.pass(0, arrive);
+            results[0]
+                .0
+                .set(parts.iter().map(|part| part.0.get()).sum());
+            arrivals::open(top, 3);
+            barrier.signal.notify_after_rmw(1);
+        } else {
+            barrier.pass(1, |goal| {
+                if arrive(goal.wrapping_sub(arrivals::increment(3))) {
+                    barrier.signal.notify_after_rmw(1);
+                }
+                false
+            });
+        }
+        assert_eq!(results[0].0.get(), 3);
+    });
+}

@@ -1,23 +1,29 @@
-//! The counts of a task's children, and the edges between dependent tasks.
+//! The counts of a task's children, the queue, and the edges between dependent tasks.
 
 #[path = "../../src/tasks/counts.rs"]
 mod counts;
 #[path = "../../src/tasks/graph.rs"]
 mod graph;
+#[path = "../../src/tasks/queue.rs"]
+mod queue;
 
 use std::cell::Cell;
 use std::sync::Arc;
 
 use self::counts::Counts;
 use self::graph::Node;
+use self::queue::Queue;
+use crate::link::Link;
 use crate::sync::signal::Signal;
 use crate::team::{Team, topic};
+use crate::wait::Search;
 use crate::{Plain, model, sleep_until};
 
 #[derive(Default)]
 pub struct Task {
     node: Cell<Option<Arc<Node>>>,
     counts: Counts,
+    priority: Cell<u16>,
     /// What its body writes.
     result: Plain,
     /// Stands for its memory, which is read while it is in use and written when it is freed.
@@ -78,6 +84,47 @@ fn taskwait_sees_the_child_and_a_barrier_all_descendants_which_are_freed_once() 
         });
         assert_eq!(grandchild.result.0.get(), 7);
         assert_eq!([child.frees.0.get(), grandchild.frees.0.get()], [1, 1]);
+    });
+}
+
+/// A member's queue, and two tasks for it.
+#[derive(Default)]
+struct Ready {
+    queue: Queue,
+    tasks: [Task; 2],
+    signal: Signal,
+}
+
+// SAFETY: the tasks outlive the threads, and loom checks the rest.
+unsafe impl Send for Ready {}
+// SAFETY: as above.
+unsafe impl Sync for Ready {}
+
+/// One thief may run only the second task, and so can fall asleep at a queue that is not empty.
+/// Another may empty it in between.
+#[test]
+fn a_sleeper_hears_of_a_task_whether_or_not_the_queue_was_empty() {
+    model(3, 2, Ready::default, |ready, index| {
+        let steal = |search, wanted: &Task| {
+            let allowed = |task: &Task| std::ptr::eq(task, wanted);
+            let task = ready.queue.take_oldest(search, || true, allowed, None);
+            task.inspect(|task| assert_eq!(task.result.0.get(), 7))
+        };
+        match index {
+            0 => ready.tasks.iter().for_each(|task| {
+                task.result.0.set(7);
+                // What `Team::enqueue` does.
+                // SAFETY: the tasks outlive the threads.
+                match ready.queue.push(unsafe { Link::new(task) }) {
+                    true => ready.signal.notify(topic::TASK_READY),
+                    false => ready.signal.notify_after_lock(topic::TASK_READY),
+                }
+            }),
+            1 => sleep_until(&ready.signal, topic::TASK_READY, || {
+                steal(Search::Exhaustive, &ready.tasks[1]).is_some()
+            }),
+            _ => _ = steal(Search::Quick, &ready.tasks[0]),
+        }
     });
 }
 

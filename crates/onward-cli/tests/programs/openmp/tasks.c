@@ -229,6 +229,78 @@ static void tasks_keep_data_of_any_size(void) {
   CHECK(done == 7 * 500);
 }
 
+// Calls `innermost` inside this many undeferred tasks, none of which uses the runtime before then.
+static void undeferred(int depth, void (*innermost)(void)) {
+  if (depth == 0) return innermost();
+  int threads = omp_get_max_threads();
+#pragma omp task if (0)
+  undeferred(depth - 1, innermost);
+  CHECK(omp_get_max_threads() == threads && !omp_in_final());
+}
+
+static atomic_int may_end, ended;
+
+static void change_a_control(void) { omp_set_num_threads(omp_get_max_threads() + 1); }
+
+static void lead_a_region(void) {
+  int level = omp_get_level();
+#pragma omp parallel num_threads(2)
+  CHECK(omp_get_level() == level + 1);
+}
+
+static void spawn_a_final_task(void) {
+#pragma omp task if (0) final(1)
+#pragma omp task
+  CHECK(omp_in_final());
+}
+
+static void await_own_children(void) {
+  int value = 0;
+#pragma omp task shared(value) depend(out : value)
+  value = 1;
+#pragma omp task shared(value) depend(inout : value)
+  value *= 2;
+#pragma omp taskwait
+  CHECK(value == 2);
+}
+
+static void leave_a_child_behind(void) {
+  // Under a lock, even a team of one defers it.
+#pragma omp critical
+#pragma omp task
+  await(&may_end, 1), ended++;
+}
+
+static void an_undeferred_task_is_a_task_of_its_own(void) {
+#pragma omp parallel
+#pragma omp single
+  for (int depth = 1; depth <= 4; depth++) {
+    undeferred(depth, change_a_control);
+    undeferred(depth, lead_a_region);
+    undeferred(depth, spawn_a_final_task);
+    undeferred(depth, await_own_children);
+    may_end = ended = 0;
+#pragma omp taskgroup
+    {
+      undeferred(depth, leave_a_child_behind);
+      // That one is a grandchild, or further down.
+#pragma omp taskwait
+      may_end = 1;
+    }
+    CHECK(ended == 1);
+    may_end = 0;
+    leave_a_child_behind();
+    // That one is a sibling.
+#pragma omp task if (0)
+    {
+#pragma omp taskwait
+    }
+    may_end = 1;
+#pragma omp taskwait
+    CHECK(ended == 2);
+  }
+}
+
 int main(int argc, char **argv) {
   CASE(taskwait_waits_for_children);
   CASE(groups_and_barriers_wait_for_descendants);
@@ -239,6 +311,7 @@ int main(int argc, char **argv) {
   CASE(tasks_made_under_a_lock_are_deferred);
   CASE(groups_and_barriers_wait_for_long_chains);
   CASE(throttling_gives_way_to_a_program_that_needs_it);
+  CASE(an_undeferred_task_is_a_task_of_its_own);
   CASE(tasks_keep_data_of_any_size);
   CASE(task_reductions_and_taskloops_add_up);
 }

@@ -26,6 +26,28 @@ static void barriers_show_every_write(void) {
   }
 }
 
+// A large team hears of regions and barriers through its workers, which must never pass on old
+// news.
+static void regions_and_barriers_stay_apart_as_the_team_changes(void) {
+  static int written[MOST];
+  int most = omp_get_max_threads();
+  for (int round = 1; round <= ROUNDS; round++) {
+    // Each size is used twice, since a worker that has just joined the team hears from the leader.
+    int size = round / 2 % 3 ? most - round / 2 * 5 % most : most, barriers = round % 4, seen = 0;
+#pragma omp parallel num_threads(size) firstprivate(round)
+    for (int step = 1, num = omp_get_thread_num(); step <= barriers; step++) {
+      written[num] = 4 * round + step;
+#pragma omp barrier
+      CHECK(written[size - 1 - num] == 4 * round + step);
+#pragma omp barrier
+    }
+#pragma omp parallel num_threads(size) firstprivate(round)
+#pragma omp atomic
+    seen += round;
+    CHECK(seen == size * round);
+  }
+}
+
 static void many_captured_variables_arrive(void) {
   for (int odd = 0; odd < 2; odd++) {
     int a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7;
@@ -138,6 +160,23 @@ static void reductions_take_in_every_thread(void) {
   CHECK(most == size - 1 && pair[0] == size && pair[1] == 2 * size);
 }
 
+static void a_reduction_ends_before_any_thread_goes_on(void) {
+  long sum = 0, count = 0, tasks = 0;
+#pragma omp parallel
+  for (int round = 1; round <= ROUNDS / 2; round++) {
+#pragma omp task
+#pragma omp atomic
+    tasks++;
+#pragma omp for reduction(+ : sum)
+    for (int i = 0; i < 1000; i++) sum += i;
+    CHECK(sum == round * 499500L);
+#pragma omp for reduction(+ : count)
+    for (int i = 0; i < 1000; i++) count++;
+    CHECK(count == round * 1000);
+  }
+  CHECK(tasks == omp_get_max_threads() * ROUNDS / 2);
+}
+
 static int mine;
 #pragma omp threadprivate(mine)
 
@@ -168,12 +207,14 @@ static void a_league_runs_each_team_once(void) {
 int main(int argc, char **argv) {
   CASE(every_size_runs_each_thread_once);
   CASE(barriers_show_every_write);
+  CASE(regions_and_barriers_stay_apart_as_the_team_changes);
   CASE(many_captured_variables_arrive);
   CASE(nested_teams_know_their_ancestors);
   CASE(one_thread_runs_each_single);
   CASE(sections_and_masked_blocks_run_once);
   CASE(exclusion_loses_no_update);
   CASE(reductions_take_in_every_thread);
+  CASE(a_reduction_ends_before_any_thread_goes_on);
   CASE(threadprivate_values_last);
   CASE(a_league_runs_each_team_once);
 }
