@@ -1,5 +1,6 @@
 //! Turning addresses into [`Frame`]s.
 
+use crate::directives;
 use crate::dwarf::Scope;
 use crate::frame::{Detail, Frame, Language, PhysicalFrame, TailCall};
 use crate::names::Name;
@@ -44,6 +45,12 @@ impl Space<'_> {
         let mut all = Vec::new();
         for (depth, physical) in stack.iter().enumerate() {
             let mut frames = self.calls_at(physical.address(), detail);
+            if detail == Detail::Lines
+                && all.last().is_some_and(directives::starts_construct)
+                && let Some(directive) = self.directive_called(physical)
+            {
+                directives::move_to(directive, &mut frames);
+            }
             if physical.signal {
                 frames.iter_mut().for_each(|frame| frame.signal = true);
             } else {
@@ -82,6 +89,12 @@ impl Space<'_> {
                 }))
             }
         };
+        if detail == Detail::Lines
+            && frames.last().is_some_and(directives::starts_construct)
+            && let Some(directive) = self.directive_jumped_to(&call)
+        {
+            directives::move_to(directive, &mut added);
+        }
         // A jump to a cold or partly inlined piece of the same function is no call.
         let name = |frames: &[Frame]| frames.last().and_then(|frame| frame.function.clone());
         if name(&added).is_some() && name(&added) != name(frames) {

@@ -36,6 +36,7 @@ mod cleanup;
 mod code;
 mod copies;
 mod describe;
+mod directives;
 mod dwarf;
 mod elf;
 mod frame;

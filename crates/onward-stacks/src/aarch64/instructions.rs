@@ -252,3 +252,13 @@ pub fn earlier_calls(start: u64, registers: &Registers, memory: &Memory) -> Vec<
     }
     calls
 }
+
+/// The constant that the code from `start` has last put in the register of the first argument, when
+/// it reaches `end`.
+pub fn first_argument(start: u64, end: u64, memory: &Memory) -> Option<u64> {
+    let mut simulated = Registers::default();
+    for (_, instruction) in decode(memory, start, end) {
+        simulate(&instruction, &mut simulated, memory);
+    }
+    simulated.get(Register(0))
+}

@@ -94,6 +94,20 @@ impl DebugInfo {
         (self.index_at(address, target)).map_or_else(Vec::new, |index| index.scopes(address))
     }
 
+    /// The file and the line with which the function at `start` opens. Its first instruction may
+    /// belong to a later line.
+    pub fn opening_line(&self, start: u64, target: &dyn Target) -> Option<(String, u32)> {
+        let index = self.index_at(start, target)?;
+        let mut rows = index.unit.get().line_program.clone()?.rows();
+        while let Some((_, row)) = rows.next_row().ok()? {
+            if row.address() == start && row.is_stmt() && !row.end_sequence() {
+                let line = row.line()?.get().try_into().ok()?;
+                return Some((index.path(row.file_index())?, line));
+            }
+        }
+        None
+    }
+
     fn index_at(&self, address: u64, target: &dyn Target) -> Option<Arc<UnitIndex>> {
         let unlisted = || {
             self.unlisted

@@ -1,6 +1,6 @@
 //! Decoding calls, jumps and prologues.
 
-use iced_x86::Register::{RBP, RSP};
+use iced_x86::Register::{RBP, RDI, RSP};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
 use super::registers::Register;
@@ -81,6 +81,20 @@ pub fn jumps_out(function: &std::ops::Range<u64>, memory: &Memory) -> Vec<(u64, 
         .filter_map(|jump| Some((jump.ip(), destination(jump, &Registers::default(), memory)?)))
         .filter(|(_, destination)| !function.contains(destination))
         .collect()
+}
+
+/// The constant that the code from `start` has last put in the register of the first argument, when
+/// it reaches `end`.
+pub fn first_argument(start: u64, end: u64, memory: &Memory) -> Option<u64> {
+    let code = decode(memory, start, end);
+    let last = code.iter().rfind(|instruction| {
+        instruction.is_call_near() || instruction.op0_register().full_register() == RDI
+    })?;
+    match last.mnemonic() {
+        Mnemonic::Lea => operand_address(last, 1, &Registers::default()),
+        Mnemonic::Mov => last.try_immediate(1).ok(),
+        _ => None,
+    }
 }
 
 /// The frame of the function at `start`, when it has reached `pc`.

@@ -193,13 +193,10 @@ fn cpp_names_are_short_and_the_standard_library_is_not_the_users() {
 #[test]
 fn fortran_has_its_modules_its_program_and_its_regions() {
     let sleeper = Sleeper::build("gfortran -g -fopenmp", "modules.f90", "");
-    // The line of the last is not checked: gfortran gives a region's call that of a nearby
-    // statement.
     assert_eq!(
-        user_calls(&sleeper)[..2],
-        ["tally::add @lock", "histogram @add"]
+        user_calls(&sleeper),
+        ["tally::add @lock", "histogram @add", "histogram @region"]
     );
-    assert_eq!(user_calls(&sleeper).len(), 3);
     let frames = &sleeper.threads()[0].frames;
     assert_eq!(frames.iter().filter(|frame| frame.outlined).count(), 1);
     assert!(
@@ -227,6 +224,18 @@ fn a_regions_body_is_found_after_it_has_jumped_into_the_runtime() {
     let threads = sleeper.threads();
     for thread in [&threads[0], &threads[2]] {
         assert_eq!(sleeper.user_calls(&thread.frames)[0], "main @barrier");
+    }
+}
+
+#[test]
+fn a_construct_is_entered_at_its_directive() {
+    for flags in ["-O0", "-O2", "-O2 -fno-pie -no-pie", "-O2 -fno-plt"] {
+        for way in ["last", "inlined", "steps", "task"] {
+            let compiler = format!("gcc -g -fopenmp {flags}");
+            let calls = user_calls(&Sleeper::build(&compiler, "directives.c", way));
+            let expected = [format!("{way} @{way}"), "main".into()];
+            assert!(calls.ends_with(&expected), "{flags}: {calls:?}");
+        }
     }
 }
 

@@ -13,7 +13,7 @@ program histogram
   call omp_init_lock(locks(2, 3))
   print *, "ready"
   flush (6)
-  !$omp parallel num_threads(1)
+  !$omp parallel num_threads(1) ! @region
   call omp_set_lock(locks(2, 3)) ! @first
   call add() ! @add
   !$omp end parallel
