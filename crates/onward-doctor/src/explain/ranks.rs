@@ -5,10 +5,13 @@ use super::{gpu, names, roles};
 use crate::analysis::{
     Action, Aspect, Field, Group, Held, RankCase, RankCause, RankPart, Remark, Side, Transfer, Who,
 };
-use crate::snapshot::{Direction, Library, LockKind, Wait};
+use crate::snapshot::{Direction, Library, LockKind, Signature, Wait};
 
 /// A longer ring, or a longer list of groups, does not read as one sentence.
 const LONGEST_SPELT: usize = 3;
+
+const SENDS_FIRST: &str = "a send may block until it is received, as a large one does: use \
+    MPI_Sendrecv, or post the receives first with MPI_Irecv";
 
 pub(super) fn summary(case: &RankCase, groups: &[Group]) -> String {
     let held = case.held.as_ref().and_then(held);
@@ -196,6 +199,7 @@ pub(super) fn help(case: &RankCase, groups: &[Group]) -> Option<&'static str> {
             Some(Library::CudaWithNccl | Library::Nccl)
         )
     };
+    let all_go = |way| groups.iter().all(|group| direction(group) == Some(way));
     if let Some(help) = gpu::nccl_help(&case.cause).filter(|_| groups.iter().any(is_on_gpu)) {
         return Some(help);
     }
@@ -249,9 +253,14 @@ pub(super) fn help(case: &RankCase, groups: &[Group]) -> Option<&'static str> {
         RankCause::Ring {
             direction: Some(Direction::To),
             ..
-        } => {
-            "a send may block until it is received, as a large one does: use MPI_Sendrecv, or post \
-             the receives first with MPI_Irecv"
+        } => SENDS_FIRST,
+        // Without records the peers may be unknown, but if all send, nobody receives.
+        RankCause::SamePointToPoint | RankCause::DifferentCalls if all_go(Direction::To) => {
+            SENDS_FIRST
+        }
+        RankCause::SamePointToPoint | RankCause::DifferentCalls if all_go(Direction::From) => {
+            "if each of these ranks receives before it sends, use MPI_Sendrecv or MPI_Irecv; if not, \
+             a send differs from its receive in peer, tag or communicator"
         }
         RankCause::Ring {
             direction: Some(Direction::From),
@@ -288,6 +297,16 @@ pub(super) fn help(case: &RankCase, groups: &[Group]) -> Option<&'static str> {
         }
         RankCause::PartlySeen | RankCause::DifferentCalls => return None,
     })
+}
+
+/// That of a group's MPI call, unless it both sends and receives.
+fn direction(group: &Group) -> Option<Direction> {
+    match &group.wait {
+        Some(Wait::Call { function, .. }) if !function.contains("Sendrecv") => {
+            Some(Signature::of(function)?.direction)
+        }
+        _ => None,
+    }
 }
 
 /// The note on ranks that have no snapshot.

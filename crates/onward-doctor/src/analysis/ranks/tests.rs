@@ -271,3 +271,17 @@ fn a_send_is_not_matched_by_a_receive_from_a_third_rank() {
     let summary = &diagnosis.findings[0].summary;
     assert_eq!(summary.matches(", which waits").count(), 2, "{summary}");
 }
+
+#[test]
+fn calls_with_unknown_peers_are_advised_by_their_direction() {
+    for (function, lines, advice) in [
+        ("MPI_Send", 1, "a send may block"),
+        ("MPI_Ssend", 2, "a send may block"),
+        ("MPI_Recv", 2, "if each of these ranks receives before"),
+        ("MPI_Sendrecv", 1, "every receive needs a send"),
+    ] {
+        let found = diagnose(&job(4, |rank| call(5 + rank % lines, function)));
+        let help = found.findings[0].help.as_deref().unwrap();
+        assert!(help.starts_with(advice), "{function}: {help}");
+    }
+}

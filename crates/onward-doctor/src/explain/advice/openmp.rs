@@ -81,8 +81,9 @@ pub(super) static PATTERNS: &[Pattern] = &[
             matches!(kind, Stalled | NoWaker) && wait.library() == Some(Library::Openmp)
         },
         call: Some(in_other_openmp),
-        help: "this OpenMP runtime does not record who holds a lock or who is missing at a \
-               barrier; Onward's does, if `onward run` can load it: in a container, run that inside",
+        help: "run it again under `onward run`, on Onward's OpenMP runtime: this one does not \
+               record who holds a lock or who is missing at a barrier; if the program is in a \
+               container, run Onward inside it",
         ..ANY
     },
 ];
