@@ -1,6 +1,7 @@
 # run: python3 $SRC
 # expect: suspected:worker-gone
 # says: Queue.join on `jobs`, but task `consume` has died of ZeroDivisionError
+# points: all
 # cores: none, as one moment cannot tell a heartbeat from work
 # cause: An exception ends the consumer unseen. A heartbeat keeps the loop turning.
 import asyncio
@@ -8,7 +9,7 @@ import asyncio
 
 async def consume(jobs: "asyncio.Queue[int]") -> None:
     while True:
-        print(1 / await jobs.get())
+        print(1 / await jobs.get())  # STUCK
         jobs.task_done()
 
 

@@ -62,6 +62,21 @@ fn locals_are_shown_on_request_for_each_thread() {
 }
 
 #[test]
+fn a_suspended_task_has_its_locals_and_a_dead_one_its_line() {
+    for name in ["oldest", "newest", "free-threaded"] {
+        let mut tasks = command(python(name));
+        let (text, _) = attach(tasks.arg(program("tasks.py")), "--locals", "raised here", 1);
+        for part in [
+            "1 / number  # raises\n",
+            "samples = 42\n",
+            "label = 'first'\n",
+        ] {
+            assert!(text.contains(part), "{name}: {text}");
+        }
+    }
+}
+
+#[test]
 fn a_command_is_quoted_unless_other_code_bears_its_name() {
     let wait = "import os, signal; os.write(1, b'ready\\n'); signal.pause()";
     let quoted = |target: &mut Command, times| {

@@ -38,6 +38,19 @@ pub(super) fn waiting_call(thread: &Thread) -> Option<&str> {
     library_calls(thread).filter(waits).last()
 }
 
+/// Whether two threads are in the same function of the user's, or have left the user's code for the
+/// same function of a library.
+pub(super) fn do_the_same(one: &Thread, other: &Thread) -> bool {
+    let [one, other] = [one, other].map(|thread| {
+        let users = thread.stack.iter().find(|frame| frame.user);
+        [
+            users.and_then(|frame| frame.function.as_deref()),
+            library_calls(thread).last().filter(|name| !name.is_empty()),
+        ]
+    });
+    (one.iter().zip(other)).any(|(one, other)| one.is_some() && *one == other)
+}
+
 /// Whether `call` is a method of one of C++'s classes.
 pub(super) fn is_cpp(call: &str) -> bool {
     CPP.iter().any(|class| call.starts_with(class))

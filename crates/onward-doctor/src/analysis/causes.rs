@@ -14,7 +14,7 @@ use super::graph::{Graph, Id, Node, Outlook};
 use super::kind::Kind;
 use super::order::repeats_last;
 use super::{calls, daemons};
-use crate::snapshot::{EventKind, Holder, Library, Object, TeamWaitKind, Wait, WorkKind};
+use crate::snapshot::{EventKind, Holder, Library, Object, Process, TeamWaitKind, Wait, WorkKind};
 
 pub(super) struct Cause {
     pub kind: Kind,
@@ -247,6 +247,9 @@ impl Search<'_> {
         let Some(mut cycle) = start.and_then(|(_, start)| self.shortest_cycle(start, set)) else {
             return;
         };
+        if let Some(likelier) = self.through_likelier_reader(&cycle, set) {
+            cycle = likelier;
+        }
         // Libraries that listen to each other do so in a healthy job too.
         let listens = |&id: &Id| {
             let reads = matches!(self.graph.wait(id), Some(Wait::Io(wait)) if !wait.writing);
@@ -277,6 +280,42 @@ impl Search<'_> {
         let users = (cycle.iter()).position(|&id| self.graph.threads[id].1.has_users_line());
         cycle.rotate_left(users.unwrap_or(0));
         self.add(kind, cycle);
+    }
+
+    /// Children inherit both ends of a pipe, so the shortest cycle may take for its reader a thread
+    /// that only waits for its turn to write. This finds one that starts at another reader, in the
+    /// eldest process that has one.
+    fn through_likelier_reader(&self, cycle: &[Id], set: &[Id]) -> Option<Vec<Id>> {
+        let graph = self.graph;
+        let waits_its_turn = |id: Id, writer: Id| {
+            matches!(graph.wait(id), Some(Wait::Lock(_)))
+                && calls::do_the_same(graph.threads[id].1, graph.threads[writer].1)
+        };
+        let mut steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
+        let (writer, peers) = steps.find_map(|(&writer, &reader)| match graph.wait(writer)? {
+            Wait::Io(wait) if wait.writing && waits_its_turn(reader, writer) => {
+                Some((writer, &wait.peers.processes))
+            }
+            _ => None,
+        })?;
+        let ancestors = |process| {
+            let line = std::iter::successors(Some(process), |child: &&Process| {
+                graph.process(child.parent)
+            });
+            // A damaged snapshot may make a process its own ancestor.
+            line.take(graph.snapshot.processes.len()).count()
+        };
+        let may_read = |&id: &Id| {
+            graph.is_thread(id)
+                && id != writer
+                && peers.contains(&graph.threads[id].0.pid)
+                && !waits_its_turn(id, writer)
+        };
+        let reader = set.iter().copied().filter(may_read).min_by_key(|&id| {
+            let (process, thread) = graph.threads[id];
+            (ancestors(process), !thread.has_users_line())
+        })?;
+        (self.shortest_cycle(reader, set)).filter(|cycle| cycle.last() == Some(&writer))
     }
 
     /// The threads on the shortest way from `start` back to itself within the sorted `set`.

@@ -61,13 +61,20 @@ impl Finding {
 
     /// Places from the stacks of its threads, which lead out to the line that entered `context`.
     pub(crate) fn choose_places(&self, context: Option<Context>) -> Vec<Place> {
-        places::choose(
+        let mut places = places::choose(
             self.kind,
             &self.threads,
             &self.victims,
             &self.lock_sites,
             context,
-        )
+        );
+        if let Evidence::Abandoned(_, casualties)
+        | Evidence::NeverMarkedDone(_, _, casualties)
+        | Evidence::JobLost(_, None, casualties) = &self.evidence
+        {
+            places::add_raises(&mut places, casualties);
+        }
+        places
     }
 }
 

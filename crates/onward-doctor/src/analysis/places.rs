@@ -2,13 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use onward_stacks::Language;
+
 use super::kind::Kind;
 use super::rank_case::Deed;
 use super::who::{Actor, Group, Who};
-use crate::snapshot::{Frame, Holder, Pid, Queued, Snapshot, Wait};
+use crate::snapshot::{Casualty, Frame, Holder, Pid, Queued, Snapshot, Wait};
 
 /// A finding that lists more places than this points at none.
 const MOST_PLACES: usize = 10;
+
+/// So many of those may be lines that raised an exception. The rest are left for the waits.
+const MOST_RAISES: usize = 3;
 
 /// The most frames shown of one thread. A longer chain loses its middle.
 const LONGEST_CHAIN: usize = 5;
@@ -55,6 +60,8 @@ pub(crate) enum Purpose {
     TookLock { holder: Who, waiter: Who },
     /// The victim with this index stands here.
     Victim(usize, Actor),
+    /// The exception that ended this task or job was raised here.
+    Raised(Box<Casualty>),
     /// A thread of the host waits here for the kernel.
     AwaitsKernel(Actor),
     /// A rank did something here that it has finished with.
@@ -182,6 +189,21 @@ pub(super) fn choose(
     places
 }
 
+/// Adds the lines at which the first few of `casualties` raised their exceptions.
+pub(super) fn add_raises(places: &mut Vec<Place>, casualties: &[Casualty]) {
+    let mut raises: Vec<Place> = Vec::new();
+    for casualty in casualties {
+        if let Some(frame) = casualty.raised_at.as_deref()
+            && !(raises.iter()).any(|place| is_same_place(&place.frame, frame))
+        {
+            raises.push(Place::new(frame, Purpose::Raised(casualty.clone().into())));
+        }
+    }
+    raises.truncate(MOST_RAISES);
+    places.truncate(MOST_PLACES - raises.len());
+    places.append(&mut raises);
+}
+
 /// How many of the frames of `group` it takes to make the case.
 fn length(kind: Kind, group: &Group, threads: &[Group]) -> usize {
     let usual = match kind {
@@ -303,7 +325,7 @@ fn likely_places(frame: &Frame, purpose: Purpose) -> Vec<Place> {
 }
 
 /// The frames worth showing, with their indices. A stack with none of the user's code has those of
-/// the libraries that it uses, where they have lines.
+/// the libraries that it uses, where they have lines, and of those a script's before any others.
 fn users_frames(stack: &[Frame]) -> Vec<(usize, &Frame)> {
     let frames_where = |wanted: fn(&Frame) -> bool| -> Vec<_> {
         stack
@@ -313,6 +335,9 @@ fn users_frames(stack: &[Frame]) -> Vec<(usize, &Frame)> {
             .collect()
     };
     let mut frames = frames_where(|frame| frame.user);
+    if frames.is_empty() {
+        frames = frames_where(|frame| frame.language == Language::Python);
+    }
     if frames.is_empty() {
         frames = frames_where(|frame| frame.line.is_some() && !frame.inlined);
     }

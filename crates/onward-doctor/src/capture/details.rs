@@ -86,6 +86,8 @@ pub(super) fn complete(
             .iter()
             .flat_map(|raised| &raised.traceback),
     );
+    let raises = (process.casualties.iter()).filter_map(|gone| gone.raised_at.as_deref());
+    let frames = frames.chain(raises);
     sources::quote_process(inspector, frames, sources);
 }
 

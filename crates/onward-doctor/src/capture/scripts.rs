@@ -1,8 +1,11 @@
 //! What a thorough look adds about a process's Python code, once its stacks are complete.
 
-use onward_stacks::Language;
+use std::collections::HashMap;
 
-use crate::recognise::Inspector;
+use onward_stacks::Language;
+use onward_stacks::python::Call;
+
+use crate::recognise::{self, Inspector};
 use crate::snapshot::{Frame, Gap, Process, Snapshot};
 
 /// How many variables of one call are kept. Arguments come first.
@@ -27,21 +30,32 @@ pub(super) fn complete(
     }
 }
 
-/// Gives the user's Python frames their variables.
+/// Gives the user's Python frames their variables, in threads and in tasks.
 fn add_locals(inspector: &Inspector, process: &mut Process) {
     let Some(python) = inspector.python() else {
         return;
     };
     for (thread, status) in process.threads.iter_mut().zip(inspector.target.threads()) {
-        let frames = (thread.stack.iter_mut()).filter(|frame| frame.language == Language::Python);
-        for (frame, call) in frames.zip(python.calls(status.own_id())) {
-            if frame.user {
-                let locals = call.locals().into_iter().take(MOST_LOCALS);
-                frame.locals = locals
-                    .map(|(name, value)| (name, value.summary()))
-                    .collect();
-            }
+        fill(&mut thread.stack, &python.calls(status.own_id()));
+    }
+    let calls: HashMap<_, _> = recognise::task_calls(inspector).collect();
+    for task in &mut process.tasks {
+        // Its loop may have run it since its stack was read.
+        let has_stayed = |calls: &&Vec<Call>| calls.iter().map(Call::frame).eq(task.stack.clone());
+        if let Some(calls) = calls.get(&task.tid).filter(has_stayed) {
+            fill(&mut task.stack, calls);
         }
+    }
+}
+
+/// `calls` are those of the Python frames in `stack`.
+fn fill(stack: &mut [Frame], calls: &[Call]) {
+    let frames = (stack.iter_mut()).filter(|frame| frame.language == Language::Python);
+    for (frame, call) in frames.zip(calls).filter(|(frame, _)| frame.user) {
+        let locals = call.locals().into_iter().take(MOST_LOCALS);
+        frame.locals = locals
+            .map(|(name, value)| (name, value.summary()))
+            .collect();
     }
 }
 

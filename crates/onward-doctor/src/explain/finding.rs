@@ -3,7 +3,7 @@
 use super::advice::{self, Match};
 use super::explanation::{Finding, Group, Location};
 use super::summary::summary;
-use super::{doubts, gpu, messages, names, ranks, roles};
+use super::{doubts, gpu, messages, names, ranks, roles, work};
 use crate::analysis::{self, Accuracy, Actor, Context, Evidence, Kind, Place, Purpose, Who};
 use crate::snapshot::Sources;
 
@@ -162,6 +162,7 @@ fn label(purpose: &Purpose, entered: &str) -> String {
             names::who(waiter)
         ),
         Purpose::Victim(_, actor) => clause(actor),
+        Purpose::Raised(casualty) => work::casualty(casualty) + ", raised here",
         Purpose::AwaitsKernel(actor) => clause(actor) + " for the kernel",
         Purpose::Queued(task) => gpu::queued(task),
         Purpose::GraphLoop => "its loop was added here".into(),

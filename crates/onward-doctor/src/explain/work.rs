@@ -61,7 +61,11 @@ pub(super) fn gone(casualties: &[Casualty]) -> String {
     clauses.join(" and ")
 }
 
-fn casualty(Casualty { worker, name, fate }: &Casualty) -> String {
+pub(super) fn casualty(
+    Casualty {
+        worker, name, fate, ..
+    }: &Casualty,
+) -> String {
     let who = match worker {
         Worker::Thread => format!("thread `{name}`"),
         Worker::Process => format!("process `{name}`"),

@@ -46,7 +46,7 @@ pub(crate) use loops::LoopReader;
 pub(crate) use names::is_reserved;
 pub(crate) use python::{
     TaskSample, casualties, gil_holder, is_interpreter, lock_site, read_tasks, script_spin,
-    shared_locks,
+    shared_locks, task_calls,
 };
 pub(crate) use retry::{awaited, has_deadline, routine};
 pub(crate) use routine::Routine;

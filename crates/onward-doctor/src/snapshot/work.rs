@@ -1,5 +1,6 @@
 //! Waits for work that others do: futures, pools and the tasks of an event loop.
 
+use onward_stacks::Frame;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{Pid, Tid};
@@ -108,6 +109,9 @@ pub struct Casualty {
     pub name: String,
     /// How it ended.
     pub fate: Fate,
+    /// The user's innermost line in the traceback of the exception that ended it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raised_at: Option<Box<Frame>>,
 }
 
 /// The sorts of [`Casualty`].

@@ -11,6 +11,17 @@ const INTERPRETER_FRAME: u64 = BODY + 8;
 const LONGEST: usize = 1000;
 
 impl Object<'_> {
+    /// The frames of an exception's traceback, from the one that raised.
+    pub fn raised_through(&self) -> Vec<Frame> {
+        // It follows the exception's dictionary and arguments, and from 3.11 its notes.
+        let field = match self.python.minor() {
+            ..=10 => BODY + 16,
+            _ => BODY + 24,
+        };
+        let traceback = self.reference(field);
+        traceback.map_or_else(Vec::new, |traceback| traceback.traceback())
+    }
+
     /// The frames of a traceback, from the one that raised.
     pub fn traceback(&self) -> Vec<Frame> {
         // These fields follow the header in every release.

@@ -22,6 +22,13 @@ pub(super) static PATTERNS: &[Pattern] = &[
         ..ANY
     },
     Pattern {
+        level: Level::Object,
+        applies: |_, wait| matches!(wait, Wait::Io(wait) if wait.writing),
+        call: Some(|frame| is(frame, &["SimpleQueue.put"])),
+        help: "put() on a SimpleQueue blocks while its pipe is full: get every item before join()",
+        ..ANY
+    },
+    Pattern {
         level: Level::Context,
         applies: |kind, wait| is_cycle(kind) && work(wait) == Some(WorkKind::EventLoop),
         call: Some(|frame| is(frame, &["BaseServer.shutdown"])),

@@ -59,8 +59,13 @@ pub(super) fn find(script: Script) -> Vec<Casualty> {
 
 fn casualty(script: Script, object: Object) -> Option<Casualty> {
     let text = |name| object.attr(name)?.as_str();
-    let raised = |exception: Object| Fate::Raised {
-        exception: exception.type_name(),
+    let mut raised_at = None;
+    let mut raised = |exception: Object| {
+        let mut frames = exception.raised_through().into_iter();
+        raised_at = frames.find(|frame| frame.user).map(Box::new);
+        Fate::Raised {
+            exception: exception.type_name(),
+        }
     };
     let (worker, name, fate) = if object.is_a("threading", "Thread") {
         let has_started = follow(object, &["_ident"]).is_some();
@@ -92,5 +97,10 @@ fn casualty(script: Script, object: Object) -> Option<Casualty> {
             .unwrap_or(name);
         (Worker::Task, name, raised(future.exception?))
     };
-    Some(Casualty { worker, name, fate })
+    Some(Casualty {
+        worker,
+        name,
+        fate,
+        raised_at,
+    })
 }

@@ -256,6 +256,11 @@ pub(crate) fn shared_locks(process: &Inspector) -> Vec<SharedLock> {
     Script::of(process).map_or_else(Vec::new, holders::shared_locks)
 }
 
+/// The id and the calls of each task that is on no thread's stack.
+pub(crate) fn task_calls<'s>(process: &'s Inspector) -> impl Iterator<Item = (Tid, Vec<Call<'s>>)> {
+    (Script::of(process).into_iter()).flat_map(event_loop::suspended_tasks)
+}
+
 /// Those whom the script has started, and who are gone.
 pub(crate) fn casualties(process: &Inspector) -> Vec<Casualty> {
     Script::of(process).map_or_else(Vec::new, casualties::find)
