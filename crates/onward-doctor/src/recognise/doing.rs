@@ -63,6 +63,13 @@ const LOCKING: &[&str] = &[
     "*Mutex::unlock",
 ];
 
+/// Parts of the names, in lower case, of the functions of locks and atomics in any language.
+#[rustfmt::skip]
+const LOCK_WORDS: &[&str] = &[
+    "lock", "mutex", "mtx_", "guard", "atomic", "__sync_", "__aarch64_", "futex", "syscall", "sem_",
+    "acquire", "release", "__enter__", "__exit__", "drop",
+];
+
 #[rustfmt::skip]
 const ALLOCATOR: &[&str] = &["*malloc", "*calloc", "*realloc", "*memalign", "free", "cfree", "*_free"];
 
@@ -169,6 +176,13 @@ pub(crate) fn is_runtimes(frame: &Frame) -> bool {
     let is_known =
         |module: &str| table::role(module) != Role::Program || module.starts_with("mca_");
     frame.module_name().is_some_and(is_known) || frame.function.as_deref() == Some("_start")
+}
+
+/// Whether a function is there to take or release a lock, as against one that has a lock inside.
+pub(crate) fn is_locks_own(frame: &Frame) -> bool {
+    let name = frame.function.as_deref().unwrap_or_default().to_lowercase();
+    let clue = Clue::of(frame);
+    clue.doing.is_some() || clue.in_runtime() || LOCK_WORDS.iter().any(|word| name.contains(word))
 }
 
 /// What a thread does whose frames give these clues, innermost first.

@@ -41,6 +41,8 @@ pub struct Profile {
     pub has_quota: bool,
     /// Running threads were sampled. Otherwise only sleeping ones, and Python's, have stacks.
     pub is_sampled: bool,
+    /// The job was running before the profile began.
+    pub is_attached: bool,
     /// The threads.
     pub lanes: Vec<Lane>,
     /// The lines of source, or the functions that have none.

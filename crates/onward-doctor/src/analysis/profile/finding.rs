@@ -23,6 +23,10 @@ pub struct Slowdown {
     pub displaced: f64,
     /// The share of the run spent waiting for ranks that are not part of the profile.
     pub behind_other_ranks: f64,
+    /// The share of the run for which threads and ranks wait for each other on average, whatever the cause.
+    pub waiting: f64,
+    /// The line at which they wait most.
+    pub waiting_at: Option<FrameId>,
 }
 
 /// One cause of lost time.
@@ -134,6 +138,8 @@ pub enum Evidence {
         count: usize,
         /// The variables that they write, if they have names.
         variables: Vec<String>,
+        /// The library function that the user called, if the lock or the variable is hidden in it.
+        inside: Option<String>,
     },
     /// The unit that is too small.
     Grain(Construct),

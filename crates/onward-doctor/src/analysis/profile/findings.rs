@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use onward_stacks::Language;
+
 use super::crowding::{Crowding, crowding};
 use super::finding::{Cause, Evidence, Loss, Place, PlaceRole, Slowdown};
 use super::ledger::{Account, Ledger};
 use super::parts::{Part, Parts};
 use super::survey::{Survey, is_blameable};
 use super::tally::Tally;
+use crate::recognise::doing::is_locks_own;
 use crate::snapshot::profile::{Construct, Doing, FrameId, Guarded, LaneId, Pool, Profile};
 
 /// The share of the run that a cause must be worth. Beside one that is, half as much will do.
@@ -75,6 +78,11 @@ pub fn slowdown(profile: &Profile) -> Slowdown {
         at_rest: windows.iter().map(rest).sum::<f64>() / seconds,
         displaced: ledger.displaced / (ledger.displaced + uses.total()).max(f64::MIN_POSITIVE),
         behind_other_ranks: ledger.behind_other_ranks / seconds,
+        waiting: ledger.waiting / seconds,
+        waiting_at: run
+            .places(&ledger.waiting_at, PlaceRole::Wait)
+            .first()
+            .map(|place| place.frame),
         uses: uses.iter().collect(),
     }
 }
@@ -133,9 +141,9 @@ impl<'a> Run<'a> {
                 &[Work],
                 self.shares(account, |part| self.survey.serial_saving(part).is_some()),
             ),
-            Cause::Lock(Guarded::Gil) => (&[Work], self.threads(account)),
-            Cause::Lock(_) => (&[Wait, Work], self.threads(account)),
-            Cause::SharedVariable | Cause::FalseSharing => (&[Work], self.threads(account)),
+            Cause::Lock(Guarded::Gil) => (&[Work], self.threads(cause, account)),
+            Cause::Lock(_) => (&[Wait, Work], self.threads(cause, account)),
+            Cause::SharedVariable | Cause::FalseSharing => (&[Work], self.threads(cause, account)),
             Cause::FineGrained => match construct(&ledger.constructs) {
                 unit @ (Construct::Region | Construct::Chunk) => {
                     (&[Region, Wait], Evidence::Grain(unit))
@@ -239,7 +247,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn threads(&self, account: &Account) -> Evidence {
+    fn threads(&self, cause: Cause, account: &Account) -> Evidence {
         let most = account.addresses.most();
         let written = account
             .addresses
@@ -251,7 +259,37 @@ impl<'a> Run<'a> {
         Evidence::Threads {
             count: account.lanes.iter().count().max(2),
             variables,
+            inside: self.hiding_function(cause, account).map(Into::into),
         }
+    }
+
+    /// The library function, called from the user's code, in which most of a cause's time is spent.
+    fn hiding_function(&self, cause: Cause, account: &Account) -> Option<&'a str> {
+        let profile = self.profile;
+        let called = |(stack, seconds)| {
+            let frames = profile.stack(Some(stack));
+            let site = profile
+                .site(Some(stack))
+                .filter(|&site| profile.obscurity(site) <= OWN)?;
+            let callee = profile.frame(frames.take_while(|&frame| frame != site).last()?);
+            let caller = profile.frame(site);
+            let hides = match cause {
+                // Native frames beneath a script's were called by its interpreter.
+                _ if caller.language == Language::Python => {
+                    cause == Cause::Lock(Guarded::Data) && callee.language == Language::Python
+                }
+                Cause::Lock(Guarded::Data | Guarded::Allocator) => true,
+                // A header's function, such as a container's, writes the user's own variable.
+                Cause::SharedVariable => callee.module != caller.module,
+                _ => false,
+            };
+            let name = callee.function.as_deref()?;
+            (hides && !is_locks_own(callee)).then_some((name, seconds))
+        };
+        let functions = Tally::from_iter(account.stacks.iter().filter_map(called));
+        functions
+            .top()
+            .filter(|_| functions.most() > account.stacks.total() / 2.0)
     }
 
     fn binding(&self) -> Evidence {

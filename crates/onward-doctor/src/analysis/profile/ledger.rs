@@ -12,7 +12,7 @@ use super::parts::{Part, Parts};
 use super::survey::{Survey, is_blameable};
 use super::tally::Tally;
 use crate::snapshot::Pid;
-use crate::snapshot::profile::{Construct, Doing, FrameId, Guarded, LaneId, Profile};
+use crate::snapshot::profile::{Construct, Doing, FrameId, Guarded, LaneId, Profile, StackId};
 
 /// The share of a contended write's time that is left without the contention. An atomic update takes
 /// about 5 ns in the core's own cache, and 20 ns or more when the line has to be fetched.
@@ -37,6 +37,7 @@ pub(super) struct Account {
     pub places: BTreeMap<PlaceRole, Tally<FrameId>>,
     /// The seconds of each thread that were charged.
     pub lanes: Tally<LaneId>,
+    pub stacks: Tally<StackId>,
     pub addresses: Tally<(Pid, u64)>,
 }
 
@@ -62,6 +63,10 @@ pub(super) struct Ledger<'a> {
     pub displaced: f64,
     /// The seconds spent waiting for ranks outside the profile.
     pub behind_other_ranks: f64,
+    /// The seconds for which threads and ranks waited for each other on average, charged or not.
+    pub waiting: f64,
+    /// The lines at which they did.
+    pub waiting_at: Tally<FrameId>,
     /// The idleness so far that serial work has not explained, in windows.
     balance: f64,
     /// The span of the window that is being charged.
@@ -79,6 +84,8 @@ impl<'a> Ledger<'a> {
             occupied: Tally::default(),
             displaced: 0.0,
             behind_other_ranks: 0.0,
+            waiting: 0.0,
+            waiting_at: Tally::default(),
             balance: 0.0,
             span: 0.0,
         };
@@ -107,6 +114,9 @@ impl<'a> Ledger<'a> {
             let account = self.accounts.entry(cause).or_default();
             account.saved += seconds;
             account.lanes.add(part.lane, seconds);
+            if let Some(stack) = part.spell.stack {
+                account.stacks.add(stack, seconds);
+            }
             account.note(role, part.site, seconds);
             account.note(PlaceRole::Region, part.spell.region, seconds);
             if let Some(write) = part.spell.write.filter(|_| part.sharing.is_some()) {
@@ -174,7 +184,7 @@ impl<'a> Ledger<'a> {
         let width = self.survey.width;
         let is_occupied = |part: &Part| match part.doing {
             Doing::Work | Doing::StartUp | Doing::Overhead(_) => true,
-            Doing::Outside => self.survey.is_worker(part.lane),
+            Doing::Outside => self.survey.keeps_processor(part),
             _ => false,
         };
         for part in parts.iter().filter(|part| is_occupied(part)) {
@@ -190,7 +200,15 @@ impl<'a> Ledger<'a> {
                     0.0
                 }
             });
-        let unused = (width - parts.share(is_occupied)).max(0.0);
+        // A thread that spins or waits for a rank leaves its processor unused, however many others sleep.
+        let is_held_up = |part: &Part| {
+            self.survey.is_member(part) && (part.spins() || part.doing == Doing::Ranks)
+        };
+        let busy = parts.share(|part| is_occupied(part) && part.doing != Doing::Outside);
+        let unused = (width - parts.share(is_occupied))
+            .max(parts.share(is_held_up).min(width - busy))
+            .max(0.0);
+        self.count_waiting(parts, unused);
         let own_fault = match excused > 0.0 {
             true => (1.0 - excused / unused).max(0.0),
             false => 1.0,
@@ -200,6 +218,26 @@ impl<'a> Ledger<'a> {
             + self.constructs(parts, short_spins, own_fault)
             + self.late_ranks(parts, short_spins, own_fault);
         self.idleness(parts, (own_fault * unused / width - waited).max(0.0));
+    }
+
+    /// Counts the waits that leave processors `unused`, so that those which find no cause are not lost.
+    fn count_waiting(&mut self, parts: &Parts, unused: f64) {
+        let survey = self.survey;
+        // While no thread runs, those that wait for each other all wait for the world outside.
+        let awake = parts.share(|part| !part.spell.is_asleep).min(1.0);
+        let mut waited = 0.0;
+        for part in parts.iter().filter(|part| survey.is_member(part)) {
+            let share = match part.doing {
+                Doing::Ranks => part.share,
+                Doing::Threads | Doing::Lock(_) => part.share * awake,
+                _ => continue,
+            };
+            waited += share;
+            if let Some(site) = part.site {
+                self.waiting_at.add(site, share * unused * self.span);
+            }
+        }
+        self.waiting += waited.min(unused) / survey.width * self.span;
     }
 
     fn stalls(&mut self, parts: &Parts, short_spins: f64) {

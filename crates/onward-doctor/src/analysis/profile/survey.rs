@@ -10,6 +10,10 @@ use crate::snapshot::profile::{Doing, FrameId, Guarded, LaneId, Pool, Profile};
 /// A thread with less than this share of the busiest one's work is a helper, such as a progress bar's.
 const LEAST_WORK: f64 = 0.02;
 
+/// One with less than this share of the work of those that fill the processors is a bystander, such as
+/// a logger. Nobody is taken to wait for its sleeps.
+const BYSTANDER: f64 = 0.2;
+
 /// The share of a window for which a thread must want to work to count as active in it.
 const ACTIVE: f64 = 0.2;
 
@@ -35,6 +39,9 @@ pub(super) struct Survey<'a> {
     /// The seconds of work of each thread.
     pub work: Tally<LaneId>,
     least_work: f64,
+    /// The seconds of work below which a thread is a bystander.
+    bystanders_work: f64,
+    by_region: HashMap<Option<FrameId>, Tally<LaneId>>,
     /// By the region and the line.
     by_site: HashMap<(Option<FrameId>, Option<FrameId>), Tally<LaneId>>,
     /// By the region and the function, as the bodies of one function's regions have one name.
@@ -43,7 +50,7 @@ pub(super) struct Survey<'a> {
     pooled: HashSet<Function<'a>>,
     /// The threads of each process that have worked in an OpenMP region.
     teams: HashMap<Pid, BTreeSet<LaneId>>,
-    /// The threads that are there to work, and get none: they keep waking for a team, or a lock
+    /// The threads that are there to work, and get none: they wait for their team, or a lock
     /// shuts them out.
     idle_members: HashSet<LaneId>,
     /// Some are of the second sort, so the busiest thread has done their work too.
@@ -64,6 +71,8 @@ impl<'a> Survey<'a> {
             width: 1.0,
             work: Tally::default(),
             least_work: 0.0,
+            bystanders_work: 0.0,
+            by_region: HashMap::new(),
             by_site: HashMap::new(),
             by_function: HashMap::new(),
             pooled: HashSet::new(),
@@ -81,15 +90,21 @@ impl<'a> Survey<'a> {
         }
         survey.least_work = LEAST_WORK * survey.work.most();
         survey.enrol_idle_members(windows);
+        survey.enrol_sleeping_members(windows);
         survey.enrol_shut_out(windows);
         survey.outside_share = survey.find_outside_share(windows);
         survey.width = survey.peak(windows).min(profile.cpus.into());
+        survey.bystanders_work = BYSTANDER * survey.work_for_a_processor();
         survey.coordinators = survey.find_coordinators(windows);
         survey
     }
 
     fn count(&mut self, part: &Part, seconds: f64) {
         self.work.add(part.lane, seconds);
+        self.by_region
+            .entry(part.spell.region)
+            .or_default()
+            .add(part.lane, seconds);
         self.by_site
             .entry((part.spell.region, part.site))
             .or_default()
@@ -139,6 +154,57 @@ impl<'a> Survey<'a> {
                 self.teams.entry(pid).or_default().insert(lane);
                 self.idle_members.insert(lane);
             }
+        }
+    }
+
+    /// Makes workers of the members of a team that sleep through a long region, having done their share
+    /// of it in a moment, or before the profile began.
+    ///
+    /// A pool may also have spare threads from an earlier, larger team. So a sleeper counts only if it
+    /// was seen in the region, if the team would otherwise be one thread, or if the profile lies within
+    /// one pass through the region.
+    fn enrol_sleeping_members(&mut self, windows: &[Parts]) {
+        let mut sleeps = Tally::default();
+        let (mut seen, mut waited, mut repeating) =
+            (HashSet::new(), HashSet::new(), HashSet::new());
+        for parts in windows {
+            let mut regions = BTreeSet::new();
+            for part in parts.iter() {
+                let Some(region) = part.spell.region else {
+                    continue;
+                };
+                seen.insert((part.lane, region));
+                if part.is_work() {
+                    regions.insert((part.thread.pid, region));
+                    if waited.contains(&part.lane) {
+                        repeating.insert(part.thread.pid);
+                    }
+                }
+            }
+            for part in parts.iter().filter(|part| part.doing == Doing::Threads) {
+                waited.insert(part.lane);
+                let pid = part.thread.pid;
+                for &(_, region) in regions.range((pid, 0)..=(pid, FrameId::MAX)) {
+                    sleeps.add((part.lane, region), part.share * parts.window.span);
+                }
+            }
+        }
+        let thread = |lane: LaneId| &self.profile.lanes[lane as usize];
+        let is_pooled = |lane: LaneId| thread(lane).pool == Some(Pool::OPENMP);
+        let is_member = |&(lane, region): &(LaneId, FrameId)| {
+            let pid = thread(lane).pid;
+            let team = &self.teams[&pid];
+            // The first thread may instead be waiting for another, which leads the team.
+            let leads = thread(lane).number == 0 && team.iter().all(|&other| is_pooled(other));
+            let is_one_pass = self.profile.is_attached && !repeating.contains(&pid);
+            seen.contains(&(lane, region))
+                || (is_pooled(lane) || leads) && (is_one_pass || team.len() == 1)
+        };
+        let least = ACTIVE * self.profile.seconds();
+        let long = sleeps.iter().filter(|&(_, seconds)| seconds > least);
+        for (lane, _) in Vec::from_iter(long.map(|(key, _)| key).filter(is_member)) {
+            self.teams.entry(thread(lane).pid).or_default().insert(lane);
+            self.idle_members.insert(lane);
         }
     }
 
@@ -212,6 +278,40 @@ impl<'a> Survey<'a> {
     /// Whether the thread does a real share of the job's work.
     pub fn is_worker(&self, lane: LaneId) -> bool {
         self.work.get(lane) > self.least_work || self.idle_members.contains(&lane)
+    }
+
+    /// Whether a part is a worker's, or that of the thread with which a rank calls MPI.
+    pub fn is_member(&self, part: &Part) -> bool {
+        self.is_worker(part.lane) || part.thread.rank.is_some() && part.thread.number == 0
+    }
+
+    /// Whether a thread that waits for the world outside still counts as using one of the job's
+    /// processors. A launcher and a bystander sleep beside the job, and would hide its idleness.
+    pub fn keeps_processor(&self, part: &Part) -> bool {
+        let is_launcher = self.ranks > 1 && part.thread.rank.is_none();
+        self.is_worker(part.lane)
+            && !is_launcher
+            && (self.is_in_team(part.lane) || self.work.get(part.lane) >= self.bystanders_work)
+    }
+
+    /// Whether the thread is in an OpenMP team, or is the first of a rank.
+    fn is_in_team(&self, lane: LaneId) -> bool {
+        let thread = &self.profile.lanes[lane as usize];
+        thread.rank.is_some() && thread.number == 0
+            || (self.teams.get(&thread.pid)).is_some_and(|team| team.contains(&lane))
+    }
+
+    /// The least work of the threads that fill the job's processors. Those of teams come first, however
+    /// little they get to do.
+    fn work_for_a_processor(&self) -> f64 {
+        let most = self.work.most();
+        let claim = |lane| match self.is_in_team(lane) {
+            true => (lane, most),
+            false => (lane, self.work.get(lane)),
+        };
+        let claims = Tally::from_iter((0..self.profile.lanes.len() as LaneId).map(claim)).ranked();
+        let last = claims.get((self.width as usize).saturating_sub(1));
+        last.map_or(0.0, |&(_, seconds)| seconds)
     }
 
     /// The most threads that were active at once for some time.
@@ -289,13 +389,20 @@ impl<'a> Survey<'a> {
         let is_pooled = self
             .leaf(part)
             .is_some_and(|leaf| self.pooled.contains(&leaf));
-        let is_solo = || {
-            let function = part.site.map(|site| self.function(site));
-            function.is_some() && is_solo(&self.by_function[&(part.spell.region, function)])
+        let function = part.site.map(|site| self.function(site));
+        let lanes = || &self.by_function[&(part.spell.region, function)];
+        // The last thread in a region is alone too. The others were there briefly, or before the profile.
+        let is_last = || {
+            (self.profile.is_attached || lanes().iter().count() > 1)
+                && is_solo(&self.by_region[&part.spell.region])
         };
+        let is_solo = || function.is_some() && is_solo(lanes());
         let helpers = match team {
             _ if is_pooled || !part.is_work() => return None,
-            Some(team) if part.spell.region.is_none() || part.thread.number == 0 && is_solo() => {
+            Some(team)
+                if part.spell.region.is_none()
+                    || part.thread.number == 0 && is_solo() && !is_last() =>
+            {
                 (team.len() as f64).min(self.width)
             }
             None if part.thread.rank.is_none()

@@ -408,3 +408,203 @@ fn a_thread_that_a_lock_never_lets_in_is_a_worker_if_another_works_in_its_functi
 fn an_empty_profile_is_too_short() {
     assert!(expect(&Profile::default(), &[]).is_too_short);
 }
+
+/// Adds a thread that works in the first `windows`, and then sleeps. Every thread queues for an instant.
+fn add_sleeper(profile: &mut Profile, thread: Lane, windows: usize) {
+    let lane = profile.lanes.len() as u32;
+    profile.lanes.push(thread);
+    for (index, window) in profile.windows.iter_mut().enumerate() {
+        let spell = if index < windows {
+            work(SET_UP)
+        } else {
+            sleep(Doing::Outside)
+        };
+        window.slices.push(Slice {
+            lane,
+            spells: vec![Spell {
+                seconds: WINDOW,
+                ..spell
+            }],
+            ..Slice::default()
+        });
+    }
+    each_slice(profile, |slice| slice.queued = WINDOW / 1000.0);
+}
+
+#[test]
+fn a_launcher_or_a_ranks_helper_does_not_hide_a_late_rank() {
+    for is_launcher in [true, false] {
+        for windows in [2, 6, 16] {
+            let mut profile = job(2, 2, |rank, phase| match (rank, phase) {
+                (0, _) | (_, ..0.333) => work(SWEEP),
+                _ => at(MEETING, Doing::Ranks),
+            });
+            as_ranks(&mut profile, 2);
+            let thread = match is_launcher {
+                true => Lane {
+                    pid: 9,
+                    tid: Some(9),
+                    ..Lane::default()
+                },
+                false => Lane {
+                    number: 1,
+                    ..profile.lanes[0].clone()
+                },
+            };
+            add_sleeper(&mut profile, thread, windows);
+            expect(&profile, &[(SlowKind::SlowRank, 0.32)]);
+        }
+    }
+}
+
+#[test]
+fn a_logger_does_not_hide_an_imbalance() {
+    for wait in [spin(), sleep(Doing::Threads)] {
+        for busy in [in_region(SWEEP), work(SWEEP)] {
+            let mut profile = job(2, 2, |thread, phase| match (thread, phase) {
+                (0, _) | (_, ..0.333) => busy,
+                _ => wait,
+            });
+            let logger = Lane {
+                number: 2,
+                ..profile.lanes[0].clone()
+            };
+            add_sleeper(&mut profile, logger, 6);
+            expect(&profile, &[(SlowKind::Imbalance, 0.32)]);
+        }
+    }
+}
+
+/// A team that spins for this share of the run, while its first thread reads a file.
+pub(crate) fn reading(share: f64) -> Profile {
+    let mut profile = job(2, 2, |_, _| in_region(SWEEP));
+    for window in &mut profile.windows[..(200.0 * share) as usize] {
+        for (slice, spell) in window
+            .slices
+            .iter_mut()
+            .zip([sleep(Doing::Outside), spin()])
+        {
+            slice.spells = vec![Spell {
+                seconds: WINDOW,
+                ..spell
+            }];
+        }
+    }
+    profile
+}
+
+#[test]
+fn waits_are_counted_even_if_they_get_no_cause() {
+    let found = expect(&reading(0.4), &[]);
+    assert!((found.waiting - 0.2).abs() < 0.01, "{}", found.waiting);
+    assert_eq!(found.waiting_at, Some(MEETING));
+}
+
+/// A team of `threads`, of which those that are not `busy` sleep throughout.
+fn partly_asleep(threads: u32, busy: &[u32], is_attached: bool) -> Profile {
+    let mut profile = job(threads, threads, |thread, _| match busy.contains(&thread) {
+        true => in_region(SWEEP),
+        false => sleep(Doing::Threads),
+    });
+    profile.is_attached = is_attached;
+    profile.lanes[1..]
+        .iter_mut()
+        .for_each(|lane| lane.pool = Some(Pool::OPENMP));
+    profile
+}
+
+#[test]
+fn threads_that_finished_a_region_before_the_profile_began_are_part_of_its_team() {
+    for (threads, busy, saved) in [
+        (2, &[0][..], 0.5),
+        (2, &[1], 0.5),
+        (8, &[0, 1], 0.75),
+        (8, &[6, 7], 0.75),
+    ] {
+        let found = expect(
+            &partly_asleep(threads, busy, true),
+            &[(SlowKind::Imbalance, saved)],
+        );
+        assert_eq!(lines(&found), [REGION, SWEEP]);
+    }
+}
+
+#[test]
+fn a_thread_that_finishes_a_region_in_a_moment_is_part_of_its_team() {
+    let mut profile = partly_asleep(2, &[0], false);
+    profile.windows[0].slices[1].spells = profile.windows[0].slices[0].spells.clone();
+    expect(&profile, &[(SlowKind::Imbalance, 0.5)]);
+}
+
+#[test]
+fn a_pools_spare_threads_are_not_part_of_a_smaller_team() {
+    assert_eq!(expect(&partly_asleep(8, &[0, 1], false), &[]).width, 2);
+    // The team meets and goes on, and the sleepers are not woken.
+    let mut profile = partly_asleep(8, &[0, 1], true);
+    profile.windows[9].slices[1].spells[0].doing = Doing::Threads;
+    assert_eq!(expect(&profile, &[]).width, 2);
+}
+
+/// Threads that spend half their time on `held_up`, in a library's `function` that their loop calls.
+pub(crate) fn calling(function: &str, held_up: Spell) -> Profile {
+    let mut profile = job(2, 2, |_, phase| match phase {
+        ..0.5 => work(SWEEP),
+        _ => Spell {
+            stack: Some(MEETING + 2),
+            ..held_up
+        },
+    });
+    for (name, caller) in [(function, SWEEP), ("inner", MEETING + 1)] {
+        profile.calls.push(CallNode {
+            frame: profile.frames.len() as u32,
+            caller: Some(caller),
+        });
+        profile.frames.push(Frame {
+            function: Some(name.into()),
+            module: Some("/lib/libc.so.6".into()),
+            ..Frame::default()
+        });
+    }
+    profile
+}
+
+#[test]
+fn a_lock_or_a_variable_in_a_library_is_named_by_the_function_that_the_user_called() {
+    let inside = |function, held_up| match &slowdown(&calling(function, held_up)).losses[0].evidence
+    {
+        Evidence::Threads { inside, .. } => inside.clone(),
+        other => panic!("{other:?}"),
+    };
+    let queues = sleep(Doing::Lock(Guarded::Data));
+    let writes = Spell {
+        write: Some(Write {
+            address: 0x1000,
+            size: 4,
+            is_atomic: true,
+        }),
+        ..work(SWEEP)
+    };
+    for held_up in [queues, writes] {
+        for function in ["rand", "fprintf"] {
+            assert_eq!(inside(function, held_up).as_deref(), Some(function));
+        }
+        for function in [
+            "pthread_mutex_lock",
+            "std::lock_guard::lock_guard",
+            "omp_set_lock",
+        ] {
+            assert_eq!(inside(function, held_up), None);
+        }
+    }
+}
+
+/// A loop that spends half its time fetching chunks.
+pub(crate) fn tiny_chunks(threads: u32) -> Profile {
+    job(threads, threads, |_, phase| match phase {
+        ..0.5 => in_region(SWEEP),
+        _ => Spell {
+            doing: Doing::Overhead(Construct::Chunk),
+            ..in_region(MEETING)
+        },
+    })
+}

@@ -110,6 +110,7 @@ impl Recorder {
             cpus: usable_cpus(),
             has_quota: affinity(0).is_some_and(|own| own.len() > usable_cpus() as usize),
             is_sampled: sampling.stream.is_some(),
+            is_attached: sampling.is_attached,
             ..Profile::default()
         };
         let mut recorder = Self {

@@ -23,6 +23,19 @@ const LARGE: f64 = 0.6;
 const SOLO_LINE: &str = "only one thread runs this line: if it is in a `single`, `master` or \
     `sections` construct, or under a test of the thread's number, it is serial work to be divided";
 
+const SOLO_SINCE: &str = "only one thread ran this line during the profile: the others finished \
+    their shares earlier, unless it is in a `single`, `master` or `sections` construct";
+
+/// How many pieces of work each thread should get. The last piece then keeps the others waiting for a
+/// few percent of the time, and fetching them all takes some microseconds, however short the iterations.
+const PIECES: usize = 50;
+
+const KEEP_CHUNK_SIZE: &str = "give the chunk size: the default of 1 can make a loop of short \
+    iterations several times slower";
+
+const KEEP_DYNAMIC: &str = "keep the schedule dynamic, unless all iterations take equally long. If \
+    the chunks are that large already, parallelise an outer loop";
+
 /// A finding in the making.
 #[derive(Default)]
 struct Words {
@@ -120,8 +133,17 @@ impl Writer<'_> {
                 Cause::SlowRank => self.slow_rank(work, *is_persistent),
                 _ => self.imbalance(work, *is_persistent, *is_solo),
             },
-            (Cause::Lock(guarded), Evidence::Threads { count, .. }) => self.lock(guarded, *count),
-            (_, Evidence::Threads { count, variables }) => self.cache_line(*count, variables),
+            (Cause::Lock(guarded), Evidence::Threads { count, inside, .. }) => {
+                self.lock(guarded, *count, inside.as_deref())
+            }
+            (
+                _,
+                Evidence::Threads {
+                    count,
+                    variables,
+                    inside,
+                },
+            ) => self.cache_line(*count, variables, inside.as_deref()),
             (_, Evidence::Grain(construct)) => self.fine_grained(*construct),
             (_, Evidence::Binding { lanes }) => {
                 let (summary, fix) = settings::pinned(profile, lanes);
@@ -189,6 +211,15 @@ impl Writer<'_> {
         ))
     }
 
+    /// A schedule that is both even and cheap. Samples do not show how many iterations a loop has, so the
+    /// chunk size is a formula.
+    fn schedule(&self) -> String {
+        format!(
+            "schedule(dynamic, 1 + n / {}) on a loop of n iterations",
+            PIECES * self.width
+        )
+    }
+
     fn imbalance(&self, work: &[(LaneId, f64)], is_persistent: bool, is_solo: bool) -> Words {
         let in_region = matches!(self.loss.cause, Cause::Imbalance(Some(_)));
         let pid = |&(lane, _): &(LaneId, f64)| self.profile.lanes[lane as usize].pid;
@@ -202,21 +233,34 @@ impl Writer<'_> {
             (_, false) => "now one and now another has more work than the rest",
         };
         let fix = match in_region {
-            true => {
-                "schedule(dynamic) on the loop, or smaller chunks or tasks, would even them out"
-            }
-            false => "smaller pieces of work, taken from a common queue, would even them out",
+            true => format!(
+                "{}, or about {PIECES} tasks for each thread, would even them out",
+                self.schedule()
+            ),
+            false => format!(
+                "about {PIECES} pieces of work for each, taken from a common queue, would even them out"
+            ),
         };
+        let solo = if self.profile.is_attached {
+            SOLO_SINCE
+        } else {
+            SOLO_LINE
+        };
+        let notes = [(is_solo, solo), (in_region, KEEP_CHUNK_SIZE)];
         Words {
             summary: format!(
                 "{workers} idle for {} of the run on average, because {why}",
                 self.share
             ),
-            fix: fix.into(),
+            fix,
             lead: self.shares(work).filter(|_| is_persistent),
             work: "the late one works here".into(),
             wait: "the others wait here".into(),
-            notes: Vec::from_iter(is_solo.then_some(SOLO_LINE)),
+            notes: Vec::from_iter(
+                notes
+                    .into_iter()
+                    .filter_map(|(applies, note)| applies.then_some(note)),
+            ),
         }
     }
 
@@ -265,7 +309,7 @@ impl Writer<'_> {
         }
     }
 
-    fn lock(&self, guarded: Guarded, threads: usize) -> Words {
+    fn lock(&self, guarded: Guarded, threads: usize, inside: Option<&str>) -> Words {
         let (what, fix) = match guarded {
             Guarded::Critical => (
                 "a `critical` section",
@@ -291,18 +335,22 @@ impl Writer<'_> {
         };
         Words {
             summary: format!(
-                "{} take turns at {what}, which costs {} of the run",
+                "{} take turns at {what}{}, which costs {} of the run",
                 count(threads, "thread"),
+                within(inside),
                 self.share
             ),
-            fix: fix.into(),
+            fix: match inside.filter(|_| guarded == Guarded::Data) {
+                Some(function) => format!("{} would let them work side by side", avoid(function)),
+                None => fix.into(),
+            },
             work: held.into(),
             wait: "they queue here".into(),
             ..Words::default()
         }
     }
 
-    fn cache_line(&self, threads: usize, variables: &[String]) -> Words {
+    fn cache_line(&self, threads: usize, variables: &[String], inside: Option<&str>) -> Words {
         let threads = count(threads, "thread");
         let names =
             Vec::from_iter(variables.iter().take(2).map(|name| format!("`{name}`"))).join(" and ");
@@ -328,10 +376,14 @@ impl Writer<'_> {
         };
         Words {
             summary: format!(
-                "{threads} {what}, which costs roughly {} of the run",
+                "{threads} {what}{}, which costs roughly {} of the run",
+                within(inside),
                 self.share
             ),
-            fix: fix.into(),
+            fix: match inside {
+                Some(function) => format!("{} would end the stalls", avoid(function)),
+                None => fix.into(),
+            },
             work: "the write stalls here".into(),
             notes: vec![ROUGH_STALL],
             ..Words::default()
@@ -339,6 +391,10 @@ impl Writer<'_> {
     }
 
     fn fine_grained(&self, construct: Construct) -> Words {
+        let larger_chunks = format!("{} would save that", self.schedule());
+        let larger_tasks = format!(
+            "fewer and larger tasks, as with a cut-off or `grainsize`, but at least {PIECES} for each thread, would save that"
+        );
         let (what, fix, wait) = match construct {
             Construct::Region => (
                 "starting and joining parallel phases of a few microseconds",
@@ -347,12 +403,12 @@ impl Writer<'_> {
             ),
             Construct::Task => (
                 "making and running tasks that are too small",
-                "fewer and larger tasks, as with a cut-off or `grainsize`, would save that",
+                &*larger_tasks,
                 "tasks are made or awaited here",
             ),
             Construct::Chunk => (
                 "handing out chunks that are too small",
-                "a larger chunk size, or schedule(static) or schedule(guided), would save that",
+                &*larger_chunks,
                 "chunks are fetched here",
             ),
             Construct::Thread => (
@@ -370,7 +426,25 @@ impl Writer<'_> {
             summary: format!("{} of the run goes into {what}", self.share),
             fix: fix.into(),
             wait: wait.into(),
+            notes: Vec::from_iter((construct == Construct::Chunk).then_some(KEEP_DYNAMIC)),
             ..Words::default()
+        }
+    }
+}
+
+/// " inside `rand()`", if the threads are held up in a library's function.
+fn within(function: Option<&str>) -> String {
+    function.map_or_else(String::new, |function| format!(" inside `{function}()`"))
+}
+
+/// What to do about a library's function whose state all threads share.
+fn avoid(function: &str) -> String {
+    match function {
+        "rand" | "random" => {
+            format!("a generator for each thread, such as `{function}_r()` with a seed of its own,")
+        }
+        _ => {
+            format!("fewer calls of `{function}()`, or calls that share no state between threads,")
         }
     }
 }

@@ -95,6 +95,25 @@ fn without_findings(
         };
         return ("serial", format!("{room} {length}{rest}"));
     }
+    if slowdown.waiting > NOTABLE {
+        let line = slowdown.waiting_at.and_then(|frame| {
+            let frame = profile.frame(frame);
+            let file = frame
+                .file
+                .as_deref()
+                .filter(|_| frame.user)?
+                .rsplit('/')
+                .next()?;
+            Some(format!(", most of all at {file}:{}", frame.line?))
+        });
+        let summary = format!(
+            "threads or ranks wait for each other for {} of {length} on average{}, and no cause was \
+             found that is worth a tenth of the run{rest}",
+            percent(slowdown.waiting),
+            line.unwrap_or_default()
+        );
+        return ("unclear", summary);
+    }
     let used = match slowdown.width as usize {
         width if width < cpus => format!("{width} of {cpus} processors"),
         _ => count(cpus, "processor"),

@@ -2,9 +2,9 @@ use serde_json::Value;
 
 use super::{html, json, text, trace};
 use crate::analysis::profile::slowdown;
-use crate::analysis::profile::tests::triangle;
+use crate::analysis::profile::tests::{calling, reading, tiny_chunks, triangle};
 use crate::explain::profile::{SlowReport, explain_profile};
-use crate::snapshot::profile::Profile;
+use crate::snapshot::profile::{Doing, Guarded, Profile, Spell};
 
 fn report(profile: &Profile) -> SlowReport {
     explain_profile(profile, &slowdown(profile))
@@ -18,7 +18,7 @@ fn the_text_and_the_json_give_the_cause_the_line_and_the_gain() {
         "slow: 4 threads idle",
         "made_up.c:1",
         "thread 3 works for 5.0 s",
-        "schedule(dynamic)",
+        "schedule(dynamic,",
     ] {
         assert!(text.contains(expected), "{text}");
     }
@@ -31,6 +31,55 @@ fn the_text_and_the_json_give_the_cause_the_line_and_the_gain() {
     let number = |value: &Value| value.as_f64().unwrap();
     assert!((number(&first["speedup"]) * (1.0 - number(&first["lost"])) - 1.0).abs() < 0.01);
     assert!((number(&json["efficiency"]) - 0.5).abs() < 0.02);
+}
+
+#[test]
+fn an_uneven_loop_and_one_of_tiny_chunks_are_given_the_same_schedule() {
+    for (threads, schedule) in [
+        (2, "schedule(dynamic, 1 + n / 100)"),
+        (16, "schedule(dynamic, 1 + n / 800)"),
+    ] {
+        for profile in [triangle(threads), tiny_chunks(threads)] {
+            let help = &report(&profile).findings[0].help;
+            assert!(help.starts_with(schedule), "{help}");
+            assert_eq!(help.matches("schedule(").count(), 1, "{help}");
+        }
+    }
+}
+
+#[test]
+fn a_job_is_not_fine_while_a_tenth_of_it_is_waiting_without_a_cause() {
+    assert_eq!(report(&reading(0.1)).verdict, "fine");
+    let report = report(&reading(0.4));
+    assert_eq!(report.verdict, "unclear");
+    assert!(
+        report
+            .summary
+            .contains("20% of 5.0 s on average, most of all at made_up.c:3"),
+        "{}",
+        report.summary
+    );
+}
+
+#[test]
+fn a_librarys_lock_is_named_in_the_summary_and_the_help() {
+    let queues = Spell {
+        doing: Doing::Lock(Guarded::Data),
+        ..Spell::default()
+    };
+    for (function, fix) in [
+        ("rand", "`rand_r()`"),
+        ("fprintf", "fewer calls of `fprintf()`"),
+    ] {
+        let first = &report(&calling(function, queues)).findings[0];
+        assert!(
+            first
+                .summary
+                .contains(&format!("a lock inside `{function}()`")),
+            "{first:?}"
+        );
+        assert!(first.help.contains(fix), "{first:?}");
+    }
 }
 
 #[test]
