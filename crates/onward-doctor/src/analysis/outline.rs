@@ -115,6 +115,9 @@ fn merge_rank_calls(causes: &mut Vec<CauseOutline>, graph: &Graph) {
     for (rank, processes) in members {
         jobs.entry(rank.job).or_default().push(processes);
     }
+    let processes = graph.snapshot.processes.iter();
+    let alone = processes.filter(|process| process.communicates_alone && process.rank.is_none());
+    let jobs_of_one = Vec::from_iter(alone.map(|process| vec![vec![process]]));
     for ranks in jobs.values() {
         let threads = || ranks.iter().flat_map(|processes| own_threads(processes));
         let calling = threads().filter(|thread| thread.waits_for_ranks() && thread.still);
@@ -133,7 +136,11 @@ fn merge_rank_calls(causes: &mut Vec<CauseOutline>, graph: &Graph) {
         let is_related = |job: &&Vec<_>| {
             std::ptr::eq(*job, ranks) || !spawners(graph, job).is_disjoint(&own_spawners)
         };
-        let mut related = jobs.values().filter(is_related).flatten();
+        let mut related = jobs
+            .values()
+            .chain(&jobs_of_one)
+            .filter(is_related)
+            .flatten();
         if !callers.is_empty() && !explained && !related.any(progresses) {
             causes.push(CauseOutline {
                 proved: false,

@@ -48,6 +48,8 @@ pub(super) fn complete(
         }
     }
     process.communicates |= inspector.is_rank && !process.forked && libraries.connects_ranks();
+    process.communicates_alone =
+        !inspector.is_rank && !process.forked && libraries.connects_ranks();
     if inspector.thorough {
         for Sample { thread, stack, .. } in &mut threads {
             thread.stack = inspector.space.frames(stack);

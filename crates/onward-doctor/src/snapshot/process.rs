@@ -27,6 +27,9 @@ pub struct Process {
     pub rank: Option<Rank>,
     /// It has a rank, and MPI or PyTorch to talk to the others with.
     pub communicates: bool,
+    /// It has such a library and no rank, as has a job of one that spawns another or is spawned.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub communicates_alone: bool,
     /// What was recorded of its calls into libraries such as MPI.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub communication: Vec<Communication>,

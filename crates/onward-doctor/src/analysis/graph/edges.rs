@@ -56,11 +56,23 @@ impl<'a> Graph<'a> {
                 if node.named.is_empty() {
                     self.ownerless(&mut node, process, &[]);
                 }
+                if process.communicates_alone && wait.is_for_ranks() {
+                    self.other_jobs(&mut node, process);
+                }
             }
             Wait::Loop(found) => self.endless(&mut node, process, &found.exit),
             Wait::Unknown => node.moves = true,
         }
         node
+    }
+
+    /// A job of one can only be waiting for another job, such as one that it has spawned.
+    fn other_jobs(&mut self, node: &mut Node, process: &Process) {
+        for other in &self.snapshot.processes {
+            if other.pid != process.pid && (other.communicates || other.communicates_alone) {
+                node.unnamed.push(self.any_thread_of(other.pid));
+            }
+        }
     }
 
     /// Adds the processes that may share `process`'s address space: its parent and its children.
