@@ -103,6 +103,12 @@ impl Gpu {
         Ok(value as u32)
     }
 
+    /// Its compute capability, such as 90 for 9.0.
+    pub fn capability(&self) -> Result<u32> {
+        Ok(10 * self.attribute(Attribute::CapabilityMajor)?
+            + self.attribute(Attribute::CapabilityMinor)?)
+    }
+
     /// The context that the calling thread already has on this GPU, or else the primary one, which
     /// CUDA's runtime and libraries use too.
     pub fn open(self) -> Result<Context> {

@@ -90,9 +90,7 @@ impl Nvptx {
         if size > MOST_PTX {
             bail!("a module has {size} bytes of PTX, and Onward compiles at most {MOST_PTX}");
         }
-        let gpu = self.context.gpu();
-        let architecture = 10 * gpu.attribute(Attribute::CapabilityMajor)?
-            + gpu.attribute(Attribute::CapabilityMinor)?;
+        let architecture = self.context.gpu().capability()?;
         let optimised = ptx::optimise(&image.ptx, architecture);
         let units: Vec<_> = optimised.units.iter().map(AsRef::as_ref).collect();
         let module = self.link(&heap::with_allocator(&units), architecture)?;

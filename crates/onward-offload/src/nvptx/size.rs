@@ -6,7 +6,7 @@ use crate::Result;
 use crate::error::bail;
 use crate::ptx::Light;
 
-const WARP: u32 = 32;
+pub(super) const WARP: u32 = 32;
 
 /// A block has 16 barriers. GCC's code takes one, and one for each worker that spans several warps.
 const MOST_WIDE_WORKERS: u32 = 15;

@@ -8,7 +8,7 @@ use crate::error::bail;
 /// The driver's highest level, and its default.
 const FULL_OPTIMISATION: u32 = 4;
 
-fn text(name: &str) -> String {
+pub(super) fn text(name: &str) -> String {
     let value = env::var_os(name).unwrap_or_default();
     value.to_string_lossy().into_owned()
 }

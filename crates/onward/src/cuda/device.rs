@@ -65,8 +65,7 @@ impl Device {
             number,
             stream: context.new_stream()?,
             multiprocessors: gpu.attribute(Attribute::Multiprocessors)?,
-            capability: 10 * gpu.attribute(Attribute::CapabilityMajor)?
-                + gpu.attribute(Attribute::CapabilityMinor)?,
+            capability: gpu.capability()?,
             programs: Mutex::default(),
             scratch: Mutex::new(Scratch {
                 grid_state: context.allocate(GRID_STATE_SIZE)?,

@@ -12,6 +12,11 @@ use crate::{Error, Result};
 /// A GPU's compute capability, as its major and minor number.
 pub(super) type Capability = [u32; 2];
 
+/// Splits a number such as 90.
+pub(super) fn major_and_minor(number: u32) -> Capability {
+    [number / 10, number % 10]
+}
+
 /// The architecture that a file is for, if it is a cubin whose header and instructions are known.
 /// The loader hook leaves a program with any other to libomptarget, by the same rule.
 pub fn architecture(file: &[u8]) -> Option<Capability> {
@@ -28,7 +33,7 @@ pub fn architecture(file: &[u8]) -> Option<Capability> {
         && file[E_MACHINE..][..2] == EM_CUDA
         && file[EI_ABIVERSION] == ABI_VERSION
         && number >= VOLTA;
-    is_known.then_some([number / 10, number % 10])
+    is_known.then_some(major_and_minor(number))
 }
 
 /// The newest file that a GPU runs: one of its own major number, and no later minor one.

@@ -2,14 +2,13 @@
 //!
 //! Its memory pool is left empty: on Nvidia's GPUs the library allocates with CUDA's `malloc`.
 
-use std::env;
 use std::ffi::{CStr, CString};
 use std::str::FromStr;
 
 use super::cubin::Cubin;
 use crate::cuda::{Attribute, Awaited, Context, Function, Geometry, Limit, Memory, Module};
 use crate::error::bail;
-use crate::nvptx::Nvptx;
+use crate::nvptx::{Nvptx, variables};
 use crate::{Error, Result, slot};
 
 /// libomptarget's variables, once they have been applied to a GPU.
@@ -21,10 +20,11 @@ pub(super) struct Options {
 }
 
 fn number<T: FromStr>(name: &str) -> Result<Option<T>> {
-    let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else {
+    let text = variables::text(name);
+    if text.is_empty() {
         return Ok(None);
-    };
-    match text.to_string_lossy().trim().parse() {
+    }
+    match text.trim().parse() {
         Ok(number) => Ok(Some(number)),
         Err(_) => bail!("{name} is {text:?}, and must be a whole number"),
     }

@@ -18,7 +18,7 @@ use onward_runtime::settings::settings;
 use smallvec::SmallVec;
 
 use super::Nvptx;
-use crate::cuda::{self, Attribute, Function, Geometry, Gpu, Memory, Module};
+use crate::cuda::{self, Function, Geometry, Gpu, Memory, Module};
 use crate::error::bail;
 use crate::images::{self, Cubins, Image, Variable};
 use crate::{Error, Kernel, Region, Result, Shape, slot};
@@ -59,10 +59,7 @@ struct Entry {
 }
 
 fn capability(gpu: &Gpu) -> cuda::Result<Capability> {
-    Ok([
-        gpu.attribute(Attribute::CapabilityMajor)?,
-        gpu.attribute(Attribute::CapabilityMinor)?,
-    ])
+    gpu.capability().map(cubin::major_and_minor)
 }
 
 /// Whether a GPU can run an image. It can compile any of GCC's.

@@ -14,8 +14,7 @@
 
 use super::cubin::{Configuration, Mode};
 use crate::Result;
-
-const WARP: u32 = 32;
+use crate::nvptx::size::WARP;
 
 /// The threads of a block for which Clang compiles a kernel, unless a clause says otherwise.
 const USUAL_THREADS: u32 = 128;
