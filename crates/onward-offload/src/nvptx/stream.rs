@@ -102,6 +102,52 @@ impl GpuStream {
         Ok(address(index))
     }
 
+    /// Launches one of GCC's kernels.
+    ///
+    /// # Safety
+    /// `list` must be the device address of arguments that suit it.
+    unsafe fn launch_ptx(
+        &self,
+        kernel: &Kernel,
+        list: usize,
+        explain: impl FnOnce(cuda::Error) -> Error,
+    ) -> Result<()> {
+        let Some(entry) = self.gpu.entry(kernel.region.code) else {
+            bail!(
+                "the library of {:?} was unloaded while it was being launched",
+                kernel.name
+            );
+        };
+        let [blocks, rows, lanes] = kernel.size;
+        let geometry = Geometry {
+            grid: [blocks, 1, 1],
+            block: [lanes, rows, 1],
+            shared_bytes: 0,
+        };
+        let launch = |parameters: &[&usize]| {
+            let parameters: Vec<_> = parameters
+                .iter()
+                .map(|&word| ptr::from_ref(word).cast())
+                .collect();
+            // SAFETY: these are the parameters that GCC gives a kernel of each shape, and the
+            // caller vouches for the list.
+            unsafe { self.stream.launch(&entry.function, geometry, &parameters) }.map_err(explain)
+        };
+        let Shape::Teams(_, threads) = kernel.region.shape else {
+            return launch(&[&list]);
+        };
+        let stack = entry.light.map_or(STACK_SIZE, |light| light.stack);
+        let size = (blocks * rows) as usize * stack;
+        let mut stacks = self.gpu.stacks.lock();
+        let stacks = match stacks.take().filter(|stacks| stacks.size() >= size) {
+            Some(enough) => stacks.insert(enough),
+            None => stacks.insert(self.reserve(size, "stacks")?),
+        };
+        let limit = or(or(threads, settings().teams_thread_limit()), u32::MAX);
+        // Only a light kernel has the fourth parameter.
+        launch(&[&list, &stacks.address(), &stack, &(limit as usize)])
+    }
+
     /// A kernel's fault is returned by whichever call comes next, so each error names the latest
     /// kernel.
     fn name_kernel(&self, error: cuda::Error, latest: Option<&Kernel>) -> Error {
@@ -169,57 +215,17 @@ impl Stream for GpuStream {
     }
 
     unsafe fn launch(&self, kernel: &Kernel, arguments: &[usize]) -> Result<()> {
-        if let Shape::Clang { .. } = kernel.region.shape {
-            let mut state = self.state.lock();
-            let explain = |error| self.name_kernel(error, state.latest.as_ref().or(Some(kernel)));
-            // SAFETY: passed on from the caller.
-            unsafe { (self.gpu.clang).launch(&self.gpu, kernel, arguments, explain) }?;
-            state.latest = Some(kernel.clone());
-            return Ok(());
-        }
-        let Some(entry) = self.gpu.entry(kernel.region.code) else {
-            bail!(
-                "the library of {:?} was unloaded while it was being launched",
-                kernel.name
-            );
-        };
-        let [blocks, rows, lanes] = kernel.size;
-        let geometry = Geometry {
-            grid: [blocks, 1, 1],
-            block: [lanes, rows, 1],
-            shared_bytes: 0,
-        };
-        // The lock keeps the list from being overwritten before the launch is in the stream.
-        let mut state = self.state.lock();
-        let list = self.place(&mut state.lists, arguments)?;
-        let launch = |parameters: &[&usize]| {
-            let parameters: Vec<_> = parameters
-                .iter()
-                .map(|&word| ptr::from_ref(word).cast())
-                .collect();
-            // SAFETY: these are the parameters that GCC gives a kernel of each shape, and the
-            // caller vouches for the arguments.
-            unsafe { self.stream.launch(&entry.function, geometry, &parameters) }
-        };
-        let launched = match kernel.region.shape {
-            Shape::Gangs(_) => launch(&[&list]),
-            Shape::Clang { .. } => unreachable!("it has been launched above"),
-            Shape::Teams(_, threads) => {
-                let stack = entry.light.map_or(STACK_SIZE, |light| light.stack);
-                let size = (blocks * rows) as usize * stack;
-                let mut stacks = self.gpu.stacks.lock();
-                let stacks = match stacks.take().filter(|stacks| stacks.size() >= size) {
-                    Some(enough) => stacks.insert(enough),
-                    None => stacks.insert(self.reserve(size, "stacks")?),
-                };
-                let limit = or(or(threads, settings().teams_thread_limit()), u32::MAX);
-                // Only a light kernel has the fourth parameter.
-                launch(&[&list, &stacks.address(), &stack, &(limit as usize)])
+        // The lock keeps a list from being overwritten before its launch is in the stream.
+        let State { lists, latest, .. } = &mut *self.state.lock();
+        let explain = |error| self.name_kernel(error, latest.as_ref().or(Some(kernel)));
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match kernel.region.shape {
+                Shape::Clang { .. } => self.gpu.clang.launch(&self.gpu, kernel, arguments, explain),
+                _ => self.launch_ptx(kernel, self.place(lists, arguments)?, explain),
             }
-        };
-        launched
-            .map_err(|error| self.name_kernel(error, state.latest.as_ref().or(Some(kernel))))?;
-        state.latest = Some(kernel.clone());
+        }?;
+        *latest = Some(kernel.clone());
         Ok(())
     }
 
