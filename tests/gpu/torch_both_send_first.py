@@ -1,5 +1,5 @@
 # Each rank sends before it receives, and the two calls are not grouped.
-# expect: suspected:*
+# expect: suspected:rank-mismatch
 # mypy: ignore-errors
 import torch
 import torch.distributed as dist

@@ -45,7 +45,7 @@ impl Channel {
         (self.is_inexact.load(Relaxed) == 0).then(|| self.messages.load(Relaxed))
     }
 
-    /// The [`Call::serial`](crate::Call::serial) of its latest message.
+    /// Orders the channels by their latest messages. In MPI it is a [`Call::serial`](crate::Call::serial).
     pub fn serial(&self) -> u64 {
         self.serial.load(Relaxed)
     }

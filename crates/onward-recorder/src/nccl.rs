@@ -38,6 +38,8 @@ enum Effect {
     /// It makes a communicator of the members that give the same colour.
     Split,
     Destroy,
+    /// It opens a group (1) or closes one (-1).
+    Group(i16),
     /// It queues an operation. The type follows the count, and the stream the communicator.
     Queue {
         kind: Kind,
@@ -52,7 +54,7 @@ const fn queue(kind: Kind, count: u8, peer: Option<u8>) -> Effect {
 
 /// Each function's name, its number of arguments and its effect, as in `nccl.h`.
 #[rustfmt::skip]
-static TABLE: [(Name, u8, Effect); 18] = [
+static TABLE: [(Name, u8, Effect); 20] = [
     (Name::new("ncclCommInitRank"), WITH_ID, Effect::Init),
     (Name::new("ncclCommInitRankConfig"), WITH_ID, Effect::Init),
     (Name::new("ncclCommInitRankScalable"), 6, Effect::InitScalable),
@@ -71,6 +73,8 @@ static TABLE: [(Name, u8, Effect); 18] = [
     (Name::new("ncclScatter"), 7, queue(Kind::Collective, 2, Some(4))),
     (Name::new("ncclSend"), 6, queue(Kind::Send, 1, Some(3))),
     (Name::new("ncclRecv"), 6, queue(Kind::Receive, 1, Some(3))),
+    (Name::new("ncclGroupStart"), 0, Effect::Group(1)),
+    (Name::new("ncclGroupEnd"), 0, Effect::Group(-1)),
 ];
 
 pub(crate) fn is_library(file: &[u8], symbols: Symbols) -> bool {
@@ -103,9 +107,11 @@ pub struct Ledger {
     /// The addresses of `ncclCommUserRank` and `ncclCommCount`.
     inquiries: [AtomicU64; 2],
     serial: AtomicU64,
+    /// The number of the latest [launch](Self::launch), above 16 bits that count the open groups.
+    launches: AtomicU64,
     /// Its communicators. The host may queue a whole step's collectives beyond one that is stuck.
     pub communicators: Communicators<128, 128>,
-    /// Its sends and receives.
+    /// Its sends and receives. A channel's serial is the number of its latest message's launch.
     pub channels: Channels,
     /// The stacks that queued operations.
     pub traces: Traces<256>,
@@ -126,6 +132,20 @@ impl Ledger {
         self.inquiries[0].store(symbols(b"ncclCommUserRank")?, Relaxed);
         self.inquiries[1].store(symbols(b"ncclCommCount")?, Relaxed);
         Some(())
+    }
+
+    /// Numbers a call's launch, and adds to the open groups. All operations of a group are one launch.
+    /// So are those of other threads meanwhile, which only leaves their order unknown.
+    fn launch(&self, opened: i16) -> u64 {
+        let next = |word: u64| {
+            let (latest, groups) = (word >> 16, word as u16);
+            (latest + u64::from(groups == 0)) << 16
+                | u64::from(groups.saturating_add_signed(opened))
+        };
+        // Relaxed: the word publishes nothing else.
+        let (Ok(word) | Err(word)) =
+            (self.launches).fetch_update(Relaxed, Relaxed, |word| Some(next(word)));
+        next(word) >> 16
     }
 
     /// An operation counts from its start, as the first of its sort waits for connections to be made.
@@ -152,6 +172,10 @@ impl Ledger {
                 argument(arguments - 2)
             }
             Effect::Split => argument(0),
+            Effect::Group(opened) => {
+                self.launch(opened);
+                return None;
+            }
             _ => return None,
         };
         let communicator = self.communicators.get(handle)?;
@@ -160,7 +184,7 @@ impl Ledger {
         operation.site = unsafe { self.traces.take(call, PYTHON_FRAMES) };
         match operation.kind() {
             Some(Kind::Collective) => communicator.start(&mut operation),
-            _ => (self.channels).count(&mut operation, call.serial, Concurrent(true)),
+            _ => (self.channels).count(&mut operation, self.launch(0), Concurrent(true)),
         }
         call.operations[0] = operation;
         Some(())
@@ -205,7 +229,7 @@ impl Ledger {
                     self.enter(call, fourth, id, self.place((fourth as *const u64).read())?);
                 }
                 Effect::Destroy => self.communicators.remove(first),
-                Effect::Split | Effect::Queue { .. } => {}
+                Effect::Split | Effect::Group(_) | Effect::Queue { .. } => {}
             }
         }
         Some(())

@@ -96,6 +96,41 @@ fn nccls_ranks_are_told_apart_by_their_calls() {
 }
 
 #[test]
+fn messages_that_are_queued_behind_each_other_are_a_ring() {
+    let mock = Mock::of("nccl_exchange.c", RECORDING);
+    for (way, ring, lines) in [
+        ("send-first", "behind ncclSend", ["// send", "// late"]),
+        ("receive-first", "behind ncclRecv", ["// early", "// send"]),
+    ] {
+        let outcome = mock.run(&[]).arg(way).finish().expect_status(124);
+        let [first, second] = lines.map(|at| line("nccl_exchange.c", at));
+        says(
+            &outcome,
+            &[
+                "suspected: rank 0 waits",
+                ring,
+                &first,
+                &second,
+                "ncclGroupStart",
+            ],
+        );
+    }
+}
+
+#[test]
+fn messages_that_can_pass_each_other_are_no_ring() {
+    let mock = Mock::of("nccl_exchange.c", RECORDING);
+    for way in ["grouped", "staggered", "small"] {
+        let mut run = mock.run(&[]);
+        run.arg(way).env("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "0");
+        let outcome = run.finish().expect_status(124);
+        says(&outcome, &["each call has its match"]);
+        // What keeps all three ranks' GPUs from being read is told once.
+        assert_eq!(outcome.stderr.matches("the GPU of process").count(), 1);
+    }
+}
+
+#[test]
 fn a_rank_that_has_died_is_missed() {
     let mock = Mock::of("nccl_ranks.c", RECORDING);
     let mut run = mock.run(&[]);

@@ -46,6 +46,19 @@ pub(crate) enum Note {
     },
 }
 
+impl Note {
+    /// Whether it adds nothing to another rank's note. What keeps one GPU from being read keeps all.
+    pub fn repeats(&self, told: &Self) -> bool {
+        match (self, told) {
+            (
+                Self::Gap(Fact::Value(Gap::GpuUnread { error, .. }), _),
+                Self::Gap(Fact::Value(Gap::GpuUnread { error: same, .. }), _),
+            ) => error == same,
+            _ => self == told,
+        }
+    }
+}
+
 /// The ranks of a job.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

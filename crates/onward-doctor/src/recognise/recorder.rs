@@ -150,6 +150,7 @@ impl<'a, 'p, V: Vocabulary> Translator<'a, 'p, V> {
                 .flatten(),
             element: (self.vocabulary.element(record.datatype)).filter(|_| record.count >= 0),
             site: self.site(record.site),
+            launch: None,
         }
     }
 

@@ -94,6 +94,9 @@ pub struct Operation {
     /// Where it was started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<u32>,
+    /// Orders a rank's messages on the GPU. Those of one group have the same number, and run together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<u64>,
 }
 
 /// The sorts of [`Operation`].

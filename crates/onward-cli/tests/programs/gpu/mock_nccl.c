@@ -23,3 +23,7 @@ int ncclCommUserRank(Communicator *own, int *rank) { return *rank = own->rank, 0
 int ncclCommCount(Communicator *own, int *size) { return *size = own->size, 0; }
 int ncclAllReduce(void *from, void *to, size_t count, int type, int operation, void *own, void *stream) { return 0; }
 int ncclBroadcast(void *from, void *to, size_t count, int type, int root, void *own, void *stream) { return 0; }
+int ncclSend(void *from, size_t count, int type, int peer, void *own, void *stream) { return 0; }
+int ncclRecv(void *to, size_t count, int type, int peer, void *own, void *stream) { return 0; }
+int ncclGroupStart(void) { return 0; }
+int ncclGroupEnd(void) { return 0; }

@@ -53,10 +53,11 @@ pub(super) fn finding(search: &Search) -> (Finding, Vec<u32>) {
     let victims = kept_out.into_iter().chain(&victims - &inside);
 
     let mut remarks = Vec::new();
-    let is_explained = matches!(
-        cause,
-        RankCause::Raised(..) | RankCause::Disagreement { .. } | RankCause::NearMiss { .. }
-    );
+    let is_explained = match cause {
+        RankCause::Raised(..) | RankCause::Disagreement { .. } | RankCause::NearMiss { .. } => true,
+        RankCause::Ring { .. } => !deeds.is_empty(),
+        _ => false,
+    };
     for &call in samples.values().filter(|_| !is_explained).take(MOST_TOLD) {
         let news = calls
             .remarks(call)

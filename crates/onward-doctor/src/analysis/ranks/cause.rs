@@ -1,6 +1,6 @@
 //! Names what does not match at the root of a hang. The rules run from the most specific.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::calls::{Call, Calls, Party, Pending};
 use super::collectives::Disagreement;
@@ -10,8 +10,8 @@ use super::messages::{End, Standing};
 use super::state::RankState;
 use super::waits::Hang;
 use crate::analysis::rank_case::{Deed, RankCause};
-use crate::analysis::role::{CommunicatorName, Role};
-use crate::snapshot::{Frame, Operation, OperationKind, Signature};
+use crate::analysis::role::CommunicatorName;
+use crate::snapshot::{Frame, Operation, OperationKind};
 
 /// Parts of the names of the calls that involve two ranks, or wait for requests that may.
 const POINT_TO_POINT: [&str; 5] = ["send", "recv", "probe", "wait", "test"];
@@ -43,7 +43,7 @@ pub(super) struct Search<'s, 'a> {
 }
 
 impl<'a> Found<'a> {
-    fn new(cause: RankCause, culprits: Vec<&'a RankState>) -> Self {
+    pub fn new(cause: RankCause, culprits: Vec<&'a RankState>) -> Self {
         let deeds = Vec::new();
         Self {
             cause,
@@ -61,15 +61,16 @@ impl<'s, 'a> Search<'s, 'a> {
             .or_else(|| self.departed())
             .or_else(|| self.wrong_communicator())
             .or_else(|| self.ring())
+            .or_else(|| self.queued_ring())
             .or_else(|| self.left_behind())
             .unwrap_or_else(|| self.places_only())
     }
 
-    fn job(&self) -> &Job<'a> {
+    pub fn job(&self) -> &Job<'a> {
         &self.calls.job
     }
 
-    fn deed(&self, site: Option<u32>, deed: Deed) -> Option<(Frame, Deed)> {
+    pub fn deed(&self, site: Option<u32>, deed: Deed) -> Option<(Frame, Deed)> {
         Some((self.job().sites.get(site)?.clone(), deed))
     }
 
@@ -247,52 +248,6 @@ impl<'s, 'a> Search<'s, 'a> {
             .map(|(states, call)| self.job().side(states, call));
         let cause = RankCause::WrongCommunicator(sides.collect());
         (factions.len() > 1).then(|| Found::new(cause, factions.swap_remove(0).0))
-    }
-
-    /// The call of the one rank that can end a send or a receive.
-    fn blocker(&self, call: &Call) -> Option<&'s Call<'a>> {
-        match call.telling()?.party {
-            Party::Rank(number) => self.calls.of(number).first(),
-            _ => None,
-        }
-    }
-
-    /// Ranks of which each waits for the next, and the last for the first.
-    fn ring(&self) -> Option<Found<'a>> {
-        let mut visited_from = HashMap::new();
-        let ring: Vec<&Call> = self.hang.roots.iter().find_map(|&start| {
-            let mut current = self.calls.of(start.state.rank.number).first()?;
-            while !visited_from.contains_key(&current.state.rank) {
-                visited_from.insert(current.state.rank, start.state.rank);
-                current = self.blocker(current)?;
-            }
-            (visited_from[&current.state.rank] == start.state.rank).then_some(())?;
-            let next = |call: &&Call| {
-                self.blocker(call)
-                    .filter(|next| next.state.rank != current.state.rank)
-            };
-            // Another thread of the same rank may have led here before, and found no ring.
-            let ring =
-                Vec::from_iter(std::iter::successors(Some(current), next).take(visited_from.len()));
-            (self.blocker(ring.last()?)?.state.rank == current.state.rank).then_some(ring)
-        })?;
-        let direction = |call: &Call| Some(Signature::of(&call.caller.function)?.direction);
-        let role = |call: &&Call| Role {
-            message: call.message(self.job()).unwrap_or_default(),
-            ..self
-                .folded
-                .group(call.state, call.caller.group)
-                .actor
-                .role
-                .clone()
-        };
-        let cause = RankCause::Ring {
-            first: ring[0].state.rank.number,
-            calls: ring.iter().map(role).collect(),
-            direction: direction(ring[0])
-                .filter(|&first| ring.iter().all(|call| direction(call) == Some(first))),
-        };
-        Some(Found::new(cause, Vec::new()))
     }
 
     /// Ranks in a collective that some other member has started and is past.

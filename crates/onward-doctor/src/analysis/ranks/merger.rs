@@ -228,7 +228,7 @@ impl Merger {
     fn notes(&self) -> Vec<Note> {
         let mut distinct = Vec::new();
         for note in self.parts.iter().flat_map(|part| &part.local.notes) {
-            if distinct.len() < MOST_NOTES && !distinct.contains(note) {
+            if distinct.len() < MOST_NOTES && !distinct.iter().any(|told| note.repeats(told)) {
                 distinct.push(note.clone());
             }
         }

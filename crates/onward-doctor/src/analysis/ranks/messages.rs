@@ -101,6 +101,17 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// The other end of a message, if that is still the latest on its channel.
+    pub fn counterpart(&self, end @ (_, operation): End) -> Option<End<'a>> {
+        let peer = self.peer(operation)?;
+        let is_it = |other: &&Operation| {
+            can_match(end, (peer, other))
+                && other.ordinal.is_some()
+                && other.ordinal == operation.ordinal
+        };
+        Some((peer, peer.journal.channels.iter().find(is_it)?))
+    }
+
     /// Whether an operation certainly has no counterpart. If its counts are lost, it must be one that
     /// a call waits for by itself, which would have ended otherwise.
     fn is_stray(&self, end @ (state, operation): End) -> bool {

@@ -16,7 +16,7 @@
 //! | `waits` | which calls and ranks are the root of the hang, in the joined graph? |
 //! | `fold` | which ranks do the same thing? |
 //! | `faults` | which have a fault of their own? |
-//! | `cause`, `remarks`, `case` | if none has, what does not match, and what shows it? |
+//! | `cause`, `rings`, `remarks`, `case` | if none has, what does not match, and what shows it? |
 //! | `merger` | what follows for the whole job? |
 //!
 //! It is never certain that a call cannot end, so no finding across ranks is proved.
@@ -35,6 +35,7 @@ mod messages;
 mod part;
 mod progress;
 mod remarks;
+mod rings;
 mod state;
 #[cfg(test)]
 mod tests;

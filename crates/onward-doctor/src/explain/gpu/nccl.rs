@@ -19,7 +19,7 @@ pub(in crate::explain) fn nccl_help(cause: &RankCause) -> Option<&'static str> {
             "NCCL waits for ever for a rank that has died: see whether one has, and why"
         }
         RankCause::Ring { .. } | RankCause::SamePointToPoint => {
-            "a send waits on the GPU for its receive: put the sends and receives of an exchange between \
+            "a send and its receive wait for each other on the GPU: put all of an exchange between \
              ncclGroupStart and ncclGroupEnd, as batch_isend_irecv does"
         }
         RankCause::SameCollective => {

@@ -45,12 +45,15 @@ pub(super) fn describe(inspector: &Inspector, process: &mut Process) -> Option<(
     channels.sort_by_key(|channel| Reverse(channel.serial()));
     let has_all_channels = ledger.channels.is_complete() && channels.len() <= MOST_CHANNELS;
     let channels: Vec<Operation> = (channels.iter().take(MOST_CHANNELS))
-        .map(|channel| translator.operation(&channel.latest.get()))
+        .map(|channel| Operation {
+            launch: Some(channel.serial()),
+            ..translator.operation(&channel.latest.get())
+        })
         .collect();
     // Nothing says which have finished, so a wait may be for any. The oldest come first.
     let collectives =
         (communicators.iter()).flat_map(|communicator| communicator.recent.iter().rev());
-    let operations = Vec::from_iter(collectives.chain(&channels).cloned());
+    let operations = Vec::from_iter(collectives.chain(channels.iter().rev()).cloned());
     for thread in &mut process.threads {
         let is_in_nccl = thread.wait().and_then(|wait| wait.library()) == Some(Library::Nccl);
         if (thread.waits_behind_nccl() || is_in_nccl) && !operations.is_empty() {
