@@ -16,10 +16,11 @@ use onward_waits::Kind;
 use super::Chunk;
 use crate::Thread;
 use crate::arch::prefetch_for_writing;
-use crate::sync::signal::Signal;
-use crate::team::topic;
+use crate::places::cpus;
+use crate::sync::spin::shares_core;
+use crate::team::{Public, topic};
 use crate::tool::{Event, Mutex, MutexStep, State};
-use crate::wait::wait;
+use crate::wait::{Found, wait};
 
 /// A waiter polls this often at full speed, which is enough if its core shares a cache with the
 /// last thread's.
@@ -28,6 +29,15 @@ const QUICK_POLLS: u32 = 3;
 /// After that it adds this many `pause` instructions. Otherwise it tends to take its lane back from
 /// the writer, whose store is still queued behind those of the block.
 const PAUSES_PER_SLOW_POLL: u32 = 2;
+
+/// A waiter that shares its CPU looks this many lanes back for the turn.
+const MOST_AHEAD: u32 = 4;
+
+/// How often it polls, while it is the next on its CPU, before it yields all the same: about 5 µs.
+const POLLS_AS_NEXT: u32 = 256;
+
+/// The CPU of a thread that does not wait, or has one to itself. Others count from 1.
+const NOWHERE: u32 = 0;
 
 /// A member's place in the order of its loop.
 #[derive(Default)]
@@ -106,11 +116,28 @@ impl Thread {
         });
     }
 
-    /// The signal on which the reader of a lane sleeps, so that a turn wakes only that thread.
+    /// The signal and the CPU of a lane's reader. With a signal for each, a turn wakes only one thread.
     #[inline]
-    fn signal_for(&self, lane: u32) -> &Signal {
+    fn reader_of(&self, lane: u32) -> &Public {
         let member = self.team().member_table().members[lane as usize];
-        &member.get().public.signal
+        &member.get().public
+    }
+
+    /// Whether the turn is near, and all who come before the reader of `lane` wait on other CPUs. A
+    /// yield would then send it behind all who share its own, none of whom can take the turn. The
+    /// turn has passed through each lane whose ticket is later than that of the reader's last chunk.
+    #[cold]
+    fn is_next_on_cpu(&self, lane: u32) -> bool {
+        let here = cpus::current().map_or(NOWHERE, |cpu| cpu + 1);
+        // Relaxed: all of this only decides whether to yield.
+        self.reader_of(lane).waits_on.store(here, Relaxed);
+        let (slot, members) = (self.member().current_slot.slot_ref(), self.team_size());
+        let last_ticket = slot.lane(lane).load(Relaxed);
+        let place = |ahead| self.reader_of(ahead).waits_on.load(Relaxed);
+        (1..members.min(MOST_AHEAD + 1))
+            .map(|back| (lane + members - back) % members)
+            .take_while(|&ahead| ![NOWHERE, here].contains(&place(ahead)))
+            .any(|ahead| slot.lane(ahead).load(Relaxed) > last_ticket)
     }
 
     /// The lane of the chunk after the member's.
@@ -133,17 +160,31 @@ impl Thread {
         let turn = member.current_slot.slot_ref().lane(lane);
         let _waiting = self.enter_state(State::WaitOrdered, self.ordered_id());
         let mut quick_polls = 0..QUICK_POLLS;
+        let mut polls_as_next = 0..POLLS_AS_NEXT;
+        // Acquire pairs with `pass_turn`, and shows what earlier blocks wrote.
+        let has_come = || turn.load(Acquire) == chunk.first;
         let ours = |_| {
-            // Acquire pairs with `pass_turn`, and shows what earlier blocks wrote.
-            let is_ours = turn.load(Acquire) == chunk.first || self.team().is_cancelled();
-            if !is_ours && quick_polls.next().is_none() {
+            if has_come() || self.team().is_cancelled() {
+                return Found::Event;
+            }
+            if shares_core() && !polls_as_next.is_empty() && self.is_next_on_cpu(lane) {
+                return (polls_as_next.by_ref().inspect(|_| spin_loop()))
+                    .any(|_| has_come())
+                    .into();
+            }
+            if quick_polls.next().is_none() {
                 (0..PAUSES_PER_SLOW_POLL).for_each(|_| spin_loop());
             }
-            is_ours.into()
+            Found::Nothing
         };
-        wait(self.signal_for(lane), topic::ITERATION, ours, || {
+        let reader = self.reader_of(lane);
+        wait(&reader.signal, topic::ITERATION, ours, || {
             self.reason_in_team(Kind::Ordered, self.team_size(), [chunk.first, 0])
         });
+        // Relaxed: it is a hint.
+        if reader.waits_on.load(Relaxed) != NOWHERE {
+            reader.waits_on.store(NOWHERE, Relaxed);
+        }
         // This miss then overlaps those of the block.
         let next = member.current_slot.slot_ref().lane(self.next_lane());
         prefetch_for_writing(next.as_ptr().addr());
@@ -165,6 +206,6 @@ impl Thread {
         let lane = member.current_slot.slot_ref().lane(next);
         // Release pairs with `await_turn`.
         lane.store(chunk.last.wrapping_add(1), Release);
-        self.signal_for(next).notify(topic::ITERATION);
+        self.reader_of(next).signal.notify(topic::ITERATION);
     }
 }

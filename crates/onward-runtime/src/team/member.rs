@@ -1,7 +1,7 @@
 //! One thread's state in one team.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::fork_join::Epoch;
 use super::relay::{self, Relay};
@@ -55,6 +55,8 @@ pub(crate) struct Public {
     /// For events that concern few threads: the turn at an `ordered` block, or a region that
     /// includes this worker again.
     pub signal: Signal,
+    /// The shared CPU on which a thread waits for that turn.
+    pub waits_on: AtomicU32,
     /// The thread's private values, while it is in a reduction.
     pub(super) contribution: AtomicUsize,
 }

@@ -31,7 +31,7 @@ pub use cancel::Cancellable;
 pub use fork_join::Job;
 pub(crate) use hot::HotTeams;
 pub use league::League;
-pub(crate) use member::Member;
+pub(crate) use member::{Member, Public};
 pub use position::TeamPosition;
 pub use reduce::{Merge, Reduce};
 pub use region::FormedTeam;
