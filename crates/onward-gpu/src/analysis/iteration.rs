@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use petgraph::algo::{dominators, kosaraju_scc};
 use petgraph::graphmap::DiGraphMap;
-use petgraph::visit::{Dfs, Reversed, Walker};
+use petgraph::visit::{Dfs, NodeFiltered, Reversed, Walker};
 use petgraph::{Incoming, Outgoing};
 
 use super::program::{Loop, Program};
@@ -323,6 +323,16 @@ impl Slice {
     pub fn dependencies(&self, node: usize) -> impl Iterator<Item = usize> {
         let direct = self.0.neighbors_directed(node, Outgoing);
         direct.flat_map(|source| Dfs::new(&self.0, source).iter(&self.0))
+    }
+
+    /// Whether a load's address is computed from what it loaded before, as in a list. In a bisection
+    /// that value only decides which address comes next.
+    pub fn follows_links(&self, load: usize, iteration: &Iteration) -> bool {
+        let is_value = |write: &Location| !matches!(write, Location::Register(register) if register.is_predicate());
+        let values = NodeFiltered(&self.0, |node| {
+            iteration.node(node).effects.writes.iter().any(is_value)
+        });
+        (Dfs::new(&values, load).iter(&values)).any(|node| self.0.contains_edge(node, load))
     }
 
     /// The nodes in a loop-carried dependence cycle, such as a counter's increment, sorted.

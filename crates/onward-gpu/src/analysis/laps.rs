@@ -17,7 +17,7 @@ use super::readings::Readings;
 use super::thread::Thread;
 use super::verdict::{Body, Certainty, Endless, Verdict};
 use super::walk::{self, Site};
-use crate::sass::{Access, Class, Environment, Instruction, Operation, State, execute};
+use crate::sass::{Class, Environment, Instruction, Operation, State, execute};
 use crate::snapshot::{Place, Word};
 
 /// The instructions that are run for one kernel, in about a second. A lap is run three times, so
@@ -53,16 +53,21 @@ impl<'a> LapFinder<'a> {
     }
 
     /// The verdict on those threads of a place that seemed to work in the `first` pass, if they go
-    /// round. Also gives the words that they read.
+    /// round. Also gives the words that they read. If none seemed to, those that seemed to poll are
+    /// tried, since the real memory may let them out of an inner loop and into the next round.
     pub fn find(
         &mut self,
         place: &Place,
         first: &[(Verdict, Readings)],
     ) -> Option<(Verdict, Words)> {
         let (site, mut words, mut verdict) = (Site::of(place), Words::new(), None);
-        let working = (place.samples.iter().zip(first))
-            .filter(|(_, (verdict, _))| matches!(verdict, Verdict::Working));
-        for (sample, (_, readings)) in working.take(THREADS_PER_PLACE) {
+        let any_works = (first.iter()).any(|(verdict, _)| matches!(verdict, Verdict::Working));
+        let tried = (place.samples.iter().zip(first)).filter(|(_, (verdict, _))| match verdict {
+            Verdict::Working => true,
+            Verdict::Poll(_) => !any_works,
+            Verdict::Endless(_) => false,
+        });
+        for (sample, (_, readings)) in tried.take(THREADS_PER_PLACE) {
             (readings.tests_memory && self.steps.get() > 0).then_some(())?;
             let thread = Thread::new(self.analyser.program, &site, sample);
             let found = self.analyser.each_loop(thread, |state, iteration| {
@@ -93,12 +98,9 @@ fn endless(exits: &Exits, period: u32) -> Option<Verdict> {
     if period == 1 && exits.loads.iter().any(|(_, load)| load.may_be_volatile()) {
         return None;
     }
-    let feeds_itself = |&(load, _): &(usize, Access)| {
-        (exits.slice.dependencies(load)).any(|dependency| dependency == load)
-    };
-    let link = exits.loads.iter().find(|load| feeds_itself(load));
-    let step = link.map(|&(load, _)| load);
-    let step = step.or_else(|| exits.slice.updates(iteration).pop());
+    let mut loads = exits.loads.iter().map(|&(load, _)| load);
+    let link = loads.find(|&load| exits.slice.follows_links(load, iteration));
+    let step = link.or_else(|| exits.slice.updates(iteration).pop());
     let site = |index: usize| iteration.node(index).site.clone();
     Some(Verdict::Endless(Endless {
         certainty: Certainty::GivenLap {

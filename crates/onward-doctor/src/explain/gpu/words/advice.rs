@@ -1,6 +1,7 @@
 //! The usual fix for each cause of a kernel's hang.
 
 use onward_gpu::{EndlessPoll, Evidence, Finding, Mbarrier, PollTarget};
+use onward_loops::Reason;
 
 use crate::explain::loops;
 
@@ -15,6 +16,7 @@ pub(crate) fn help(finding: &Finding) -> &'static str {
             "find where the links were closed into a cycle, as by two threads that each link one \
              root to the other, or by a node that was never initialised"
         }
+        Evidence::RepeatingLoop { period: 1, .. } => loops::help(&Reason::Unspecified),
         Evidence::RepeatingLoop { .. } => {
             "if it probes a hash table, that is full or the step misses its free slots: stop after \
              one lap, and make the table larger"
