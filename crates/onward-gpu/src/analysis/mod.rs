@@ -49,7 +49,7 @@ mod writers;
 
 use causes::Context;
 use classification::Classification;
-use finding::{Analysis, KernelState};
+use finding::{Action, Analysis, KernelState};
 use groups::Groups;
 use laps::{LapFinder, Words};
 use looping::LoopAnalyser;
@@ -67,7 +67,7 @@ pub fn analyse(snapshot: &GpuSnapshot) -> Analysis {
     let all_stuck = !moved && !classifications.iter().any(Classification::is_working);
     let mut analysis = Analysis::default();
     for (index, classification) in classifications.iter().enumerate() {
-        let groups = Groups::new(classification);
+        let mut groups = Groups::new(classification);
         let context = Context {
             snapshot,
             classification,
@@ -77,6 +77,12 @@ pub fn analyse(snapshot: &GpuSnapshot) -> Analysis {
         let finding = causes::find(&context, all_stuck);
         let finding = finding
             .filter(|finding| !classification.kernel().faulted && (finding.proved || !moved));
+        // Without a finding, whatever still works may end such a loop.
+        for group in groups.all.iter_mut().filter(|_| finding.is_none()) {
+            if group.action == Action::EndlessLoop {
+                group.action = Action::Compute;
+            }
+        }
         analysis.kernels.push(KernelState {
             working: finding.is_none() && (moved || classification.is_working()),
             groups: groups.all,

@@ -58,6 +58,15 @@ fn a_second_look_proves_or_clears_a_barrier() {
 }
 
 #[test]
+fn a_lap_in_a_kernel_that_moves_is_not_called_endless() {
+    let mut snapshot = snapshot("hash_table_full.lines");
+    for (moved, action) in [(false, Action::EndlessLoop), (true, Action::Compute)] {
+        snapshot.moved = Some(moved);
+        assert_eq!(analyse(&snapshot).kernels[0].groups[0].action, action);
+    }
+}
+
+#[test]
 fn an_mbarrier_whose_phase_has_turned_holds_nobody() {
     let mut snapshot = snapshot("mbarrier_bytes.shared");
     assert_eq!(analyse(&snapshot).findings.len(), 1);
