@@ -39,13 +39,13 @@ pub(super) fn waiting_call(thread: &Thread) -> Option<&str> {
 }
 
 /// Whether two threads are in the same function of the user's, or have left the user's code for the
-/// same function of a library.
+/// same function of a library. Without its debug file, the C library's outermost frames have no name.
 pub(super) fn do_the_same(one: &Thread, other: &Thread) -> bool {
     let [one, other] = [one, other].map(|thread| {
         let users = thread.stack.iter().find(|frame| frame.user);
         [
             users.and_then(|frame| frame.function.as_deref()),
-            library_calls(thread).last().filter(|name| !name.is_empty()),
+            library_calls(thread).filter(|name| !name.is_empty()).last(),
         ]
     });
     (one.iter().zip(other)).any(|(one, other)| one.is_some() && *one == other)
@@ -65,4 +65,29 @@ pub(super) fn joins_python_thread(thread: &Thread) -> bool {
 pub(super) fn ends_rust_scope(thread: &Thread) -> bool {
     let mut from_park = library_calls(thread).skip_while(|name| !name.ends_with("::Thread::park"));
     from_park.nth(1) == Some("std::thread::scoped::scope")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::Frame;
+
+    fn thread(functions: &[Option<&str>]) -> Thread {
+        let frame = |function: &Option<&str>| Frame {
+            function: function.map(Into::into),
+            ..Frame::default()
+        };
+        Thread {
+            stack: functions.iter().map(frame).collect(),
+            ..Thread::default()
+        }
+    }
+
+    #[test]
+    fn frames_without_names_do_not_tell_threads_apart() {
+        let writer = thread(&[Some("write"), Some("feed"), None]);
+        let waiter = thread(&[Some("sem_wait"), Some("feed"), None]);
+        assert!(do_the_same(&writer, &waiter));
+        assert!(!do_the_same(&writer, &thread(&[Some("sem_wait"), None])));
+    }
 }
