@@ -52,10 +52,14 @@ fn is_wildcard(operation: &Operation) -> bool {
     operation.peer.is_none() || operation.tag.is_none()
 }
 
+/// The latest operation on each of `peer`'s channels that can match `end`.
+fn matching<'a>(end: End, peer: &'a RankState) -> impl Iterator<Item = &'a Operation> {
+    (peer.journal.channels.iter()).filter(move |other| can_match(end, (peer, other)))
+}
+
 /// The most operations of `peer` that can have matched those on the channel of `end`.
 fn counterparts(end: End, peer: &RankState) -> Option<u64> {
-    let channels = peer.journal.channels.iter();
-    let matching = Vec::from_iter(channels.filter(|other| can_match(end, (peer, other))));
+    let matching = Vec::from_iter(matching(end, peer));
     // A rank that has lost channels might have lost one with a wildcard, but sends have none.
     let is_whole = peer.journal.has_all_channels
         || end.1.kind == OperationKind::Receive && !is_wildcard(end.1) && !matching.is_empty();
@@ -102,14 +106,10 @@ impl<'a> Job<'a> {
     }
 
     /// The other end of a message, if that is still the latest on its channel.
-    pub fn counterpart(&self, end @ (_, operation): End) -> Option<End<'a>> {
-        let peer = self.peer(operation)?;
-        let is_it = |other: &&Operation| {
-            can_match(end, (peer, other))
-                && other.ordinal.is_some()
-                && other.ordinal == operation.ordinal
-        };
-        Some((peer, peer.journal.channels.iter().find(is_it)?))
+    pub fn other_end(&self, end @ (_, operation): End) -> Option<End<'a>> {
+        let (peer, ordinal) = (self.peer(operation)?, operation.ordinal?);
+        let other = matching(end, peer).find(|other| other.ordinal == Some(ordinal))?;
+        Some((peer, other))
     }
 
     /// Whether an operation certainly has no counterpart. If its counts are lost, it must be one that

@@ -39,16 +39,13 @@ impl<'s, 'a> Search<'s, 'a> {
     pub fn queued_ring(&self) -> Option<Found<'a>> {
         let job = self.job();
         let starts = self.hang.roots.iter().flat_map(|call| {
-            (call
-                .pending
-                .iter()
-                .map(|pending| (call.state, pending.operation)))
-            .filter(|(_, operation)| blocks(operation))
+            let ends = (call.pending.iter()).map(|pending| (call.state, pending.operation));
+            ends.filter(|(_, operation)| blocks(operation))
         });
         let ring = cycle(
             starts,
             |(state, operation)| (state.rank, operation.launch),
-            |end| ahead_of(job.counterpart(end)?),
+            |end| ahead_of(job.other_end(end)?),
         )?;
         let role = |&(state, operation): &End| {
             let message = Message {
@@ -63,7 +60,7 @@ impl<'s, 'a> Search<'s, 'a> {
             direction: Some(job.transfer(ring[0]).direction),
         };
         // The first rank's two lines, in the order that holds it up.
-        let own = [ring[0], job.counterpart(*ring.last()?)?];
+        let own = [ring[0], job.other_end(*ring.last()?)?];
         let started = |end: End| self.deed(end.1.site, Deed::Started(job.transfer(end)));
         Some(Found {
             deeds: own.into_iter().filter_map(started).collect(),
