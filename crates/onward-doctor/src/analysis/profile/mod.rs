@@ -19,13 +19,15 @@ mod cache_lines;
 mod crowding;
 mod finding;
 mod findings;
+#[cfg(test)]
+pub(crate) mod fixtures;
 mod grain;
 mod ledger;
 mod parts;
 mod survey;
 mod tally;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 pub use finding::{Cause, Evidence, Loss, Place, PlaceRole, SlowKind, Slowdown};
 pub use findings::slowdown;

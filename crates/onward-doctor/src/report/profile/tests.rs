@@ -1,8 +1,8 @@
 use serde_json::Value;
 
 use super::{html, json, text, trace};
+use crate::analysis::profile::fixtures::{calling, reading, tiny_chunks, triangle};
 use crate::analysis::profile::slowdown;
-use crate::analysis::profile::tests::{calling, reading, tiny_chunks, triangle};
 use crate::explain::profile::{SlowReport, explain_profile};
 use crate::snapshot::profile::{Doing, Guarded, Profile, Spell};
 
